@@ -1,0 +1,109 @@
+cmake_minimum_required(VERSION 3.24...4.1)
+project(opwheel LANGUAGES CXX)
+
+include(cmake/Compiler.cmake)
+include(cmake/Libtorch.cmake)
+find_package(Threads REQUIRED)
+
+file(STRINGS python/opwheel/_version.py version_line REGEX "^__version__")
+string(REGEX REPLACE ".*\"(.*)\".*" "\\1" OPWHEEL_VERSION "${version_line}")
+file(READ tools/matrix.json matrix)
+string(JSON stable_since GET "${matrix}" stable_since)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+             python/opwheel/_version.py tools/matrix.json)
+set(flavor cpu)
+
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# The host has loaded its own libtorch before it loads us.
+set(CMAKE_SKIP_RPATH ON)
+include_directories(csrc)
+add_compile_definitions(OPWHEEL_BUILDING)
+add_compile_options(
+  # A fused multiply-add rounds differently, which would tie the decisions of nms and knn to the
+  # instruction set, and move them away from upstream's. Only the matrix product has it.
+  -ffp-contract=off
+  # Integer sums and products wrap, as torch's do.
+  -fwrapv
+  # Vectors wider than a register are passed only between functions of one file.
+  -Wno-psabi)
+
+# All that knows no torch is compiled once, for every library.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS csrc/kernels/*.cpp csrc/ops/*.cpp csrc/capi/*.cpp)
+file(GLOB shared_binding_sources CONFIGURE_DEPENDS csrc/binding/*.cpp)
+file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS csrc/kernels/*_simd.cpp)
+list(FILTER core_sources EXCLUDE REGEX "(_simd|/build_info)\\.cpp$")
+
+# The flags of each instruction set are the features that kernels/common/cpu.cpp tests for.
+set(instruction_sets baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  add_compile_definitions(OPWHEEL_X86)
+  list(APPEND instruction_sets avx2 avx512)
+  set(avx2_flags -mavx2 -mf16c -mfma)
+  set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+endif()
+
+set_source_files_properties(csrc/kernels/common/matrices_simd.cpp
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+
+add_library(core OBJECT ${core_sources} ${shared_binding_sources})
+set(object_libraries core)
+foreach(isa ${instruction_sets})
+  add_library(simd_${isa} OBJECT ${simd_sources})
+  target_compile_definitions(simd_${isa} PRIVATE OPWHEEL_ISA=${isa})
+  # Optimised in every build type, so that no helper is left out of line: Note [Instruction sets].
+  target_compile_options(simd_${isa} PRIVATE -O3 ${${isa}_flags})
+  list(APPEND object_libraries simd_${isa})
+endforeach()
+
+# python/opwheel/_catalog.py reads the file's name, and _integrity.py its build info.
+function(add_op_library binding suffix torch abi gradients)
+  file(GLOB sources CONFIGURE_DEPENDS csrc/binding/${binding}/*.cpp)
+  add_library(${binding} SHARED ${sources} csrc/capi/build_info.cpp)
+  set_target_properties(${binding} PROPERTIES PREFIX lib OUTPUT_NAME opwheel_${flavor}_${suffix})
+  target_link_libraries(${binding} PRIVATE ${object_libraries} Threads::Threads ${CMAKE_DL_LIBS})
+  string(CONCAT info
+    "{\"version\":\"${OPWHEEL_VERSION}\",\"flavor\":\"${flavor}\",\"binding\":\"${binding}\","
+    "\"torch\":\"${torch}\",\"abi\":\"${abi}\",\"gradients\":${gradients}}")
+  file(CONFIGURE OUTPUT ${binding}_info/build_info.h
+       CONTENT "#define OPWHEEL_BUILD_INFO R\"(${info})\"\n")
+  target_include_directories(${binding} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${binding}_info")
+  if(APPLE)
+    target_link_options(${binding} PRIVATE "LINKER:-exported_symbol,_opwheel_*")
+  elseif(UNIX)
+    target_link_options(${binding} PRIVATE
+      # Bound lazily, a missing symbol would end the process at the first call.
+      LINKER:-z,now LINKER:-z,defs
+      # torch keeps pointers to our kernels, so the code must stay after dlclose.
+      LINKER:-z,nodelete
+      LINKER:--as-needed
+      "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
+  endif()
+  install(TARGETS ${binding} LIBRARY DESTINATION opwheel/lib RUNTIME DESTINATION opwheel/lib)
+endfunction()
+
+if(LIBTORCH_VERSION VERSION_GREATER_EQUAL stable_since)
+  add_op_library(stable stable ${stable_since} new false)
+  target_link_libraries(stable PRIVATE libtorch::c)
+  string(REPLACE "." ";" floor ${stable_since})
+  list(GET floor 0 floor_major)
+  list(GET floor 1 floor_minor)
+  math(EXPR target_version "(${floor_major} << 56) | (${floor_minor} << 48)" OUTPUT_FORMAT HEXADECIMAL)
+  target_compile_definitions(stable PRIVATE TORCH_TARGET_VERSION=${target_version})
+endif()
+
+# A pin for a torch that the user has not chosen would serve nobody.
+if(NOT LIBTORCH_FETCHED)
+  set(suffix torch${LIBTORCH_MAJOR}_${LIBTORCH_MINOR})
+  if(LIBTORCH_ABI STREQUAL "old")
+    string(APPEND suffix _oldabi)
+  endif()
+  add_op_library(pinned ${suffix} ${LIBTORCH_MAJOR}.${LIBTORCH_MINOR} ${LIBTORCH_ABI} true)
+  target_link_libraries(pinned PRIVATE libtorch::aten)
+  target_compile_definitions(pinned PRIVATE
+    OPWHEEL_TORCH_MAJOR=${LIBTORCH_MAJOR} OPWHEEL_TORCH_MINOR=${LIBTORCH_MINOR})
+endif()
+
+install(FILES tools/matrix.json DESTINATION opwheel)
+install(FILES csrc/capi/opwheel.h DESTINATION opwheel/include)

@@ -1,0 +1,135 @@
+"""Sparse matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import scipy.sparse
+import torch
+import torch_scatter
+import torch_sparse
+from torch import Tensor
+
+from opwheel import ops
+
+from .workload import Workload, backward_of, with_backward
+
+
+def sparse() -> Iterator[Workload]:
+    nodes = 170_000
+    keys = torch.randint(nodes * nodes, (1_200_000,)).unique()
+    keys = keys[keys // nodes != keys % nodes]
+    row, col, value = keys // nodes, keys % nodes, torch.rand(len(keys))
+    rowptr, dense = ops.ind2ptr(row, nodes), torch.randn(nodes, 128)
+    upstream = torch.ops.torch_sparse
+
+    yield Workload(
+        "ind2ptr, 170,000 nodes, 1.2 M edges",
+        partial(ops.ind2ptr, row, nodes),
+        {
+            "torch_sparse": partial(upstream.ind2ptr, row, nodes),
+            "torch COO to CSR": partial(torch._convert_indices_from_coo_to_csr, row, nodes),
+        },
+    )
+    yield Workload(
+        "ptr2ind, same graph",
+        partial(ops.ptr2ind, rowptr, len(col)),
+        {
+            "torch_sparse": partial(upstream.ptr2ind, rowptr, len(col)),
+            "repeat_interleave": lambda: torch.repeat_interleave(rowptr.diff()),
+        },
+    )
+    yield Workload(
+        "non_diag_mask, same graph",
+        partial(ops.non_diag_mask, row, col, nodes, nodes, 0),
+        {"torch_sparse": partial(upstream.non_diag_mask, row, col, nodes, nodes, 0)},
+    )
+
+    matrix = torch_sparse.SparseTensor(row, rowptr, col, value, (nodes, nodes), is_sorted=True)
+    csr = torch.sparse_csr_tensor(rowptr, col, value, (nodes, nodes))
+    for reduce, torch_name in ("sum", "sum"), ("mean", "mean"), ("min", "amin"), ("max", "amax"):
+        yield Workload(
+            f"spmm {reduce}, same graph, 128 features",
+            partial(ops.spmm, rowptr, col, value, dense, reduce),
+            {
+                "torch_sparse": partial(matrix.matmul, dense, reduce),
+                "torch.sparse.mm": partial(torch.sparse.mm, csr, dense, torch_name),
+            },
+        )
+    yield Workload(
+        "spmm sum, backward to the dense operand",
+        backward_of(lambda x: ops.spmm(rowptr, col, value, x), dense),
+        {
+            "torch_sparse": backward_of(matrix.matmul, dense),
+            "torch.sparse.mm": backward_of(lambda x: torch.sparse.mm(csr, x, "sum"), dense),
+        },
+    )
+    yield Workload(
+        "spmm sum, backward to the values",
+        backward_of(lambda v: ops.spmm(rowptr, col, v, dense), value),
+        {"torch_sparse": backward_of(lambda v: matrix.set_value(v, "coo").matmul(dense), value)},
+        tolerance=1e-4,
+    )
+
+
+def random_entries(count: int, *shape: int) -> Tensor:
+    """Sorted, and without repeats."""
+    return torch.stack([torch.randint(size, (count,)) for size in shape]).unique(dim=1)
+
+
+def spspmm() -> Iterator[Workload]:
+    nodes = 50_000
+    row, col = random_entries(400_000, nodes, nodes)
+    matrix = ops.ind2ptr(row, nodes), col.contiguous(), torch.rand(len(col)) + 0.5
+    coo = torch.sparse_coo_tensor(torch.stack([row, col]), matrix[2], (nodes, nodes)).coalesce()
+    csr = scipy.sparse.csr_array(tuple(each.numpy() for each in matrix[::-1]), (nodes, nodes))
+
+    def with_scipy() -> Tensor:
+        product = csr @ csr
+        product.sort_indices()
+        return torch.from_numpy(product.data)
+
+    yield Workload(
+        "spspmm_sum, the square of 50,000 nodes with 400,000 edges",
+        lambda: ops.spspmm_sum(*matrix, *matrix, nodes)[2],
+        {"torch.sparse.mm": lambda: torch.sparse.mm(coo, coo).values(), "SciPy": with_scipy},
+    )
+
+
+def generalized() -> Iterator[Workload]:
+    """torchdrug does not build on this torch, so the peer is what its users fall back on."""
+    nodes, relations = 15_000, 400
+    indices = random_entries(500_000, nodes, nodes, relations)
+    values, shape = torch.rand(indices.size(1)), [nodes, nodes, relations]
+    row, col, layer = indices.contiguous()
+    relation, input = torch.randn(relations, 64), torch.randn(nodes, 64)
+    sparse = ops.sparse_coo_tensor(indices, values, shape).coalesce()
+    flat = torch.sparse.sum(sparse, 2)
+
+    def gathered(reduce: str, relation: Tensor, input: Tensor) -> Tensor:
+        messages = values[:, None] * (relation.index_select(0, layer) * input.index_select(0, col))
+        return torch_scatter.scatter(messages, row, 0, None, nodes, reduce)
+
+    for reduce in "add", "max":
+        yield from with_backward(
+            f"generalized_rspmm {reduce}, 15,000 nodes, 500,000 edges, 64 features",
+            partial(ops.generalized_rspmm, sparse, sum=reduce),
+            {"gather and torch_scatter": partial(gathered, reduce)},
+            relation,
+            input,
+            tolerance=1e-4,
+        )
+    yield from with_backward(
+        "generalized_spmm add, same graph",
+        partial(ops.generalized_spmm, flat),
+        {"torch.sparse.mm": partial(torch.sparse.mm, flat.to_sparse_csr())},
+        input,
+    )
+    create = partial(torch.sparse_coo_tensor, indices, values, shape)
+    for checks, state in (True, "on"), (False, "off"):
+        yield Workload(
+            f"sparse_coo_tensor, same entries, torch's check {state}",
+            partial(ops.sparse_coo_tensor, indices, values, shape),
+            {"torch": partial(create, check_invariants=checks)},
+        )

@@ -1,0 +1,29 @@
+// What differs between the stable and the pinned binding, apart from Tensor.
+#pragma once
+
+#include "binding/operator.h"
+#include "kernels/common/parallel.h"
+
+namespace opwheel::binding {
+
+// Throws, saying why, if this library must not touch the libtorch that is loaded.
+void require_fitting_torch();
+
+kernels::ThreadPool torch_threads();
+
+// Both return false, and change nothing, if the name is taken. The operator must live for ever.
+// An op has a kernel of its own; an alias only calls ops, and gets its gradients from them.
+bool define_op(const Operator& op);
+bool define_alias(const Operator& alias);
+
+// For aliases: runs an op, and records its gradient where this binding can.
+Values call(const Operator& op, Values& arguments);
+
+// For aliases: an int64 scalar in [0, kSeedLimit), as torch.randint would draw it.
+constexpr int64_t kSeedLimit = INT64_MAX;
+Tensor new_seed();
+
+// A copy if autograd might keep the tensor for later, else the tensor itself.
+Tensor copy_if_recording(const Tensor& tensor);
+
+}  // namespace opwheel::binding

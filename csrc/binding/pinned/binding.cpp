@@ -1,0 +1,170 @@
+// The binding on the ATen C++ API, for one torch minor.
+#include "binding/binding.h"
+
+#include <ATen/Parallel.h>
+#include <ATen/TensorIterator.h>
+#include <ATen/core/LegacyTypeDispatch.h>
+#include <ATen/ops/empty.h>
+#include <c10/core/GradMode.h>
+#include <torch/library.h>
+
+#include <map>
+#include <string>
+
+#include "binding/pinned/aten.h"
+
+// Exported by every libtorch, but its header is not in every wheel.
+namespace caffe2 {
+TORCH_API const std::map<std::string, std::string>& GetBuildOptions();
+}
+
+namespace opwheel::binding {
+namespace {
+
+using torch::jit::Stack;
+
+Value from_ivalue(c10::IValue&& boxed, const bool optional) {
+  if (boxed.isNone() || (optional && boxed.isTensor() && !boxed.toTensor().defined())) return {};
+  if (boxed.isTensor()) return wrap(std::move(boxed).toTensor());
+  if (boxed.isDouble()) return boxed.toDouble();
+  if (boxed.isBool()) return boxed.toBool();
+#if OPWHEEL_TORCH_AT_LEAST(2, 0)
+  if (boxed.isSymInt()) return boxed.toSymInt().guard_int(__FILE__, __LINE__);
+#endif
+  return boxed.toInt();
+}
+
+void push(Values& values, Stack& stack) {
+  const auto push_one = [&](auto& value) {
+    using T = std::decay_t<decltype(value)>;
+    if constexpr (std::is_same_v<T, std::monostate>) {
+      stack.emplace_back();
+    } else if constexpr (std::is_same_v<T, Tensor>) {
+      stack.emplace_back(std::move(aten(value)));
+    } else {
+      stack.emplace_back(value);
+    }
+  };
+  for (Value& value : values) std::visit(push_one, value);
+}
+
+void run_boxed(const Operator& op, Stack& stack) {
+  const size_t count = op.schema.arguments.size(), first = stack.size() - count;
+  Values arguments;
+  arguments.reserve(count);
+  for (size_t i = 0; i < count; ++i) {
+    arguments.push_back(from_ivalue(std::move(stack[first + i]), op.schema.arguments[i].optional));
+  }
+  stack.resize(first);
+  Values results = op.run(arguments);
+  push(results, stack);
+}
+
+template <class Body>
+torch::CppFunction boxed_kernel(Body body) {
+  struct Kernel : c10::OperatorKernel {
+    explicit Kernel(Body body) : body(body) {}
+    void operator()(const c10::OperatorHandle& handle, c10::DispatchKeySet, Stack* stack) {
+      body(handle, *stack);
+    }
+    Body body;
+  };
+  return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(body));
+}
+
+std::string schema_for_this_torch(const Schema& schema) {
+  std::string text = schema.text;
+#if !OPWHEEL_TORCH_AT_LEAST(2, 0)
+  for (size_t at; (at = text.find("SymInt")) != std::string::npos;) text.replace(at, 6, "int");
+#endif
+  return text;
+}
+
+// Gives null if the name is taken. The library is never freed, since that would remove the op.
+torch::Library* define_schema(const Operator& op) {
+  const Schema& schema = op.schema;
+  if (c10::Dispatcher::singleton().findSchema({std::string(schema.name), ""})) return nullptr;
+  auto* library = new torch::Library(torch::Library::FRAGMENT, std::string(schema.name_space()), {},
+                                     "opwheel", 0);
+  using Analysis = c10::AliasAnalysisKind;
+  library->def(torch::schema(schema_for_this_torch(schema).c_str(),
+                             op.is_random ? Analysis::CONSERVATIVE : Analysis::FROM_SCHEMA));
+  return library;
+}
+
+// at::parallel_for is inline OpenMP, which would tie this library to one OpenMP runtime, and not
+// the one that each libtorch brings. A TensorIterator runs the same loop inside libtorch.
+void run_on_threads(int workers, void (*work)(void*), void* context) {
+  const at::Tensor slots = at::empty({workers}, at::TensorOptions(at::kByte));
+  at::TensorIteratorConfig config;
+  config.add_output(slots).resize_outputs(false).check_all_same_dtype(false);
+  config.build().for_each([&](char**, const int64_t*, int64_t, int64_t) { work(context); },
+                          /*grain_size=*/1);
+}
+
+}  // namespace
+
+// Under another minor this library can load and then corrupt memory, so nothing else of torch's
+// may be touched first.
+void require_fitting_torch() {
+  const auto& options = caffe2::GetBuildOptions();
+  const auto found = options.find("TORCH_VERSION");
+  const std::string loaded = found == options.end() ? "of an unknown version" : found->second;
+  const std::string pin =
+      std::to_string(OPWHEEL_TORCH_MAJOR) + "." + std::to_string(OPWHEEL_TORCH_MINOR);
+  if (loaded.rfind(pin + ".", 0) == 0) return;
+  throw std::runtime_error("this library is for torch " + pin + ", but the loaded libtorch is " +
+                           loaded + "; `opwheel path --libtorch DIR` names the one that fits");
+}
+
+kernels::ThreadPool torch_threads() { return {at::get_num_threads, run_on_threads}; }
+
+bool define_op(const Operator& op) {
+  torch::Library* library = define_schema(op);
+  if (!library) return false;
+  const std::string name(op.schema.name);
+  const auto run = [&op](const c10::OperatorHandle&, Stack& stack) {
+    const at::AutoDispatchBelowADInplaceOrView no_autograd;
+    run_boxed(op, stack);
+  };
+  library->impl(name.c_str(), c10::DispatchKey::CompositeExplicitAutograd, boxed_kernel(run));
+  if (op.autocast_like >= 0) {
+    const auto cast = [&op](const c10::OperatorHandle& handle, Stack& stack) {
+      run_with_autocast(op, handle, stack);
+    };
+    library->impl(name.c_str(), c10::DispatchKey::AutocastCPU, boxed_kernel(cast));
+  }
+  if (op.gradients.empty()) return true;
+  const auto record = [&op](const c10::OperatorHandle& handle, Stack& stack) {
+    run_with_autograd(op, handle, stack);
+  };
+  library->impl(name.c_str(), c10::DispatchKey::Autograd, boxed_kernel(record));
+  return true;
+}
+
+bool define_alias(const Operator& alias) {
+  torch::Library* library = define_schema(alias);
+  if (!library) return false;
+  const auto run = [&alias](const c10::OperatorHandle&, Stack& stack) { run_boxed(alias, stack); };
+  library->impl(std::string(alias.schema.name).c_str(), c10::DispatchKey::CompositeImplicitAutograd,
+                boxed_kernel(run));
+  return true;
+}
+
+Values call(const Operator& op, Values& arguments) {
+  Stack stack;
+  push(arguments, stack);
+  const std::string name(op.schema.name);
+  c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), "").callBoxed(&stack);
+  Values results;
+  for (c10::IValue& result : stack) results.push_back(from_ivalue(std::move(result), false));
+  return results;
+}
+
+Tensor new_seed() { return wrap(at::empty({}, at::TensorOptions(at::kLong)).random_(kSeedLimit)); }
+
+Tensor copy_if_recording(const Tensor& tensor) {
+  return c10::GradMode::is_enabled() ? wrap(aten(tensor).clone()) : tensor;
+}
+
+}  // namespace opwheel::binding

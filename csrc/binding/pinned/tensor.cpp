@@ -1,0 +1,99 @@
+#include "binding/tensor.h"
+
+#include <ATen/ops/empty_strided.h>
+
+#include "binding/pinned/aten.h"
+
+namespace opwheel {
+namespace {
+
+using binding::aten;
+using binding::wrap;
+
+constexpr std::pair<DType, at::ScalarType> kScalarTypes[] = {
+    {DType::Float32, at::kFloat},
+    {DType::Int64, at::kLong},
+    {DType::Float64, at::kDouble},
+    {DType::Float16, at::kHalf},
+    {DType::BFloat16, at::kBFloat16},
+    {DType::Int32, at::kInt},
+    {DType::Int16, at::kShort},
+    {DType::Int8, at::kChar},
+    {DType::UInt8, at::kByte},
+    {DType::Bool, at::kBool},
+    {DType::Complex64, at::kComplexFloat},
+    {DType::Complex128, at::kComplexDouble},
+};
+
+at::ScalarType scalar_type_of(DType dtype) {
+  for (const auto& [ours, theirs] : kScalarTypes) {
+    if (ours == dtype) return theirs;
+  }
+  throw_unhandled(dtype);
+}
+
+}  // namespace
+
+Tensor::Tensor(const Tensor& other) : handle_(new at::Tensor(aten(other))) {}
+
+Tensor::~Tensor() { delete static_cast<at::Tensor*>(handle_); }
+
+OptionalTensor Tensor::try_allocate(const Shape& shape, const Shape& strides, DType dtype) {
+  try {
+    return wrap(at::empty_strided(shape, strides, at::TensorOptions(scalar_type_of(dtype))));
+  } catch (const c10::Error&) {
+    return std::nullopt;
+  }
+}
+
+bool Tensor::is_defined() const { return aten(*this).defined(); }
+
+bool Tensor::is_strided() const { return aten(*this).layout() == at::kStrided; }
+
+bool Tensor::is_contiguous() const { return aten(*this).is_contiguous(); }
+
+const char* Tensor::device_type() const {
+  const at::Device device = aten(*this).device();
+  if (device.is_cpu()) return "cpu";
+  thread_local std::string name;
+  name = c10::DeviceTypeName(device.type(), /*lower_case=*/true);
+  return name.c_str();
+}
+
+DType Tensor::dtype() const {
+  for (const auto& [ours, theirs] : kScalarTypes) {
+    if (theirs == aten(*this).scalar_type()) return ours;
+  }
+  return DType::Other;
+}
+
+int64_t Tensor::dim() const { return aten(*this).dim(); }
+
+int64_t Tensor::size(int64_t dim) const { return aten(*this).size(dim); }
+
+int64_t Tensor::numel() const { return aten(*this).numel(); }
+
+Shape Tensor::shape() const { return aten(*this).sizes().vec(); }
+
+Shape Tensor::strides() const { return aten(*this).strides().vec(); }
+
+void* Tensor::data() const {
+#if OPWHEEL_TORCH_AT_LEAST(2, 1)
+  // Asking for a mutable pointer copies a copy-on-write input. Only fresh tensors are written.
+  return const_cast<void*>(aten(*this).const_data_ptr());
+#else
+  return aten(*this).data_ptr();
+#endif
+}
+
+int64_t Tensor::storage_offset() const { return aten(*this).storage_offset(); }
+
+int64_t Tensor::storage_bytes() const { return aten(*this).storage().nbytes(); }
+
+Tensor Tensor::view(const Shape& shape, const Shape& strides, int64_t offset) const {
+  return wrap(aten(*this).as_strided(shape, strides, storage_offset() + offset));
+}
+
+void Tensor::copy_from(const Tensor& source) const { aten(*this).copy_(aten(source)); }
+
+}  // namespace opwheel

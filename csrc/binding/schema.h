@@ -1,0 +1,31 @@
+// The part of torch's schema language that our ops use. The stable ABI cannot look a schema up.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace opwheel {
+
+enum class Type { Tensor, Int, Float, Bool };
+
+struct Argument {
+  std::string_view name;
+  Type type;
+  bool optional;
+};
+
+// Views into `text`, which must be a literal.
+struct Schema {
+  explicit Schema(const char* text);
+
+  const char* text;
+  std::string_view name;  // "namespace::op"
+  std::vector<Argument> arguments;
+  std::vector<Argument> results;  // these have no names
+
+  std::string_view name_space() const { return name.substr(0, name.find(':')); }
+  // The argument's position, or -1.
+  int position_of(std::string_view argument) const;
+};
+
+}  // namespace opwheel

@@ -1,0 +1,129 @@
+// The binding on torch's stable ABI. It has no autograd: the Python shim adds that.
+#include "binding/binding.h"
+
+#include <array>
+#include <cstring>
+#include <memory>
+#include <string>
+
+#include "binding/stable/status.h"
+
+namespace opwheel::binding {
+namespace {
+
+// A StableIValue owns what it points to, and holds a scalar in its low bytes.
+template <class To, class From>
+To reinterpret(From from) {
+  To to{};
+  std::memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+  return to;
+}
+
+Value take_argument(StableIValue boxed, const Argument& argument) {
+  if (argument.optional) {
+    const std::unique_ptr<StableIValue> inner(reinterpret<StableIValue*>(boxed));
+    if (!inner) return {};
+    boxed = *inner;
+  }
+  if (argument.type == Type::Int) return reinterpret<int64_t>(boxed);
+  if (argument.type == Type::Float) return reinterpret<double>(boxed);
+  if (argument.type == Type::Bool) return reinterpret<bool>(boxed);
+  Tensor tensor(reinterpret<AtenTensorHandle>(boxed));
+  if (argument.optional && !tensor.is_defined()) return {};
+  return tensor;
+}
+
+StableIValue give_result(Value& result, const Argument& declared) {
+  if (std::holds_alternative<std::monostate>(result)) return 0;
+  auto* tensor = std::get_if<Tensor>(&result);
+  const StableIValue boxed = tensor ? reinterpret<StableIValue>(tensor->release())
+                                    : reinterpret<StableIValue>(std::get<int64_t>(result));
+  return declared.optional ? reinterpret<StableIValue>(new StableIValue(boxed)) : boxed;
+}
+
+void run_boxed(const Operator& op, StableIValue* stack) {
+  Values arguments;
+  arguments.reserve(op.schema.arguments.size());
+  for (const Argument& argument : op.schema.arguments) {
+    arguments.push_back(take_argument(stack[arguments.size()], argument));
+  }
+  Values results = op.run(arguments);
+  for (size_t i = 0; i < results.size(); ++i) {
+    stack[i] = give_result(results[i], op.schema.results[i]);
+  }
+}
+
+// A stable kernel is a bare function pointer, so each operator needs a function of its own.
+constexpr size_t kMostOperators = 256;
+std::array<const Operator*, kMostOperators> defined;
+size_t defined_count = 0;
+
+template <size_t... I>
+constexpr auto make_kernels(std::index_sequence<I...>) {
+  using Kernel = void (*)(StableIValue*, uint64_t, uint64_t);
+  return std::array<Kernel, sizeof...(I)>{
+      [](StableIValue* stack, uint64_t, uint64_t) { run_boxed(*defined[I], stack); }...};
+}
+constexpr auto kKernels = make_kernels(std::make_index_sequence<kMostOperators>{});
+
+// The library handles are never freed, since that would remove the operator.
+bool define(const Operator& op, const char* dispatch_key) {
+  if (defined_count == kMostOperators) throw std::runtime_error("kMostOperators is too small");
+  const std::string name_space(op.schema.name_space()), name(op.schema.name);
+  TorchLibraryHandle library = nullptr;
+  OPWHEEL_CHECKED(aoti_torch_library_init_fragment(name_space.c_str(), "opwheel", 0, &library));
+  if (aoti_torch_library_def(library, op.schema.text) != AOTI_TORCH_SUCCESS) {
+    aoti_torch_delete_library_object(library);
+    return false;
+  }
+  defined[defined_count] = &op;
+  OPWHEEL_CHECKED(
+      aoti_torch_library_init_impl(name_space.c_str(), dispatch_key, "opwheel", 0, &library));
+  OPWHEEL_CHECKED(
+      torch_library_impl(library, name.c_str(), kKernels[defined_count++], TORCH_TARGET_VERSION));
+  return true;
+}
+
+int thread_count() {
+  uint32_t count = 1;
+  OPWHEEL_CHECKED(torch_get_num_threads(&count));
+  return static_cast<int>(count);
+}
+
+void run_on_threads(int workers, void (*work)(void*), void* context) {
+  using Job = std::pair<void (*)(void*), void*>;
+  Job job{work, context};
+  const ParallelFunc run_job = [](int64_t, int64_t, void* erased) {
+    const auto* job = static_cast<Job*>(erased);
+    job->first(job->second);
+  };
+  OPWHEEL_CHECKED(torch_parallel_for(0, workers, 1, run_job, &job));
+}
+
+}  // namespace
+
+// An older libtorch lacks symbols that we link, so the system's loader has refused us already.
+void require_fitting_torch() {}
+
+kernels::ThreadPool torch_threads() { return {thread_count, run_on_threads}; }
+
+bool define_op(const Operator& op) { return define(op, "CompositeExplicitAutograd"); }
+
+// The C shim offers no choice of alias analysis, so here TorchScript may merge two random calls.
+bool define_alias(const Operator& alias) { return define(alias, "CompositeImplicitAutograd"); }
+
+// Not through the dispatcher, which would drop the text of an error.
+Values call(const Operator& op, Values& arguments) { return op.run(arguments); }
+
+Tensor new_seed() {
+  constexpr StableIValue kNoGenerator = 0;
+  StableIValue stack[] = {
+      reinterpret<StableIValue>(Tensor::try_allocate({}, {}, DType::Int64).value().release()),
+      reinterpret<StableIValue>(kSeedLimit), kNoGenerator};
+  OPWHEEL_CHECKED(torch_call_dispatcher("aten::random_", "to", stack, TORCH_TARGET_VERSION));
+  return Tensor(reinterpret<AtenTensorHandle>(stack[0]));
+}
+
+Tensor copy_if_recording(const Tensor& tensor) { return tensor; }
+
+}  // namespace opwheel::binding

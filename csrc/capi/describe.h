@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace opwheel::capi {
+
+// The op table as JSON. python/opwheel/_table.py reads it.
+std::string describe_table();
+
+}  // namespace opwheel::capi

@@ -1,0 +1,103 @@
+#include "capi/registration.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <set>
+
+#ifdef _WIN32
+#define NOMINMAX
+#include <windows.h>
+#else
+#include <dlfcn.h>
+#endif
+
+#include "binding/binding.h"
+#include "ops/table.h"
+#include "ops/text.h"
+
+namespace opwheel::capi {
+namespace {
+
+// Looked up by name, so that the library links no Python symbol.
+bool python_is_running() {
+#ifdef _WIN32
+  return GetModuleHandleA("torch_python.dll") != nullptr;
+#else
+  const auto is_initialized = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "Py_IsInitialized"));
+  return is_initialized && is_initialized();
+#endif
+}
+
+std::set<std::string_view> chosen_namespaces(std::string_view list) {
+  std::set<std::string_view> known, chosen;
+  for (const ops::Alias& each : ops::table().aliases())
+    known.insert(each.alias.schema.name_space());
+  for (size_t end = 0, start; (start = list.find_first_not_of(", ", end)) != list.npos;) {
+    end = list.find_first_of(", ", start);
+    const std::string_view name = list.substr(start, end - start);
+    if (name == "all") {
+      chosen = known;
+    } else if (known.count(name)) {
+      chosen.insert(name);
+    } else if (name != "none") {
+      std::string choices;
+      for (const std::string_view each : known) choices += ops::text(", ", each);
+      ops::fail("OPWHEEL_ALIASES names '", name, "', but the choices are all, none", choices);
+    }
+  }
+  return chosen;
+}
+
+Outcome register_everything() {
+  try {
+    binding::require_fitting_torch();
+  } catch (const std::exception& error) {
+    return {OPWHEEL_WRONG_TORCH, error.what()};
+  }
+  try {
+    kernels::use_thread_pool(binding::torch_threads());
+    for (const Operator& op : ops::table().ops()) {
+      if (binding::define_op(op)) continue;
+      return {OPWHEEL_SECOND_COPY, "another copy of opwheel is already loaded"};
+    }
+    // Under Python an upstream package may yet be imported, and would abort on finding its names
+    // taken. So there the shim decides.
+    const char* requested = std::getenv("OPWHEEL_ALIASES");
+    define_aliases(requested && *requested ? requested : python_is_running() ? "none" : "all");
+    return {OPWHEEL_OK, ""};
+  } catch (const std::exception& error) {
+    return {OPWHEEL_ERROR, error.what()};
+  }
+}
+
+// An initialiser must not throw, and a host that only loads the file asks for no status, so a
+// failure is also printed.
+[[maybe_unused]] const bool kRegisteredOnLoad = [] {
+  const Outcome& outcome = registration();
+  const bool failed = outcome.status != OPWHEEL_OK && outcome.status != OPWHEEL_SECOND_COPY;
+  if (failed) std::fprintf(stderr, "opwheel: %s\n", outcome.message.c_str());
+  return !failed;
+}();
+
+}  // namespace
+
+const Outcome& registration() {
+  static const Outcome outcome = register_everything();
+  return outcome;
+}
+
+void define_aliases(std::string_view namespaces) {
+  static std::mutex mutex;
+  // The stable ABI logs an error for each name that is taken, so none is tried twice.
+  static std::set<const ops::Alias*> tried;
+  const std::lock_guard<std::mutex> lock(mutex);
+  const std::set<std::string_view> chosen = chosen_namespaces(namespaces);
+  for (const ops::Alias& each : ops::table().aliases()) {
+    if (chosen.count(each.alias.schema.name_space()) && tried.insert(&each).second) {
+      binding::define_alias(each.alias);
+    }
+  }
+}
+
+}  // namespace opwheel::capi

@@ -1,0 +1,97 @@
+// The one file that is compiled with fused multiply-adds.
+#include "kernels/common/matrices.h"
+#include "kernels/common/simd.h"
+
+namespace opwheel::kernels {
+namespace {
+
+// Six rows of this many vectors fill the registers, and leave room for the operands.
+constexpr int kTileRows = 6;
+constexpr int kTileVectors = kIsa == Isa::avx512 ? 4 : 2;
+
+// R rows of U vectors of N lanes.
+template <class T, int R, int U, int N>
+inline void add_tile(const Product& product, int64_t row, int64_t column) {
+  const int64_t row_step = product.left.row_step, depth_step = product.left.column_step;
+  const int64_t right_step = product.right.row_step, out_step = product.out.row_step;
+  const T* left = static_cast<const T*>(product.left.data) + row * row_step;
+  const T* right = static_cast<const T*>(product.right.data) + column;
+  T* out = static_cast<T*>(product.out.data) + row * out_step + column;
+
+  Vec<T, N> sums[R][U] = {};
+  for (int64_t d = product.depth; d > 0; --d, left += depth_step, right += right_step) {
+    Vec<T, N> line[U];
+    OPWHEEL_UNROLL
+    for (int u = 0; u < U; ++u) line[u] = load<N>(right + u * N);
+    OPWHEEL_UNROLL
+    for (int r = 0; r < R; ++r) {
+      OPWHEEL_UNROLL
+      for (int u = 0; u < U; ++u) sums[r][u] += line[u] * left[r * row_step];
+    }
+  }
+  OPWHEEL_UNROLL
+  for (int r = 0; r < R; ++r) {
+    OPWHEEL_UNROLL
+    for (int u = 0; u < U; ++u) {
+      T* place = out + r * out_step + u * N;
+      store<N>(place, load<N>(place) + sums[r][u]);
+    }
+  }
+}
+
+// The columns from `column` on, in strips that halve in width.
+template <class T, int U, int N>
+void add_strips(const Product& product, int64_t column) {
+  for (; column + U * N <= product.columns; column += U * N) {
+    int64_t row = 0;
+    for (; row + kTileRows <= product.rows; row += kTileRows) {
+      add_tile<T, kTileRows, U, N>(product, row, column);
+    }
+    for (; row + 2 <= product.rows; row += 2) add_tile<T, 2, U, N>(product, row, column);
+    if (row < product.rows) add_tile<T, 1, U, N>(product, row, column);
+  }
+  if constexpr (U * N > 1) {
+    if (column < product.columns) add_strips<T, (U + 1) / 2, U == 1 ? N / 2 : N>(product, column);
+  }
+}
+
+// The last square of each side overlaps the one before it.
+template <int N, class T>
+void transpose_squares(int64_t rows, int64_t columns, const T* from, int64_t from_step, T* to,
+                       int64_t to_step) {
+  for (int64_t next_row = 0; next_row < rows; next_row += N) {
+    for (int64_t next_column = 0; next_column < columns; next_column += N) {
+      const int64_t row = min(next_row, rows - N), column = min(next_column, columns - N);
+      Vec<T, N> square[N];
+      OPWHEEL_UNROLL
+      for (int i = 0; i < N; ++i) square[i] = load<N>(from + (row + i) * from_step + column);
+      transpose(square);
+      OPWHEEL_UNROLL
+      for (int i = 0; i < N; ++i) store<N>(to + (column + i) * to_step + row, square[i]);
+    }
+  }
+}
+
+}  // namespace
+
+template <>
+void add_product<kIsa>(const Product& product) {
+  visit_wide_floating(product.dtype, [&](auto element) {
+    using T = decltype(element);
+    add_strips<T, kTileVectors, kLanes<T>>(product, 0);
+  });
+}
+
+template <>
+void transpose_block<kIsa>(DType dtype, int64_t rows, int64_t columns, ConstMatrix from,
+                           Matrix to) {
+  visit_wide_floating(dtype, [&](auto element) {
+    using T = decltype(element);
+    visit_lanes<kLanes<T>>(min(rows, columns), [&](auto lanes) {
+      transpose_squares<lanes()>(rows, columns, static_cast<const T*>(from.data), from.row_step,
+                                 static_cast<T*>(to.data), to.row_step);
+    });
+  });
+}
+
+}  // namespace opwheel::kernels

@@ -1,0 +1,58 @@
+#include "kernels/common/parallel.h"
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+namespace opwheel::kernels {
+namespace {
+
+// Waking a thread costs about as much as touching this many elements.
+constexpr double kWorkPerThread = 16384;
+// Several pieces a thread even out skewed work, such as power-law degrees.
+constexpr int64_t kPiecesPerThread = 8;
+
+ThreadPool thread_pool{nullptr, nullptr};
+
+struct Job {
+  RangeFunction function;
+  const void* context;
+  int64_t count;
+  int64_t piece;
+  std::atomic<int64_t> next{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr error{};
+};
+
+// Exceptions stop here, since torch's C shim would drop their text.
+void take_pieces(void* context) {
+  Job& job = *static_cast<Job*>(context);
+  try {
+    while (!job.failed.load(std::memory_order_relaxed)) {
+      const int64_t begin = job.next.fetch_add(job.piece, std::memory_order_relaxed);
+      if (begin >= job.count) return;
+      job.function(job.context, begin, std::min(begin + job.piece, job.count));
+    }
+  } catch (...) {
+    if (!job.failed.exchange(true)) job.error = std::current_exception();
+  }
+}
+
+}  // namespace
+
+void use_thread_pool(ThreadPool pool) { thread_pool = pool; }
+
+int thread_count() { return thread_pool.size ? thread_pool.size() : 1; }
+
+void run_ranges(int64_t count, int64_t item_cost, RangeFunction function, const void* context) {
+  if (count <= 0) return;
+  const double useful = std::min<double>(count, count * (item_cost + 1.0) / kWorkPerThread);
+  const int workers = useful < 2 ? 1 : static_cast<int>(std::min<double>(useful, thread_count()));
+  if (workers == 1) return function(context, 0, count);
+
+  Job job{function, context, count, std::max<int64_t>(count / (workers * kPiecesPerThread), 1)};
+  thread_pool.run(workers, take_pieces, &job);
+  if (job.error) std::rethrow_exception(job.error);
+}
+
+}  // namespace opwheel::kernels

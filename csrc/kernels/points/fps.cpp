@@ -1,0 +1,48 @@
+#include "kernels/points/fps.h"
+
+#include "kernels/common/parallel.h"
+#include "kernels/common/random.h"
+
+namespace opwheel::kernels {
+namespace {
+
+// For fewer, passes over all points cost less than sorting them.
+constexpr int64_t kFewestSamplesForOrder = 128;
+
+void sample(const Clouds& clouds, const int64_t* ids, int64_t size, int64_t count, int64_t* out) {
+  const PointTree tree(clouds, ids, size, true);
+  const TreeView view = tree.view();
+  int64_t blocks = 0;
+  for (int level = 0; level < view.height; ++level) blocks += view.levels[level].blocks;
+  const auto distances = scratch<char>(blocks, kBlockSize, size_of(clouds.dtype));
+  const auto furthest_ids = scratch<int64_t>(blocks, kBlockSize);
+  std::vector<Furthest> levels;
+  for (int64_t level = 0, place = 0; level < view.height; ++level) {
+    levels.push_back({&distances[place * size_of(clouds.dtype)], &furthest_ids[place]});
+    place += view.levels[level].blocks * kBlockSize;
+  }
+  OPWHEEL_FOR_CPU(sample_cloud)(view, clouds.points, levels.data(), count, out);
+}
+
+}  // namespace
+
+void fps(const Clouds& clouds, const int64_t* out_ptr, const uint64_t* seed, int64_t* out) {
+  if (out_ptr[clouds.count] == 0) return;
+  const auto count_of = [&](int64_t cloud) { return out_ptr[cloud + 1] - out_ptr[cloud]; };
+  std::vector<bool> is_ordered(clouds.count);
+  for (int64_t cloud = 0; cloud < clouds.count; ++cloud) {
+    is_ordered[cloud] = count_of(cloud) >= kFewestSamplesForOrder &&
+                        boxes_can_prune(clouds.size(cloud), clouds.dims);
+  }
+  const std::vector<int64_t> order = kd_order(clouds, is_ordered);
+  parallel_for(clouds.count, 32 * order.size() / clouds.count, [&](int64_t begin, int64_t end) {
+    for (int64_t cloud = begin; cloud < end; ++cloud) {
+      if (count_of(cloud) == 0) continue;
+      const int64_t first = clouds.ptr[cloud], size = clouds.size(cloud);
+      out[out_ptr[cloud]] = first + (seed ? Random(*seed, cloud).below(size) : 0);
+      sample(clouds, &order[first - clouds.ptr[0]], size, count_of(cloud), out + out_ptr[cloud]);
+    }
+  });
+}
+
+}  // namespace opwheel::kernels

@@ -1,0 +1,24 @@
+// Farthest point sampling.
+#pragma once
+
+#include "kernels/common/cpu.h"
+#include "kernels/points/clouds.h"
+
+namespace opwheel::kernels {
+
+// Cloud c fills out[out_ptr[c]], ..., out[out_ptr[c + 1] - 1]; an empty cloud has none to fill.
+// Without a seed, it starts from its first point.
+void fps(const Clouds& clouds, const int64_t* out_ptr, const uint64_t* seed, int64_t* out);
+
+// For each place of one level of the tree: the point below it that is furthest from the samples.
+struct Furthest {
+  void* distances;
+  int64_t* ids;
+};
+
+// `out[0]` is given. `levels` is workspace, with one item for each level of the tree.
+template <Isa>
+void sample_cloud(const TreeView& tree, const void* points, const Furthest* levels, int64_t count,
+                  int64_t* out);
+
+}  // namespace opwheel::kernels

@@ -1,0 +1,116 @@
+#include "kernels/points/neighbors.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/common/parallel.h"
+
+namespace opwheel::kernels {
+namespace {
+
+// For fewer, a pass over all points costs less than sorting them.
+constexpr int64_t kFewestQueriesForBoxes = 64;
+// Past this, a tree outgrows the cache, and it pays to take neighbouring queries in turn.
+constexpr int64_t kMostSourcesInCache = 1 << 16;
+// Bounds a thread's workspace.
+constexpr int64_t kMostNeighborsInBunch = 1 << 20;
+
+bool are_the_same(const Clouds& a, const Clouds& b) {
+  return a.points == b.points && std::equal(a.ptr, a.ptr + a.count + 1, b.ptr);
+}
+
+}  // namespace
+
+Neighbors::Neighbors(const Clouds& sources, const Clouds& queries, const Search& search)
+    : starts_(queries.ptr[queries.count] + 1) {
+  std::vector<bool> has_boxes(sources.count), sorts_queries(sources.count);
+  int64_t largest = 0, largest_bunch = 0;
+  for (int64_t cloud = 0; cloud < sources.count; ++cloud) {
+    const int64_t size = sources.size(cloud), wanted = std::min(search.wanted, size);
+    if (wanted == 0) continue;
+    has_boxes[cloud] =
+        queries.size(cloud) >= kFewestQueriesForBoxes && boxes_can_prune(size, sources.dims);
+    sorts_queries[cloud] = has_boxes[cloud] && size > kMostSourcesInCache;
+    const int64_t bunch = std::clamp<int64_t>(kMostNeighborsInBunch / wanted, 1, kLargestBunch);
+    for (int64_t first = queries.ptr[cloud], last = queries.ptr[cloud + 1]; first < last;
+         first += bunch) {
+      bunches_.push_back({cloud, first - queries.ptr[0], std::min(bunch, last - first), {}});
+    }
+    largest = std::max(largest, size);
+    largest_bunch = std::max(largest_bunch, bunch * wanted);
+  }
+  if (bunches_.empty()) return;
+
+  std::vector<int64_t> source_order = kd_order(sources, has_boxes);
+  std::vector<PointTree> trees(sources.count);
+  parallel_for(sources.count, 4 * sources.dims * source_order.size() / sources.count,
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t cloud = begin; cloud < end; ++cloud) {
+                   if (sources.size(cloud) == 0 || queries.size(cloud) == 0) continue;
+                   trees[cloud] =
+                       PointTree(sources, &source_order[sources.ptr[cloud] - sources.ptr[0]],
+                                 sources.size(cloud), has_boxes[cloud]);
+                 }
+               });
+  order_ =
+      are_the_same(sources, queries) ? std::move(source_order) : kd_order(queries, sorts_queries);
+
+  const auto search_one = OPWHEEL_FOR_CPU(search_bunch);
+  parallel_for(
+      bunches_.size(), bunches_[0].count * (largest * sources.dims + 64),
+      [&](int64_t begin, int64_t end) {
+        const auto workspace = scratch<char>(largest_bunch, kWorkspacePerNeighbor);
+        const auto found = scratch<int64_t>(largest_bunch);
+        int64_t counts[kLargestBunch];
+        for (int64_t i = begin; i < end; ++i) {
+          Bunch& bunch = bunches_[i];
+          Search own = search;
+          own.wanted = std::min(search.wanted, sources.size(bunch.cloud));
+          const int64_t* ids = &order_[bunch.first];
+          search_one(trees[bunch.cloud].view(), own,
+                     {queries.points, ids, bunch.count, workspace.get(), found.get(), counts});
+          for (int64_t q = 0; q < bunch.count; ++q) starts_[ids[q] + 1] = counts[q];
+          bunch.found.assign(
+              found.get(), found.get() + std::accumulate(counts, counts + bunch.count, int64_t{0}));
+        }
+      });
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+}
+
+void Neighbors::write(int64_t* query_ids, int64_t* source_ids) const {
+  parallel_for(
+      bunches_.size(), 2 * pair_count() / (bunches_.size() + 1), [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) {
+          const int64_t* found = bunches_[i].found.data();
+          for (int64_t q = 0; q < bunches_[i].count; ++q) {
+            const int64_t id = order_[bunches_[i].first + q], count = starts_[id + 1] - starts_[id];
+            if (query_ids) std::fill_n(query_ids + starts_[id], count, id);
+            std::copy_n(found, count, source_ids + starts_[id]);
+            found += count;
+          }
+        }
+      });
+}
+
+void unit_vectors(DType dtype, int64_t rows, int64_t dims, const void* points, void* out) {
+  visit_wide_floating(dtype, [&](auto element) {
+    using T = decltype(element);
+    parallel_for(rows, 4 * dims, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        const T* point = static_cast<const T*>(points) + row * dims;
+        T* unit = static_cast<T*>(out) + row * (dims + 1);
+        // Scaled first, so that no square overflows and multiples of one vector tie exactly.
+        double largest = 0, squares = 0;
+        for (int64_t d = 0; d < dims; ++d) largest = std::max<double>(largest, std::abs(point[d]));
+        unit[dims] = largest == 0;
+        if (largest == 0) largest = squares = 1;
+        for (int64_t d = 0; d < dims; ++d) squares += (point[d] / largest) * (point[d] / largest);
+        const double scale = 1 / std::sqrt(squares);
+        for (int64_t d = 0; d < dims; ++d) unit[d] = static_cast<T>(point[d] / largest * scale);
+      }
+    });
+  });
+}
+
+}  // namespace opwheel::kernels

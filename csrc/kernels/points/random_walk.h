@@ -1,0 +1,26 @@
+// Random walks on a graph, with node2vec's bias.
+#pragma once
+
+#include <cstdint>
+
+namespace opwheel::kernels {
+
+struct Walks {
+  const int64_t *rowptr, *col;
+  int64_t nodes, edges;
+  const int64_t* start;
+  int64_t count, length;
+  // A step back weighs 1 / p, one to a node that has an edge to the previous one 1, and any other
+  // 1 / q.
+  double p, q;
+  uint64_t seed;
+};
+
+// `nodes` is [count, length + 1] and `edges` [count, length]. A walk stays at a node that has no
+// edge, and records the edge -1.
+//
+// Walks may touch a tiny part of a huge graph, so unlike other kernels this one does not trust
+// rowptr and col. It checks what it reads, and gives false at a fault.
+bool random_walk(const Walks& walks, int64_t* nodes, int64_t* edges);
+
+}  // namespace opwheel::kernels

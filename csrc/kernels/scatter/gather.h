@@ -1,0 +1,26 @@
+// Copies between groups and their members. Only the size of the dtype matters.
+#pragma once
+
+#include "kernels/common/dtype.h"
+#include "kernels/scatter/groups.h"
+
+namespace opwheel::kernels {
+
+// Gives each member its group's value.
+void gather(const GroupIndex& groups, DType dtype, const void* src, void* out);
+
+// The same. A member of no segment gets its value in `initial`, or 0 without that.
+void gather(const Segments& segments, DType dtype, const void* src, const void* initial, void* out);
+
+// `arg` is shaped like the groups and names a member for each element, as a min or max gives it.
+// A value that is no member names none.
+
+// Gives each group its winner's value, or 0.
+void read_winners(const Extents& extents, const int64_t* arg, DType dtype, const void* src,
+                  void* out);
+
+// Gives each winner its group's value, and all other members 0.
+void write_winners(const Extents& extents, const int64_t* arg, DType dtype, const void* src,
+                   void* out);
+
+}  // namespace opwheel::kernels

@@ -1,0 +1,25 @@
+// Softmax within runs of members, in float32 or float64. A member of no run gives 0.
+#pragma once
+
+#include "kernels/common/cpu.h"
+#include "kernels/common/dtype.h"
+#include "kernels/scatter/groups.h"
+
+namespace opwheel::kernels {
+
+struct Softmax {
+  DType dtype;
+  const void* src;
+  // With it, `out` gets the gradient of `src`. The softmax is then worked out again, which is
+  // cheap, and exact where the result was rounded to 16 bits.
+  const void* out_grad;
+  void* out;
+};
+
+void softmax(const Softmax& operands, const Segments& segments);
+
+template <Isa>
+void softmax_range(const Softmax& operands, const Segments& segments, int64_t batch,
+                   int64_t first_group, int64_t last_group);
+
+}  // namespace opwheel::kernels

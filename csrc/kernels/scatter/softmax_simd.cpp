@@ -1,0 +1,93 @@
+#include "kernels/common/simd.h"
+#include "kernels/scatter/softmax.h"
+
+namespace opwheel::kernels {
+namespace {
+
+// e^x for x <= 0 or NaN, to about one unit in the last place. A subnormal result is 0.
+template <int N>
+inline Vec<float, N> exp_of_negative(Vec<float, N> x) {
+  // Adding this rounds to a whole number, which then lies in the low bits.
+  constexpr float kRounder = 0x1.8p23f;
+  constexpr float kLog2E = 1.44269504f, kLn2High = 0.693359375f, kLn2Low = -2.12194440e-4f;
+  const auto shifted = x * kLog2E + kRounder, power = shifted - kRounder;
+  const auto rest = x - power * kLn2High - power * kLn2Low;
+  auto series = splat<N>(1.0f / 5040);
+  OPWHEEL_UNROLL
+  for (const float factorial : {720, 120, 24, 6, 2, 1, 1}) series = series * rest + 1 / factorial;
+  const auto scale = bit_cast<Vec<float, N>>((bit_cast<Vec<uint32_t, N>>(shifted) + 127u) << 23);
+  return x < -87.0f ? Vec<float, N>{} : series * scale;
+}
+
+inline void exp_in_place(float* values, int64_t count) {
+  for_each_vector<kLanes<float>>(count, [=](auto lanes, int64_t i) {
+    store<lanes()>(values + i, exp_of_negative<lanes()>(load<lanes()>(values + i)));
+  });
+}
+
+inline void exp_in_place(double* values, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) values[i] = __builtin_exp(values[i]);
+}
+
+// In these two, [first, last) are the elements of one group.
+template <class T>
+void subtract_largest(const T* src, int64_t first, int64_t last, int64_t width, T* out) {
+  for_each_vector<kLanes<T>>(width, [=](auto lanes, int64_t column) {
+    constexpr int N = lanes();
+    // As upstream, a member that is alone gets 1 even if it is not finite.
+    if (last - first == width) return store<N>(out + first + column, Vec<T, N>{});
+    auto largest = splat<N>(static_cast<T>(-__builtin_inf()));
+    for (int64_t i = first + column; i < last; i += width) largest = max(load<N>(src + i), largest);
+    for (int64_t i = first + column; i < last; i += width)
+      store<N>(out + i, load<N>(src + i) - largest);
+  });
+}
+
+template <class T>
+void normalise(const T* grad, int64_t first, int64_t last, int64_t width, T* out) {
+  for_each_vector<kLanes<T>>(width, [=](auto lanes, int64_t column) {
+    constexpr int N = lanes();
+    // In float, millions of terms of one size would stop adding up.
+    Vec<double, N> total{}, weighted{};
+    for (int64_t i = first + column; i < last; i += width) {
+      total += convert<double, N>(load<N>(out + i));
+      if (grad) weighted += convert<double, N>(load<N>(out + i) * load<N>(grad + i));
+    }
+    const auto scale = 1 / convert<T, N>(total), mean_grad = convert<T, N>(weighted) * scale;
+    for (int64_t i = first + column; i < last; i += width) {
+      const auto share = load<N>(out + i) * scale;
+      store<N>(out + i, grad ? share * (load<N>(grad + i) - mean_grad) : share);
+    }
+  });
+}
+
+// Rows are often narrow, so the exponentials of several groups are taken as one flat array.
+template <class T>
+void softmax_groups(const T* src, const T* grad, const int64_t* ptr, int64_t first_group,
+                    int64_t last_group, int64_t width, T* out) {
+  constexpr int64_t kElementsInCache = 2048;
+  for (int64_t begin = first_group, end = begin; begin < last_group; begin = end) {
+    for (; end < last_group && (ptr[end] - ptr[begin]) * width < kElementsInCache; ++end) {
+      subtract_largest(src, ptr[end] * width, ptr[end + 1] * width, width, out);
+    }
+    exp_in_place(out + ptr[begin] * width, (ptr[end] - ptr[begin]) * width);
+    for (int64_t group = begin; group < end; ++group)
+      normalise(grad, ptr[group] * width, ptr[group + 1] * width, width, out);
+  }
+}
+
+}  // namespace
+
+template <>
+void softmax_range<kIsa>(const Softmax& operands, const Segments& segments, int64_t batch,
+                         int64_t first_group, int64_t last_group) {
+  visit_wide_floating(operands.dtype, [&](auto element) {
+    using T = decltype(element);
+    const int64_t start = batch * segments.members * segments.width;
+    const T* grad = operands.out_grad ? static_cast<const T*>(operands.out_grad) + start : nullptr;
+    softmax_groups(static_cast<const T*>(operands.src) + start, grad, segments.ptr, first_group,
+                   last_group, segments.width, static_cast<T*>(operands.out) + start);
+  });
+}
+
+}  // namespace opwheel::kernels

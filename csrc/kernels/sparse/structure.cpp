@@ -1,0 +1,43 @@
+#include "kernels/sparse/structure.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "kernels/common/memory.h"
+#include "kernels/common/parallel.h"
+
+namespace opwheel::kernels {
+
+Diagonal diagonal_of(int64_t rows, int64_t columns, int64_t offset) {
+  offset = std::clamp(offset, -rows, columns);
+  if (offset < 0) return {-offset, offset, std::min(rows + offset, columns)};
+  return {0, offset, std::min(rows, columns - offset)};
+}
+
+int64_t mark_off_diagonal(const int64_t* row, const int64_t* col, int64_t count,
+                          const Diagonal& diagonal, bool* mask) {
+  const auto diagonal_entries_before = [=](int64_t i) {
+    const bool right_of_it = col[i] - row[i] > diagonal.offset;
+    return std::clamp<int64_t>(row[i] - diagonal.first_row + right_of_it, 0, diagonal.length);
+  };
+  fill_zero(mask, count + diagonal.length);
+  int64_t first_misplaced = -1;
+  std::mutex mutex;
+  parallel_for(count, 2, [&, row, col, mask](int64_t begin, int64_t end) {
+    const int64_t offset = diagonal.offset;
+    int64_t passed = begin > 0 ? diagonal_entries_before(begin - 1) : 0;
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t before = diagonal_entries_before(i);
+      if (before < passed) {
+        const std::lock_guard<std::mutex> lock(mutex);
+        if (first_misplaced < 0 || i < first_misplaced) first_misplaced = i;
+        return;
+      }
+      passed = before;
+      mask[i + before] = col[i] - row[i] != offset;
+    }
+  });
+  return first_misplaced;
+}
+
+}  // namespace opwheel::kernels

@@ -1,0 +1,40 @@
+// Greedy non-maximum suppression.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "kernels/common/cpu.h"
+#include "kernels/common/dtype.h"
+
+namespace opwheel::kernels {
+
+// Both dtypes are float32 or float64.
+struct Detections {
+  int64_t count;
+  DType box_dtype;
+  const void* boxes;  // [count, 4]: x1, y1, x2, y2; or if `rotated`, [count, 5]
+  DType score_dtype;
+  const void* scores;
+  const int64_t* classes;  // optional: only boxes of one class suppress each other
+  bool rotated;
+};
+
+// The boxes that are kept, best first.
+std::vector<int64_t> nms(const Detections& detections, double iou_threshold);
+
+// The kept boxes' four coordinates and area lie in separate arrays, in blocks of this many boxes.
+constexpr int64_t kKeptBlock = 32;
+constexpr int64_t kKeptFields = 5;
+
+// Walks `candidates`, best first, and sets kept[i] for each box i that survives. `workspace`
+// holds kKeptFields values for each candidate, rounded up to whole blocks.
+template <Isa>
+void suppress(const Detections& detections, double iou_threshold, const int64_t* candidates,
+              int64_t count, void* workspace, bool* kept);
+
+// The same for rotated boxes, which needs no workspace.
+void suppress_rotated(const Detections& detections, double iou_threshold, const int64_t* candidates,
+                      int64_t count, void*, bool* kept);
+
+}  // namespace opwheel::kernels

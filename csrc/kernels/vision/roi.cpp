@@ -1,0 +1,149 @@
+#include "kernels/vision/roi.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "kernels/common/memory.h"
+#include "kernels/common/parallel.h"
+#include "kernels/vision/roi_plan.h"
+
+namespace opwheel::kernels {
+namespace {
+
+// With fewer channels, most of a tile would be padding.
+constexpr int64_t kFewestTiledChannels = 4;
+
+int64_t pooled_size(const Pooling& problem) {
+  return problem.roi_count * problem.channels * problem.bins();
+}
+
+bool is_empty(const Pooling& problem) {
+  return problem.map_size() == 0 || pooled_size(problem) == 0;
+}
+
+template <class W>
+Scratch<W> bin_tiles(const Pooling& problem, int64_t block) {
+  return scratch<W>(problem.argmax ? 2 : 1, problem.bins(), block);
+}
+
+// Calls `body(task)` for each block of channels of each image. A block is one thread's alone, so
+// the backward pass needs no atomics and adds in a fixed order.
+template <class W, class Body>
+void for_each_tile(const Pooling& problem, RoiPlan<W>& plan, int64_t block, const Body& body) {
+  plan.sort_rois_by_position();
+  const int64_t pixels = problem.height * problem.width;
+  const int64_t blocks = (problem.channels + block - 1) / block;
+  const auto cost = static_cast<int64_t>(pixels + plan.reads() / problem.images) * block;
+  parallel_for(problem.images * blocks, cost, [&](int64_t begin, int64_t end) {
+    const auto map_tile = scratch<W>(pixels, block);
+    const auto bin_tile = bin_tiles<W>(problem, block);
+    for (int64_t i = begin; i < end; ++i) {
+      RoiTask task = plan.task_for_image(i / blocks);
+      task.first_channel = i % blocks * block;
+      task.channel_count = std::min(block, problem.channels - task.first_channel);
+      task.map_tile = map_tile.get();
+      task.bin_tile = bin_tile.get();
+      body(task);
+    }
+  });
+}
+
+template <class W>
+void pool(const Pooling& problem, const void* map, void* pooled) {
+  constexpr int64_t kBlock = kTilePixelBytes / sizeof(W);
+  RoiPlan<W> plan(problem);
+  // A tile pays once the bins read about as many pixels as it takes to fill it.
+  const double filled =
+      static_cast<double>(plan.images_with_rois()) * problem.height * problem.width;
+  const double break_even = problem.channels_last ? 4 * filled : filled / 2;
+  if (problem.channels >= kFewestTiledChannels && plan.reads() > break_even) {
+    const auto pool_tile = OPWHEEL_FOR_CPU(pool_through_tile);
+    return for_each_tile(problem, plan, kBlock, [&](const RoiTask& task) {
+      if (task.roi_count > 0) pool_tile(problem, plan.lists(), task, map, pooled);
+    });
+  }
+
+  const auto pool_roi = OPWHEEL_FOR_CPU(pool_in_place);
+  const auto roi_cost = static_cast<int64_t>(plan.reads() / problem.roi_count) + problem.bins();
+  parallel_for(problem.roi_count, roi_cost * problem.channels, [&](int64_t begin, int64_t end) {
+    const auto bin_tile = bin_tiles<W>(problem, kBlock);
+    for (int64_t i = begin; i < end; ++i) {
+      RoiTask task = plan.task_for_roi(i);
+      task.bin_tile = bin_tile.get();
+      pool_roi(problem, plan.lists(), task, map, pooled);
+    }
+  });
+}
+
+template <class W>
+void spread(const Pooling& problem, const void* pooled, void* map) {
+  RoiPlan<W> plan(problem);
+  const auto spread_tile = OPWHEEL_FOR_CPU(spread_through_tile);
+  const int64_t block = problem.channels < kFewestTiledChannels ? 1 : kTilePixelBytes / sizeof(W);
+  for_each_tile(problem, plan, block, [&](const RoiTask& task) {
+    spread_tile(problem, plan.lists(), task, pooled, map);
+  });
+}
+
+template <class W>
+bool spread_to_winners(const Pooling& problem, const W* pooled, W* map) {
+  const RoisByImage rois(problem);
+  const int64_t pixels = problem.height * problem.width, bins = problem.bins();
+  const int64_t cost = pixels + problem.roi_count * bins / problem.images;
+  std::atomic<bool> all_inside{true};
+  parallel_for(problem.images * problem.channels, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      W* plane = map + i * pixels;
+      std::fill_n(plane, pixels, 0);
+      const RoiTask task = rois.task_for_image(i / problem.channels);
+      const auto start_of = [&](int64_t roi) {
+        return (task.rois[roi] * problem.channels + i % problem.channels) * bins;
+      };
+      for (int64_t roi = 0; roi < task.roi_count; ++roi) {
+        // Each roi's bins lie a page or more from the last one's.
+        const int64_t start = start_of(roi),
+                      ahead = start_of(std::min(roi + 2, task.roi_count - 1));
+        for (int64_t bin = 0; bin < bins; bin += 16) {
+          __builtin_prefetch(problem.argmax + ahead + bin);
+          __builtin_prefetch(pooled + ahead + bin);
+        }
+        for (int64_t bin = start; bin < start + bins; ++bin) {
+          const int64_t winner = problem.argmax[bin];
+          if (winner >= 0 && winner < pixels) {
+            plane[winner] += pooled[bin];
+          } else if (winner != -1) {
+            all_inside = false;
+          }
+        }
+      }
+    }
+  });
+  return all_inside;
+}
+
+}  // namespace
+
+void pool_rois(const Pooling& problem, const void* map, void* pooled) {
+  if (is_empty(problem) && problem.argmax) std::fill_n(problem.argmax, pooled_size(problem), -1);
+  if (is_empty(problem)) return fill_zero(pooled, pooled_size(problem) * size_of(problem.dtype));
+  visit_wide_floating(wide(problem.dtype),
+                      [&](auto element) { pool<decltype(element)>(problem, map, pooled); });
+}
+
+void roi_align_backward(const Pooling& problem, const void* pooled, void* map) {
+  if (is_empty(problem)) return fill_zero(map, problem.map_size() * size_of(problem.dtype));
+  visit_wide_floating(wide(problem.dtype),
+                      [&](auto element) { spread<decltype(element)>(problem, pooled, map); });
+}
+
+bool roi_pool_backward(const Pooling& problem, const void* pooled, void* map) {
+  bool all_inside = true;
+  if (problem.map_size() == 0) return all_inside;
+  visit_wide_floating(problem.dtype, [&](auto element) {
+    using W = decltype(element);
+    all_inside = spread_to_winners(problem, static_cast<const W*>(pooled), static_cast<W*>(map));
+  });
+  return all_inside;
+}
+
+}  // namespace opwheel::kernels

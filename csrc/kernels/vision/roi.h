@@ -1,0 +1,49 @@
+// Pools regions of a map into grids of bins, forward and backward.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/common/dtype.h"
+
+namespace opwheel::kernels {
+
+// Which pixels a bin reads.
+enum class Binning {
+  Bilinear,      // samples on a grid: roi_align and ps_roi_align
+  ClosedWindow,  // whole pixels, the roi's far corner included: roi_pool
+  OpenWindow,    // whole pixels, without that corner or the map's last row and column: ps_roi_pool
+};
+
+// The map is [images, channels, height, width], and the pooled tensor
+// [roi_count, channels, pooled_height, pooled_width].
+struct Pooling {
+  DType dtype;
+  int64_t images, channels, height, width;
+  bool channels_last;  // of the map, in the forward pass
+  int64_t roi_count;
+  const void* rois;  // [roi_count, 5] of the wide dtype: image, x1, y1, x2, y2
+  int64_t pooled_height, pooled_width;
+  double spatial_scale;
+  Binning binning;
+  int64_t sampling_ratio = 0;  // for Bilinear
+  bool aligned = false;
+  // Shaped like the pooled tensor. With it, a bin is the maximum of its pixels and not their mean,
+  // and this gets the winner's place in its plane, or -1.
+  int32_t* argmax = nullptr;
+
+  int64_t bins() const { return pooled_height * pooled_width; }
+  int64_t map_size() const { return images * channels * height * width; }
+};
+
+void pool_rois(const Pooling& problem, const void* map, void* pooled);
+void roi_align_backward(const Pooling& problem, const void* pooled, void* map);
+
+// Needs a wide dtype. Gives false if an argmax lies outside its plane.
+bool roi_pool_backward(const Pooling& problem, const void* pooled, void* map);
+
+// Position-sensitive: each bin has channels of its own, so the pooled tensor has
+// channels / bins() channels. The backward pass needs a wide dtype.
+void ps_pool_rois(const Pooling& problem, const void* map, void* pooled);
+void ps_pool_rois_backward(const Pooling& problem, const void* pooled, void* map);
+
+}  // namespace opwheel::kernels

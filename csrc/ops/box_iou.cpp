@@ -1,0 +1,97 @@
+// box_iou and box_iou_rotated.
+#include "kernels/vision/box_iou.h"
+
+#include "ops/checks.h"
+#include "ops/table.h"
+#include "ops/tensors.h"
+
+namespace opwheel::ops {
+namespace {
+
+class CheckedPairs {
+ public:
+  CheckedPairs(const Tensor& boxes1, const Tensor& boxes2, bool rotated)
+      : rotated_(rotated), boxes1_(boxes1), boxes2_(boxes2) {
+    check_real("boxes1", boxes1);
+    check_real("boxes2", boxes2);
+    check_rank_at_least("boxes1", boxes1, 2);
+    const int64_t rank = boxes1.dim();
+    check_shape("boxes1", boxes1, with_size(boxes1.shape(), rank - 1, rotated ? 5 : 4));
+    check_rank("boxes2", boxes2, rank);
+    check_shape("boxes2", boxes2, with_size(boxes1.shape(), rank - 2, boxes2.size(-2)));
+    const auto is_either = [&](const auto& test) {
+      return test(boxes1.dtype()) || test(boxes2.dtype());
+    };
+    iou_dtype_ = is_either([](DType each) { return each == DType::Float64; }) ? DType::Float64
+                                                                              : DType::Float32;
+    // float32 would round large integers before they are subtracted.
+    boxes1_ = dense(boxes1, is_either(is_integral) ? DType::Float64 : iou_dtype_);
+    boxes2_ = dense(boxes2, dtype());
+  }
+
+  DType dtype() const { return boxes1_.dtype(); }
+  DType iou_dtype() const { return iou_dtype_; }
+  Shape iou_shape() const {
+    return with_size(boxes1_.shape(), boxes1_.dim() - 1, boxes2_.size(-2));
+  }
+
+  kernels::BoxPairs for_kernel() const {
+    return {dtype(),          rotated_,         product(boxes1_.shape(), 0, boxes1_.dim() - 2),
+            boxes1_.size(-2), boxes2_.size(-2), boxes1_.data(),
+            boxes2_.data()};
+  }
+
+ private:
+  bool rotated_;
+  DType iou_dtype_;
+  Tensor boxes1_, boxes2_;
+};
+
+template <bool Rotated>
+Tensor box_iou(const Tensor& boxes1, const Tensor& boxes2) {
+  const CheckedPairs pairs(boxes1, boxes2, Rotated);
+  const Tensor ious = allocate(pairs.iou_shape(), pairs.dtype());
+  kernels::box_iou(pairs.for_kernel(), ious.data());
+  return dense(ious, pairs.iou_dtype());
+}
+
+template <bool Rotated>
+std::tuple<Tensor, Tensor> box_iou_backward(const Tensor& out_grad, const Tensor& boxes1,
+                                            const Tensor& boxes2) {
+  const CheckedPairs pairs(boxes1, boxes2, Rotated);
+  check_floating("out_grad", out_grad);
+  check_shape("out_grad", out_grad, pairs.iou_shape());
+  const Tensor grad1 = allocate(boxes1.shape(), pairs.dtype()),
+               grad2 = allocate(boxes2.shape(), pairs.dtype());
+  kernels::box_iou_backward(pairs.for_kernel(), dense(out_grad, pairs.dtype()).data(), grad1.data(),
+                            grad2.data());
+  // Integer boxes have no gradient, so theirs need not be converted.
+  const auto like = [](const Tensor& grad, const Tensor& boxes) {
+    return is_floating(boxes.dtype()) ? dense(grad, boxes.dtype()) : grad;
+  };
+  return {like(grad1, boxes1), like(grad2, boxes2)};
+}
+
+constexpr GradientText kOnlyOnce = {"out_grad, boxes1, boxes2", "unsupported"};
+
+}  // namespace
+
+void add_box_iou_ops(Table& table) {
+  table.op<box_iou<false>>("opwheel::box_iou(Tensor boxes1, Tensor boxes2) -> Tensor",
+                           {{"boxes1, boxes2", "_box_iou_backward(grad, boxes1, boxes2)"}});
+  table.op<box_iou<true>>("opwheel::box_iou_rotated(Tensor boxes1, Tensor boxes2) -> Tensor",
+                          {{"boxes1, boxes2", "_box_iou_rotated_backward(grad, boxes1, boxes2)"}});
+  table.op<box_iou_backward<false>>(
+      "opwheel::_box_iou_backward(Tensor out_grad, Tensor boxes1, Tensor boxes2)"
+      " -> (Tensor, Tensor)",
+      {kOnlyOnce});
+  table.op<box_iou_backward<true>>(
+      "opwheel::_box_iou_rotated_backward(Tensor out_grad, Tensor boxes1, Tensor boxes2)"
+      " -> (Tensor, Tensor)",
+      {kOnlyOnce});
+
+  table.alias("torchvision::box_iou_rotated(Tensor boxes1, Tensor boxes2) -> Tensor",
+              "box_iou_rotated(boxes1, boxes2)");
+}
+
+}  // namespace opwheel::ops

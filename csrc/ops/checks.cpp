@@ -1,0 +1,176 @@
+#include "ops/checks.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/tensors.h"
+
+namespace opwheel::ops {
+namespace {
+
+// Past any memory, and low enough that adding a few sizes cannot overflow.
+constexpr int64_t kLargestSize = int64_t{1} << 60;
+
+int64_t length_of(std::string_view name, const Tensor& vector) {
+  check_rank(name, vector, 1);
+  return vector.numel();
+}
+
+}  // namespace
+
+void check_dense_on_cpu(std::string_view name, const Tensor& tensor) {
+  if (!tensor.is_defined()) fail(name, " is an undefined tensor");
+  if (!tensor.is_strided()) fail(name, " must be a dense tensor, but has another layout");
+  const std::string_view device = tensor.device_type();
+  if (device != "cpu") fail(name, " is on ", device, ", but this library has CPU kernels only");
+  if (tensor.numel() == 0) return;
+  // Sharded training frees the storage under a tensor, and leaves its shape.
+  const Shape shape = tensor.shape(), strides = tensor.strides();
+  int64_t last = tensor.storage_offset();
+  for (size_t d = 0; d < shape.size(); ++d) last += (shape[d] - 1) * strides[d];
+  if ((last + 1) * size_of(tensor.dtype()) > tensor.storage_bytes()) {
+    fail(name, " has shape ", shape, ", but its storage holds ", tensor.storage_bytes(), " bytes");
+  }
+}
+
+void check_floating(std::string_view name, const Tensor& tensor) {
+  if (!is_floating(tensor.dtype())) {
+    fail(name, " must be float16, bfloat16, float32 or float64, but is ", tensor.dtype());
+  }
+}
+
+void check_real(std::string_view name, const Tensor& tensor) {
+  if (!is_floating(tensor.dtype()) && !is_integral(tensor.dtype())) {
+    fail(name, " must be of a floating, integer or bool dtype, but is ", tensor.dtype());
+  }
+}
+
+void check_dtype(std::string_view name, const Tensor& tensor, DType dtype) {
+  if (tensor.dtype() != dtype) fail(name, " must be ", dtype, ", but is ", tensor.dtype());
+}
+
+void check_rank(std::string_view name, const Tensor& tensor, int64_t rank) {
+  if (tensor.dim() != rank) {
+    fail(name, " must be ", rank, "-dimensional, but has shape ", tensor.shape());
+  }
+}
+
+void check_rank_at_least(std::string_view name, const Tensor& tensor, int64_t rank) {
+  if (tensor.dim() < rank) {
+    fail(name, " must be at least ", rank, "-dimensional, but has shape ", tensor.shape());
+  }
+}
+
+void check_shape(std::string_view name, const Tensor& tensor, const Shape& shape) {
+  if (tensor.shape() != shape) {
+    fail(name, " must have shape ", shape, ", but has shape ", tensor.shape());
+  }
+}
+
+void check_size(std::string_view name, int64_t size) {
+  if (size < 0) fail(name, " must not be negative, but is ", size);
+  if (size > kLargestSize) fail(name, " is ", size, ", which is too large");
+}
+
+void check_between(std::string_view name, int64_t value, int64_t lowest, int64_t highest) {
+  if (value < lowest) fail(name, " must be at least ", lowest, ", but is ", value);
+  if (value > highest) fail(name, " must be at most ", highest, ", but is ", value);
+}
+
+void check_finite(std::string_view name, const Tensor& tensor) {
+  visit_wide_floating(tensor.dtype(), [&](auto element) {
+    using T = decltype(element);
+    const T *first = static_cast<const T*>(tensor.data()), *last = first + tensor.numel();
+    const T* found = std::find_if(first, last, [](T value) { return !std::isfinite(value); });
+    if (found == last) return;
+    const int64_t row_length = tensor.dim() ? tensor.numel() / tensor.size(0) : 1;
+    fail(name, " must be finite, but holds ", *found, " at position ",
+         (found - first) / row_length);
+  });
+}
+
+void check_index_dtype(std::string_view name, const Tensor& tensor) {
+  if (tensor.dtype() != DType::Int64 && tensor.dtype() != DType::Int32) {
+    fail(name, " must be int64 or int32, but is ", tensor.dtype());
+  }
+}
+
+Tensor as_int64(std::string_view name, const Tensor& tensor) {
+  check_index_dtype(name, tensor);
+  return dense(tensor, DType::Int64);
+}
+
+Tensor checked_grad(const Tensor& out_grad, const Shape& shape, DType dtype) {
+  check_dtype("out_grad", out_grad, dtype);
+  check_shape("out_grad", out_grad, shape);
+  return dense(out_grad, wide(dtype));
+}
+
+uint64_t checked_seed(const Tensor& seed) {
+  check_dtype("seed", seed, DType::Int64);
+  check_shape("seed", seed, {});
+  return *static_cast<const int64_t*>(seed.data());
+}
+
+int64_t checked_dim(int64_t dim, std::string_view name, const Tensor& tensor) {
+  check_rank_at_least(name, tensor, 1);
+  if (dim < -tensor.dim() || dim >= tensor.dim()) {
+    fail("dim is ", dim, ", but ", name, " has shape ", tensor.shape());
+  }
+  return dim < 0 ? dim + tensor.dim() : dim;
+}
+
+Indices::Indices(std::string_view name, const Tensor& tensor, int64_t row_length, int64_t own_dims)
+    : name_(name), tensor_(as_int64(name, tensor)), row_length_(row_length), own_dims_(own_dims) {
+  if (count() == 0) return;
+  summary_ = kernels::summarize(data(), count() / row_length, row_length);
+  if (summary_.lowest < 0) {
+    const int64_t* found = std::find_if(data(), data() + count(), [](int64_t i) { return i < 0; });
+    fail(name_, " must not be negative, but holds ", *found, " at position ",
+         position(found - data()));
+  }
+  if (summary_.highest >= kLargestSize) {
+    fail(name_, " holds ", summary_.highest, ", which is too large");
+  }
+}
+
+Indices::Indices(std::string_view name, const Tensor& vector)
+    : Indices(name, vector, length_of(name, vector), 1) {}
+
+std::string Indices::position(int64_t flat) const {
+  Shape coordinates = tensor_.shape();
+  for (size_t d = coordinates.size(); d-- > 0;) {
+    flat /= std::exchange(coordinates[d], flat % coordinates[d]);
+  }
+  coordinates.resize(own_dims_);
+  return own_dims_ == 1 ? text(coordinates[0]) : text(coordinates);
+}
+
+void Indices::check_below(int64_t size, std::string_view bound) const {
+  check_at_most(size - 1, size, bound);
+}
+
+void Indices::check_sorted() const {
+  if (is_sorted()) return;
+  const int64_t* values = data();
+  int64_t i = 1;
+  while (i % row_length_ == 0 || values[i] >= values[i - 1]) ++i;
+  fail(name_, " must be sorted, but falls from ", values[i - 1], " to ", values[i], " at position ",
+       position(i));
+}
+
+void Indices::check_pointers(int64_t size, std::string_view bound) const {
+  if (row_length_ == 0) fail(name_, " must not be empty, but has shape ", tensor_.shape());
+  check_sorted();
+  check_at_most(size, size, bound);
+}
+
+void Indices::check_at_most(int64_t limit, int64_t size, std::string_view bound) const {
+  if (highest() <= limit) return;
+  const int64_t* found =
+      std::find_if(data(), data() + count(), [=](int64_t i) { return i > limit; });
+  fail(name_, " holds ", *found, " at position ", position(found - data()), ", but ", bound, " ",
+       size);
+}
+
+}  // namespace opwheel::ops

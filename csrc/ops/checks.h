@@ -1,0 +1,70 @@
+// Input checks. Each takes the argument's name, for the error.
+#pragma once
+
+#include "binding/tensor.h"
+#include "kernels/common/indices.h"
+#include "ops/text.h"
+
+namespace opwheel::ops {
+
+// Our ops call it `initial`; opwheel.ops and the upstream names call it `out`.
+constexpr std::string_view kInitial = "out (initial)";
+
+void check_dense_on_cpu(std::string_view name, const Tensor& tensor);
+void check_floating(std::string_view name, const Tensor& tensor);
+// Floating, integer or bool.
+void check_real(std::string_view name, const Tensor& tensor);
+void check_dtype(std::string_view name, const Tensor& tensor, DType dtype);
+void check_rank(std::string_view name, const Tensor& tensor, int64_t rank);
+void check_rank_at_least(std::string_view name, const Tensor& tensor, int64_t rank);
+void check_shape(std::string_view name, const Tensor& tensor, const Shape& shape);
+void check_size(std::string_view name, int64_t size);
+void check_between(std::string_view name, int64_t value, int64_t lowest, int64_t highest);
+// For a contiguous float32 or float64 tensor. Positions count along its first dimension.
+void check_finite(std::string_view name, const Tensor& tensor);
+
+void check_index_dtype(std::string_view name, const Tensor& tensor);
+// An int32 or int64 tensor as contiguous int64, with no check on its values.
+Tensor as_int64(std::string_view name, const Tensor& tensor);
+
+// A backward op's `out_grad`, contiguous and widened.
+Tensor checked_grad(const Tensor& out_grad, const Shape& shape, DType dtype);
+
+// The value of a random op's `seed`.
+uint64_t checked_seed(const Tensor& seed);
+
+// Gives `dim` counted from the front.
+int64_t checked_dim(int64_t dim, std::string_view name, const Tensor& tensor);
+
+// An int32 or int64 tensor as contiguous int64, with checks on its values. "Sorted" means within
+// each run of `row_length` elements.
+class Indices {
+ public:
+  // Errors give positions in the first `own_dims` dimensions; any others come from broadcasting.
+  Indices(std::string_view name, const Tensor& tensor, int64_t row_length, int64_t own_dims);
+  // For a tensor that must have one dimension.
+  Indices(std::string_view name, const Tensor& vector);
+
+  const int64_t* data() const { return static_cast<const int64_t*>(tensor_.data()); }
+  int64_t count() const { return tensor_.numel(); }
+  bool is_sorted() const { return summary_.sorted; }
+  // -1 if there is none.
+  int64_t highest() const { return count() ? summary_.highest : -1; }
+
+  // `bound` says where the size comes from, as in "dim_size is".
+  void check_below(int64_t size, std::string_view bound) const;
+  void check_sorted() const;
+  // Rising offsets into `size` elements.
+  void check_pointers(int64_t size, std::string_view bound) const;
+
+ private:
+  std::string position(int64_t flat) const;
+  void check_at_most(int64_t limit, int64_t size, std::string_view bound) const;
+
+  std::string_view name_;
+  Tensor tensor_;
+  int64_t row_length_, own_dims_;
+  kernels::IndexSummary summary_;
+};
+
+}  // namespace opwheel::ops

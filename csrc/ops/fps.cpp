@@ -1,0 +1,73 @@
+#include "kernels/points/fps.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/clouds.h"
+#include "ops/table.h"
+#include "ops/tensors.h"
+
+namespace opwheel::ops {
+namespace {
+
+// Upstream multiplies in float32, unless it has a vector of float64 ratios.
+int64_t count_by_ratio(std::string_view name, double ratio, int64_t size, bool in_float64) {
+  const double count =
+      std::ceil(in_float64 ? size * ratio : static_cast<float>(size) * static_cast<float>(ratio));
+  if (!(ratio >= 0 && count < 0x1p47)) fail(name, " must be finite and at least 0, but is ", ratio);
+  return static_cast<int64_t>(count);
+}
+
+Tensor fps(const Tensor& src, const OptionalTensor& ptr, const OptionalTensor& batch,
+           std::optional<double> ratio, const OptionalTensor& ratios, OptionalSize count,
+           const OptionalTensor& seed) {
+  if (const int given = ratio.has_value() + ratios.has_value() + count.has_value(); given != 1) {
+    fail("give one of ratio, ratios and count, not ", given);
+  }
+  CheckedClouds checked({"src", "ptr", "batch", src, ptr, batch}, coordinate_dtype(src));
+  if (count) check_between("count", *count, 0, INT64_MAX);
+  const bool is_per_cloud = ratios && ratios->numel() != 1;
+  if (ratios) check_real("ratios", *ratios);
+  if (is_per_cloud) {
+    checked.allow_for(ratios->numel());
+    check_shape("ratios", *ratios, {checked.count()});
+  }
+  const std::optional<uint64_t> start_seed =
+      seed ? std::optional(checked_seed(*seed)) : std::nullopt;
+
+  const kernels::Clouds clouds = checked.for_kernel();
+  const OptionalTensor wide_ratios = dense(ratios, DType::Float64);
+  const auto* each_ratio = static_cast<const double*>(data_or_null(wide_ratios));
+  const bool in_float64 = ratios && ratios->dim() > 0 && ratios->dtype() == DType::Float64;
+  const auto count_of = [&](int64_t cloud) {
+    const int64_t size = clouds.size(cloud);
+    if (count) return std::min(*count, size);
+    if (ratio) return count_by_ratio("ratio", *ratio, size, false);
+    return count_by_ratio("ratios", each_ratio[is_per_cloud ? cloud : 0], size, in_float64);
+  };
+  std::vector<int64_t> out_ptr(clouds.count + 1);
+  for (int64_t cloud = 0; cloud < clouds.count; ++cloud) {
+    out_ptr[cloud + 1] = out_ptr[cloud] + count_of(cloud);
+    check_size("the count of samples", out_ptr[cloud + 1]);
+  }
+  const Tensor out = allocate({out_ptr.back()}, DType::Int64);
+  kernels::fps(clouds, out_ptr.data(), start_seed ? &*start_seed : nullptr,
+               static_cast<int64_t*>(out.data()));
+  return out;
+}
+
+}  // namespace
+
+void add_fps_ops(Table& table) {
+  table.op<fps>(
+      "opwheel::fps(Tensor src, Tensor? ptr=None, Tensor? batch=None, float? ratio=None, "
+      "Tensor? ratios=None, SymInt? count=None, Tensor? seed=None) -> Tensor");
+
+  table.alias(
+      "torch_cluster::fps(Tensor src, Tensor ptr, Tensor ratio, bool random_start) -> Tensor",
+      "fps(src, ptr, None, None, ratio, None, new_seed if random_start else None)");
+  table.alias("pyg::fps(Tensor src, Tensor ptr, float ratio=0.5, bool random_start=True) -> Tensor",
+              "fps(src, ptr, None, ratio, None, None, new_seed if random_start else None)");
+}
+
+}  // namespace opwheel::ops

@@ -1,0 +1,36 @@
+#include "kernels/points/graclus.h"
+
+#include "ops/graph.h"
+#include "ops/table.h"
+#include "ops/tensors.h"
+
+namespace opwheel::ops {
+namespace {
+
+Tensor graclus(const Tensor& rowptr, const Tensor& col, const OptionalTensor& weight,
+               const Tensor& seed) {
+  const CheckedGraph graph(rowptr, col);
+  if (weight) {
+    check_real("weight", *weight);
+    check_shape("weight", *weight, col.shape());
+  }
+  const OptionalTensor weights = dense(weight, DType::Float64);
+  const Tensor cluster = allocate({graph.nodes()}, DType::Int64);
+  kernels::graclus(graph.rowptr.data(), graph.col.data(),
+                   static_cast<const double*>(data_or_null(weights)), graph.nodes(),
+                   checked_seed(seed), static_cast<int64_t*>(cluster.data()));
+  return cluster;
+}
+
+}  // namespace
+
+void add_graclus_ops(Table& table) {
+  table.op<graclus>(
+      "opwheel::graclus(Tensor rowptr, Tensor col, Tensor? weight, Tensor seed) -> Tensor");
+
+  table.aliases({"torch_cluster::graclus(Tensor rowptr, Tensor col, Tensor? weight) -> Tensor",
+                 "pyg::graclus_cluster(Tensor rowptr, Tensor col, Tensor? weight=None) -> Tensor"},
+                "graclus(rowptr, col, weight, new_seed)");
+}
+
+}  // namespace opwheel::ops

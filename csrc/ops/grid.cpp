@@ -1,0 +1,78 @@
+#include "kernels/points/grid.h"
+
+#include "ops/clouds.h"
+#include "ops/table.h"
+#include "ops/tensors.h"
+
+namespace opwheel::ops {
+namespace {
+
+OptionalTensor one_per_dim(std::string_view name, const OptionalTensor& given, int64_t dims) {
+  if (!given) return {};
+  check_real(name, *given);
+  if (given->numel() != dims) {
+    fail(name, " has shape ", given->shape(), ", but the points have ", dims, " coordinates");
+  }
+  return dense(*given, DType::Float64);
+}
+
+const double* numbers_of(const OptionalTensor& tensor) {
+  return static_cast<const double*>(data_or_null(tensor));
+}
+
+kernels::Rounding rounding_for(DType coordinate, DType start, DType size) {
+  const bool is_double = coordinate == DType::Float64 || start == DType::Float64;
+  const bool is_exact = is_integral(coordinate) && is_integral(start);
+  const bool quotient = !is_double && size != DType::Float64;
+  return {quotient || !(is_double || is_exact), quotient};
+}
+
+Tensor grid_cluster(const Tensor& pos, const Tensor& size, const OptionalTensor& start,
+                    const OptionalTensor& end) {
+  check_real("pos", pos);
+  check_rank_at_least("pos", pos, 1);
+  const int64_t dims = product(pos.shape(), 1, pos.dim());
+  const OptionalTensor sizes = one_per_dim("size", size, dims);
+  const OptionalTensor starts = one_per_dim("start", start, dims),
+                       ends = one_per_dim("end", end, dims);
+  for (int64_t dim = 0; dim < dims; ++dim) {
+    const double side = numbers_of(sizes)[dim];
+    if (!(side > 0)) fail("size must be positive, but holds ", side, " at position ", dim);
+  }
+  if (starts) check_finite("start", *starts);
+  if (ends) check_finite("end", *ends);
+  const Tensor points = dense(pos, coordinate_dtype(pos));
+  check_finite("pos", points);
+
+  const DType origin = start.value_or(pos).dtype();
+  const kernels::Grid grid{points.dtype(),
+                           pos.size(0),
+                           dims,
+                           points.data(),
+                           numbers_of(sizes),
+                           numbers_of(starts),
+                           numbers_of(ends),
+                           rounding_for(pos.dtype(), origin, size.dtype()),
+                           rounding_for(end.value_or(pos).dtype(), origin, size.dtype())};
+  const Tensor out = allocate({pos.size(0)}, DType::Int64);
+  if (!kernels::number_voxels(grid, static_cast<int64_t*>(out.data()))) {
+    fail("size is too small for the extent of pos: int64 cannot number the voxels");
+  }
+  return out;
+}
+
+}  // namespace
+
+void add_grid_ops(Table& table) {
+  table.op<grid_cluster>(
+      "opwheel::grid_cluster(Tensor pos, Tensor size, Tensor? start=None, Tensor? end=None)"
+      " -> Tensor");
+
+  table.aliases(
+      {"torch_cluster::grid(Tensor pos, Tensor size, Tensor? start, Tensor? end) -> Tensor",
+       "pyg::grid_cluster(Tensor pos, Tensor size, Tensor? start=None, Tensor? end=None) -> "
+       "Tensor"},
+      "grid_cluster(pos, size, start, end)");
+}
+
+}  // namespace opwheel::ops

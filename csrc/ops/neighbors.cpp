@@ -1,0 +1,120 @@
+// knn, radius and nearest.
+#include "kernels/points/neighbors.h"
+
+#include "ops/clouds.h"
+#include "ops/table.h"
+#include "ops/tensors.h"
+
+namespace opwheel::ops {
+namespace {
+
+struct CloudPair {
+  CloudPair(const Tensor& x_points, const Tensor& y_points, const OptionalTensor& ptr_x,
+            const OptionalTensor& ptr_y, const OptionalTensor& batch_x,
+            const OptionalTensor& batch_y)
+      : dtype(coordinate_dtype(x_points) == DType::Float64 ? DType::Float64
+                                                           : coordinate_dtype(y_points)),
+        x({"x", "ptr_x", "batch_x", x_points, ptr_x, batch_x}, dtype),
+        y({"y", "ptr_y", "batch_y", y_points, ptr_y, batch_y}, dtype) {
+    // An empty list makes a tensor of shape [0], whatever its points would be.
+    const bool has_pairs = x_points.size(0) > 0 && y_points.size(0) > 0;
+    if (has_pairs && x.for_kernel().dims != y.for_kernel().dims) {
+      fail("y has shape ", y_points.shape(), ", so its points do not match those of x, ",
+           x_points.shape());
+    }
+    x.allow_for(y.count());
+    y.allow_for(x.count());
+    if (x.count() != y.count()) {
+      const auto source = [](const char* name, const OptionalTensor& ptr,
+                             const OptionalTensor& batch) {
+        return ptr || batch ? text(ptr ? "ptr_" : "batch_", name, " makes ")
+                            : text(name, " has no batch or ptr, and so is ");
+      };
+      fail("x and y must have as many clouds, but ", source("x", ptr_x, batch_x), x.count(),
+           " and ", source("y", ptr_y, batch_y), y.count());
+    }
+  }
+
+  DType dtype;
+  CheckedClouds x, y;
+};
+
+// The first row holds points of y, and the second their neighbours in x.
+Tensor pairs_of(const CloudPair& clouds, const kernels::Search& search) {
+  const kernels::Neighbors neighbors(clouds.x.for_kernel(), clouds.y.for_kernel(), search);
+  const Tensor pairs = allocate({2, neighbors.pair_count()}, DType::Int64);
+  auto* ids = static_cast<int64_t*>(pairs.data());
+  neighbors.write(ids, ids + neighbors.pair_count());
+  return pairs;
+}
+
+Tensor knn(const Tensor& x, const Tensor& y, int64_t k, const OptionalTensor& ptr_x,
+           const OptionalTensor& ptr_y, const OptionalTensor& batch_x,
+           const OptionalTensor& batch_y, bool cosine, bool ignore_same_index) {
+  check_between("k", k, 0, INT64_MAX);
+  CloudPair clouds(x, y, ptr_x, ptr_y, batch_x, batch_y);
+  if (cosine) {
+    clouds.x.make_unit_vectors();
+    clouds.y.make_unit_vectors();
+  }
+  return pairs_of(clouds, {k, false, 0, ignore_same_index});
+}
+
+Tensor radius(const Tensor& x, const Tensor& y, double r, const OptionalTensor& ptr_x,
+              const OptionalTensor& ptr_y, const OptionalTensor& batch_x,
+              const OptionalTensor& batch_y, int64_t max_num_neighbors, bool ignore_same_index) {
+  if (!(r >= 0)) fail("r must be at least 0, but is ", r);
+  check_between("max_num_neighbors", max_num_neighbors, 0, INT64_MAX);
+  return pairs_of({x, y, ptr_x, ptr_y, batch_x, batch_y},
+                  {max_num_neighbors, true, r, ignore_same_index});
+}
+
+Tensor nearest(const Tensor& x, const Tensor& y, const OptionalTensor& ptr_x,
+               const OptionalTensor& ptr_y, const OptionalTensor& batch_x,
+               const OptionalTensor& batch_y) {
+  const CloudPair clouds(x, y, ptr_x, ptr_y, batch_x, batch_y);
+  const kernels::Clouds queries = clouds.x.for_kernel(), sources = clouds.y.for_kernel();
+  if (queries.ptr[0] != 0 || queries.ptr[queries.count] != x.size(0)) {
+    fail("ptr_x must run from 0 to ", x.size(0), ", but runs from ", queries.ptr[0], " to ",
+         queries.ptr[queries.count]);
+  }
+  for (int64_t cloud = 0; cloud < queries.count; ++cloud) {
+    if (queries.size(cloud) > 0 && sources.size(cloud) == 0)
+      fail("cloud ", cloud, " has points in x, but none in y");
+  }
+  const Tensor out = allocate({x.size(0)}, DType::Int64);
+  kernels::Neighbors(sources, queries, {1, false, 0, false})
+      .write(nullptr, static_cast<int64_t*>(out.data()));
+  return out;
+}
+
+}  // namespace
+
+#define CLOUDS "Tensor? ptr_x=None, Tensor? ptr_y=None, Tensor? batch_x=None, Tensor? batch_y=None"
+
+// Upstream's num_workers is dropped: torch's count of threads rules.
+void add_neighbors_ops(Table& table) {
+  table.op<knn>("opwheel::knn(Tensor x, Tensor y, SymInt k, " CLOUDS
+                ", bool cosine=False, bool ignore_same_index=False) -> Tensor");
+  table.op<radius>("opwheel::radius(Tensor x, Tensor y, float r, " CLOUDS
+                   ", SymInt max_num_neighbors=32, bool ignore_same_index=False) -> Tensor");
+  table.op<nearest>("opwheel::nearest(Tensor x, Tensor y, " CLOUDS ") -> Tensor");
+
+  table.aliases({"torch_cluster::knn(Tensor x, Tensor y, Tensor? ptr_x, Tensor? ptr_y, SymInt k, "
+                 "bool cosine, int num_workers) -> Tensor",
+                 "pyg::knn(Tensor x, Tensor y, Tensor? ptr_x=None, Tensor? ptr_y=None, SymInt k=1, "
+                 "bool cosine=False, int num_workers=1) -> Tensor"},
+                "knn(x, y, k, ptr_x, ptr_y, None, None, cosine, False)");
+  table.aliases(
+      {"torch_cluster::radius(Tensor x, Tensor y, Tensor? ptr_x, Tensor? ptr_y, float r, SymInt "
+       "max_num_neighbors, int num_workers, bool ignore_same_index=False) -> Tensor",
+       "pyg::radius(Tensor x, Tensor y, Tensor? ptr_x=None, Tensor? ptr_y=None, float r=1.0, "
+       "SymInt max_num_neighbors=32, int num_workers=1, bool ignore_same_index=False) -> Tensor"},
+      "radius(x, y, r, ptr_x, ptr_y, None, None, max_num_neighbors, ignore_same_index)");
+  table.aliases(
+      {"torch_cluster::nearest(Tensor x, Tensor y, Tensor ptr_x, Tensor ptr_y) -> Tensor",
+       "pyg::nearest(Tensor x, Tensor y, Tensor? ptr_x=None, Tensor? ptr_y=None) -> Tensor"},
+      "nearest(x, y, ptr_x, ptr_y, None, None)");
+}
+
+}  // namespace opwheel::ops

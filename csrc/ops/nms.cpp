@@ -1,0 +1,84 @@
+// nms, batched_nms and nms_rotated.
+#include "kernels/vision/nms.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "ops/checks.h"
+#include "ops/table.h"
+#include "ops/tensors.h"
+
+namespace opwheel::ops {
+namespace {
+
+// Only equality matters, so a floating label stands as its bits.
+Tensor class_labels(const Tensor& idxs) {
+  if (is_integral(idxs.dtype())) return dense(idxs, DType::Int64);
+  const Tensor values = dense(idxs, DType::Float64);
+  const Tensor labels = allocate(idxs.shape(), DType::Int64);
+  const auto* first = static_cast<const double*>(values.data());
+  std::transform(first, first + values.numel(), static_cast<int64_t*>(labels.data()),
+                 [](double value) {
+                   int64_t bits = 0;
+                   if (value != 0) std::memcpy(&bits, &value, sizeof bits);
+                   return bits;
+                 });
+  return labels;
+}
+
+Tensor suppress(const Tensor& boxes, const Tensor& scores, const OptionalTensor& idxs,
+                double iou_threshold, bool rotated = false) {
+  check_floating("boxes", boxes);
+  // An empty list of boxes makes a tensor of shape [0].
+  if (boxes.shape() != Shape{0}) {
+    check_rank("boxes", boxes, 2);
+    check_shape("boxes", boxes, {boxes.size(0), rotated ? 5 : 4});
+  }
+  const int64_t count = boxes.size(0);
+  check_floating("scores", scores);
+  check_shape("scores", scores, {count});
+  if (idxs) {
+    check_real("idxs", *idxs);
+    check_shape("idxs", *idxs, {count});
+  }
+
+  const Tensor corners = dense(boxes, wide(boxes.dtype()));
+  const Tensor ranks = dense(scores, wide(scores.dtype()));
+  const OptionalTensor labels = idxs ? OptionalTensor(class_labels(*idxs)) : std::nullopt;
+  const std::vector<int64_t> kept =
+      kernels::nms({count, corners.dtype(), corners.data(), ranks.dtype(), ranks.data(),
+                    static_cast<const int64_t*>(data_or_null(labels)), rotated},
+                   iou_threshold);
+  const Tensor out = allocate({static_cast<int64_t>(kept.size())}, DType::Int64);
+  std::copy(kept.begin(), kept.end(), static_cast<int64_t*>(out.data()));
+  return out;
+}
+
+Tensor nms(const Tensor& boxes, const Tensor& scores, double iou_threshold) {
+  return suppress(boxes, scores, std::nullopt, iou_threshold);
+}
+
+Tensor batched_nms(const Tensor& boxes, const Tensor& scores, const Tensor& idxs,
+                   double iou_threshold) {
+  return suppress(boxes, scores, idxs, iou_threshold);
+}
+
+Tensor nms_rotated(const Tensor& boxes, const Tensor& scores, double iou_threshold) {
+  return suppress(boxes, scores, std::nullopt, iou_threshold, true);
+}
+
+}  // namespace
+
+void add_nms_ops(Table& table) {
+  table.op<nms>("opwheel::nms(Tensor boxes, Tensor scores, float iou_threshold) -> Tensor");
+  table.op<batched_nms>(
+      "opwheel::batched_nms(Tensor boxes, Tensor scores, Tensor idxs, float iou_threshold)"
+      " -> Tensor");
+  table.op<nms_rotated>(
+      "opwheel::nms_rotated(Tensor boxes, Tensor scores, float iou_threshold) -> Tensor");
+
+  table.alias("torchvision::nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor",
+              "nms(dets, scores, iou_threshold)");
+}
+
+}  // namespace opwheel::ops

@@ -1,0 +1,70 @@
+#include "kernels/points/random_walk.h"
+
+#include "ops/graph.h"
+#include "ops/table.h"
+#include "ops/tensors.h"
+
+namespace opwheel::ops {
+namespace {
+
+// Checking this many indices takes about as long as a step, and this many as the call itself.
+constexpr int64_t kIndicesPerStep = 16, kIndicesPerCall = 1 << 16;
+
+void check_bias(std::string_view name, double value) {
+  if (!(value > 0)) fail(name, " must be positive, but is ", value);
+}
+
+std::tuple<Tensor, Tensor> random_walk(const Tensor& rowptr, const Tensor& col, const Tensor& start,
+                                       int64_t walk_length, double p, double q,
+                                       const Tensor& seed) {
+  check_size("walk_length", walk_length);
+  check_bias("p", p);
+  check_bias("q", q);
+  const Indices starts("start", start);
+  const Tensor nodes = allocate({starts.count(), walk_length + 1}, DType::Int64);
+  const Tensor edges = allocate({starts.count(), walk_length}, DType::Int64);
+
+  // A loader takes a few walks at a time from a huge graph, of which only the visited part is
+  // checked.
+  check_rank("rowptr", rowptr, 1);
+  check_rank("col", col, 1);
+  const Tensor pointers = as_int64("rowptr", rowptr), targets = as_int64("col", col);
+  const auto check_whole_graph = [&] { CheckedGraph{pointers, targets}; };
+  const int64_t node_count = rowptr.numel() - 1;
+  if (node_count < 0 ||
+      node_count + col.numel() < kIndicesPerCall + kIndicesPerStep * edges.numel())
+    check_whole_graph();
+  starts.check_below(node_count, "the count of nodes is");
+
+  const kernels::Walks walks{static_cast<const int64_t*>(pointers.data()),
+                             static_cast<const int64_t*>(targets.data()),
+                             node_count,
+                             col.numel(),
+                             starts.data(),
+                             starts.count(),
+                             walk_length,
+                             p,
+                             q,
+                             checked_seed(seed)};
+  if (!kernels::random_walk(walks, static_cast<int64_t*>(nodes.data()),
+                            static_cast<int64_t*>(edges.data()))) {
+    check_whole_graph();
+    fail("rowptr or col changed during the call");
+  }
+  return {nodes, edges};
+}
+
+}  // namespace
+
+void add_random_walk_ops(Table& table) {
+  table.op<random_walk>(
+      "opwheel::random_walk(Tensor rowptr, Tensor col, Tensor start, SymInt walk_length, float p, "
+      "float q, Tensor seed) -> (Tensor, Tensor)");
+
+  table.alias(
+      "torch_cluster::random_walk(Tensor rowptr, Tensor col, Tensor start, SymInt walk_length, "
+      "float p, float q) -> (Tensor, Tensor)",
+      "random_walk(rowptr, col, start, walk_length, p, q, new_seed)");
+}
+
+}  // namespace opwheel::ops

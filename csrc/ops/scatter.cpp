@@ -1,0 +1,161 @@
+// Reductions by an index: scatter_*, and segment_*_coo, whose index must be sorted.
+#include "kernels/scatter/scatter.h"
+
+#include "ops/groups.h"
+#include "ops/reduction.h"
+#include "ops/table.h"
+
+namespace opwheel::ops {
+namespace {
+
+template <Reduce R>
+auto reduce_by_index(const Tensor& src, const CompactIndex& index, int64_t dim,
+                     const OptionalTensor& initial, OptionalSize dim_size) {
+  check_real("src", src);
+  const Shape members = src.shape();
+  int64_t count = dim_size.value_or(index.values.highest() + 1);
+  // As upstream, `initial` overrules dim_size.
+  if (initial) {
+    check_dtype(kInitial, *initial, src.dtype());
+    check_rank(kInitial, *initial, src.dim());
+    count = initial->size(dim);
+    check_shape(kInitial, *initial, with_size(members, dim, count));
+  }
+  check_size("dim_size", count);
+  const auto groups = checked_groups(index, members, dim, count,
+                                     initial ? "the size of out (initial) is" : "dim_size is");
+  const DType dtype = index.per_column ? wide(src.dtype()) : kernel_dtype(src.dtype());
+  return run_reduction<R>(src, initial, with_size(members, dim, count), dtype,
+                          [&](const auto& reduction) { kernels::scatter(reduction, groups); });
+}
+
+template <Reduce R>
+auto scatter(const Tensor& src, const Tensor& index, int64_t dim, const OptionalTensor& initial,
+             OptionalSize dim_size) {
+  dim = checked_dim(dim, "src", src);
+  return reduce_by_index<R>(src, compact_index(index, src.shape(), dim), dim, initial, dim_size);
+}
+
+template <Reduce R>
+auto segment_coo(const Tensor& src, const Tensor& index, const OptionalTensor& initial,
+                 OptionalSize dim_size) {
+  const int64_t dim = last_dim_of("index", index, src);
+  const CompactIndex compact = compact_index(index, src.shape(), dim);
+  compact.values.check_sorted();
+  return reduce_by_index<R>(src, compact, dim, initial, dim_size);
+}
+
+// The result stays in the wide dtype, so that the gradient of a product is rounded only once.
+Tensor product_of_others(const Tensor& src, const Tensor& index, int64_t dim,
+                         const OptionalTensor& tangent) {
+  check_floating("src", src);
+  dim = checked_dim(dim, "src", src);
+  const Shape members = src.shape();
+  if (tangent) {
+    check_dtype("tangent", *tangent, wide(src.dtype()));
+    check_shape("tangent", *tangent, members);
+  }
+  const CompactIndex compact = compact_index(index, members, dim);
+  const int64_t count = compact.values.highest() + 1;
+  const auto groups = checked_groups(compact, members, dim, count, "the count of groups is");
+
+  const DType dtype = wide(src.dtype());
+  const Tensor out = allocate(members, dtype);
+  if (out.numel() > 0) {
+    kernels::product_of_others(groups, dtype, dense(src, dtype).data(),
+                               data_or_null(dense(tangent, dtype)), out.data());
+  }
+  return out;
+}
+
+// Where `initial` was not beaten, the winner is the count of members.
+constexpr GradientText kScatterWinner = {"src",
+                                         "_write_winners(grad, result1, dim, src.size(dim))"};
+constexpr GradientText kScatterUnbeaten = {
+    "initial", "aten.masked_fill.Scalar(grad, aten.lt.Scalar(result1, src.size(dim)), 0)"};
+constexpr GradientText kCooWinner = {
+    "src", "_write_winners(grad, result1, index.last_dim, src.size(index.last_dim))"};
+constexpr GradientText kCooUnbeaten = {
+    "initial",
+    "aten.masked_fill.Scalar(grad, aten.lt.Scalar(result1, src.size(index.last_dim)), 0)"};
+
+constexpr AutocastLike kLikeInitial{"initial"};
+
+}  // namespace
+
+// The reductions of one kind differ in their name and results only.
+#define SCATTER(op) \
+  "opwheel::" op    \
+  "(Tensor src, Tensor index, int dim=-1, Tensor? initial=None, SymInt? dim_size=None)"
+#define COO(op) \
+  "opwheel::" op "(Tensor src, Tensor index, Tensor? initial=None, SymInt? dim_size=None)"
+#define SCATTER_ALIASES(op, results)                                                          \
+  table.aliases({"torch_scatter::" op "(Tensor src, Tensor index, int dim, Tensor(a!)? out, " \
+                 "SymInt? dim_size) -> " results,                                             \
+                 "pyg::" op "(Tensor src, Tensor index, int dim=-1, Tensor(a!)? out=None, "   \
+                 "SymInt? dim_size=None) -> " results},                                       \
+                op "(src, index, dim, out, dim_size)")
+#define COO_ALIASES(op, results)                                                              \
+  table.aliases({"torch_scatter::" op                                                         \
+                 "(Tensor src, Tensor index, Tensor(a!)? out, SymInt? dim_size) -> " results, \
+                 "pyg::" op "(Tensor src, Tensor index, Tensor(a!)? out=None, "               \
+                 "SymInt? dim_size=None) -> " results},                                       \
+                op "(src, index, out, dim_size)")
+
+#define GRADIENT_OF_PRODUCT                                                                     \
+  "aten.mul.Tensor(_product_of_others(src, index, dim, None), _gather(grad, index, dim, None, " \
+  "False))"
+
+void add_scatter_ops(Table& table) {
+  table.op<scatter<Reduce::Sum>>(
+      SCATTER("scatter_sum") " -> Tensor",
+      {{"src", "_gather(grad, index, dim, src.size(dim), False)"}, {"initial", "grad"}},
+      kLikeInitial);
+  table.op<scatter<Reduce::FloorMean>>(
+      SCATTER("scatter_mean") " -> Tensor",
+      {{"src", "_gather(grad, index, dim, src.size(dim), True)"},
+       {"initial", "scatter_mean(aten.zeros_like(src), index, dim, grad)"}},
+      kLikeInitial);
+  table.op<scatter<Reduce::Product>>(SCATTER("scatter_mul") " -> Tensor",
+                                     {{"src", "aten.mul.Tensor(" GRADIENT_OF_PRODUCT
+                                              ", _gather(initial, index, dim, None, False)) "
+                                              "if initial else " GRADIENT_OF_PRODUCT},
+                                      {"initial", "scatter_mul(src, index, dim, grad)"}},
+                                     kLikeInitial);
+  table.op<scatter<Reduce::Min>>(SCATTER("scatter_min") " -> (Tensor, Tensor)",
+                                 {kScatterWinner, kScatterUnbeaten}, kLikeInitial);
+  table.op<scatter<Reduce::Max>>(SCATTER("scatter_max") " -> (Tensor, Tensor)",
+                                 {kScatterWinner, kScatterUnbeaten}, kLikeInitial);
+  // The Hessian of a product is symmetric, so the derivative along `grad` is also the gradient.
+  table.op<product_of_others>(
+      "opwheel::_product_of_others(Tensor src, Tensor index, int dim, Tensor? tangent) -> Tensor",
+      {{"src", "unsupported if tangent else _product_of_others(src, index, dim, grad)"},
+       {"tangent", "_product_of_others(src, index, dim, grad)"}});
+
+  table.op<segment_coo<Reduce::Sum>>(
+      COO("segment_sum_coo") " -> Tensor",
+      {{"src", "_gather(grad, index, index.last_dim, src.size(index.last_dim), False)"},
+       {"initial", "grad"}},
+      kLikeInitial);
+  table.op<segment_coo<Reduce::Mean>>(
+      COO("segment_mean_coo") " -> Tensor",
+      {{"src", "_gather(grad, index, index.last_dim, src.size(index.last_dim), True)"},
+       {"initial", "segment_mean_coo(aten.zeros_like(src), index, grad)"}},
+      kLikeInitial);
+  table.op<segment_coo<Reduce::Min>>(COO("segment_min_coo") " -> (Tensor, Tensor)",
+                                     {kCooWinner, kCooUnbeaten}, kLikeInitial);
+  table.op<segment_coo<Reduce::Max>>(COO("segment_max_coo") " -> (Tensor, Tensor)",
+                                     {kCooWinner, kCooUnbeaten}, kLikeInitial);
+
+  SCATTER_ALIASES("scatter_sum", "Tensor(a!)");
+  SCATTER_ALIASES("scatter_mean", "Tensor(a!)");
+  SCATTER_ALIASES("scatter_mul", "Tensor(a!)");
+  SCATTER_ALIASES("scatter_min", "(Tensor(a!), Tensor)");
+  SCATTER_ALIASES("scatter_max", "(Tensor(a!), Tensor)");
+  COO_ALIASES("segment_sum_coo", "Tensor(a!)");
+  COO_ALIASES("segment_mean_coo", "Tensor(a!)");
+  COO_ALIASES("segment_min_coo", "(Tensor(a!), Tensor)");
+  COO_ALIASES("segment_max_coo", "(Tensor(a!), Tensor)");
+}
+
+}  // namespace opwheel::ops

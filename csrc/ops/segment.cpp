@@ -1,0 +1,51 @@
+// Reductions over runs of members: segment_*_csr.
+#include "kernels/scatter/segment.h"
+
+#include "ops/groups.h"
+#include "ops/reduction.h"
+#include "ops/table.h"
+
+namespace opwheel::ops {
+namespace {
+
+template <Reduce R>
+auto segment_csr(const Tensor& src, const Tensor& indptr) {
+  check_real("src", src);
+  const int64_t dim = last_dim_of("indptr", indptr, src), count = indptr.size(dim) - 1;
+  const Shape members = src.shape();
+  const CompactIndex compact = compact_indptr(indptr, members);
+  const auto segments = checked_segments(compact, members, dim, count, "the size of src is");
+  return run_reduction<R>(src, std::nullopt, with_size(members, dim, count),
+                          kernel_dtype(src.dtype()),
+                          [&](const auto& reduction) { kernels::segment(reduction, segments); });
+}
+
+constexpr GradientText kWinner = {
+    "src", "_write_winners(grad, result1, indptr.last_dim, src.size(indptr.last_dim))"};
+
+}  // namespace
+
+#define CSR_ALIASES(op, results)                                                                  \
+  table.aliases({"torch_scatter::" op "(Tensor src, Tensor indptr, Tensor(a!)? out) -> " results, \
+                 "pyg::" op "(Tensor src, Tensor indptr, Tensor(a!)? out=None) -> " results},     \
+                op "(src, indptr)")
+
+void add_segment_ops(Table& table) {
+  table.op<segment_csr<Reduce::Sum>>(
+      "opwheel::segment_sum_csr(Tensor src, Tensor indptr) -> Tensor",
+      {{"src", "_gather_csr(grad, indptr, src.size(indptr.last_dim), False)"}});
+  table.op<segment_csr<Reduce::Mean>>(
+      "opwheel::segment_mean_csr(Tensor src, Tensor indptr) -> Tensor",
+      {{"src", "_gather_csr(grad, indptr, src.size(indptr.last_dim), True)"}});
+  table.op<segment_csr<Reduce::Min>>(
+      "opwheel::segment_min_csr(Tensor src, Tensor indptr) -> (Tensor, Tensor)", {kWinner});
+  table.op<segment_csr<Reduce::Max>>(
+      "opwheel::segment_max_csr(Tensor src, Tensor indptr) -> (Tensor, Tensor)", {kWinner});
+
+  CSR_ALIASES("segment_sum_csr", "Tensor(a!)");
+  CSR_ALIASES("segment_mean_csr", "Tensor(a!)");
+  CSR_ALIASES("segment_min_csr", "(Tensor(a!), Tensor)");
+  CSR_ALIASES("segment_max_csr", "(Tensor(a!), Tensor)");
+}
+
+}  // namespace opwheel::ops

@@ -1,0 +1,67 @@
+#include "ops/tensors.h"
+
+#include <algorithm>
+
+#include "kernels/common/memory.h"
+#include "ops/text.h"
+
+namespace opwheel::ops {
+
+Tensor allocate(const Shape& shape, DType dtype) {
+  Shape strides(shape.size());
+  int64_t stride = 1, bytes = 0;
+  bool overflows = false;
+  for (size_t d = shape.size(); d-- > 0;) {
+    strides[d] = stride;
+    overflows |= __builtin_mul_overflow(stride, std::max<int64_t>(shape[d], 1), &stride);
+  }
+  overflows |= __builtin_mul_overflow(stride, size_of(dtype), &bytes);
+  // No address space is that large, and the stable ABI logs a backtrace for each failure.
+  constexpr int64_t kMostBytes = int64_t{1} << 47;
+  const bool is_empty = std::count(shape.begin(), shape.end(), 0) > 0;
+  overflows |= !is_empty && bytes > kMostBytes;
+  OptionalTensor tensor = overflows ? std::nullopt : Tensor::try_allocate(shape, strides, dtype);
+  if (!tensor) fail("not enough memory for a tensor of shape ", shape, " and dtype ", dtype);
+  kernels::prefer_huge_pages(tensor->data(), is_empty ? 0 : bytes);
+  return std::move(*tensor);
+}
+
+OptionalTensor allocate_if(bool wanted, const Shape& shape, DType dtype) {
+  return wanted ? OptionalTensor(allocate(shape, dtype)) : std::nullopt;
+}
+
+Tensor dense(const Tensor& tensor, DType dtype) {
+  if (tensor.dtype() == dtype && tensor.is_contiguous()) return tensor;
+  Tensor copy = allocate(tensor.shape(), dtype);
+  copy.copy_from(tensor);
+  return copy;
+}
+
+Tensor dense(const Tensor& tensor) { return dense(tensor, tensor.dtype()); }
+
+OptionalTensor dense(const OptionalTensor& tensor, DType dtype) {
+  return tensor ? OptionalTensor(dense(*tensor, dtype)) : std::nullopt;
+}
+
+bool is_channels_last(const Tensor& map) {
+  const Shape shape = map.shape(), strides = map.strides();
+  int64_t expected = 1;
+  for (const int d : {1, 3, 2, 0}) {
+    if (shape[d] != 1 && strides[d] != expected) return false;
+    expected *= shape[d];
+  }
+  return !map.is_contiguous();
+}
+
+int64_t product(const Shape& shape, int64_t begin, int64_t end) {
+  int64_t result = 1;
+  for (int64_t d = begin; d < end; ++d) result *= shape[d];
+  return result;
+}
+
+Shape with_size(Shape shape, int64_t dim, int64_t size) {
+  shape[dim] = size;
+  return shape;
+}
+
+}  // namespace opwheel::ops

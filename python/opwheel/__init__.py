@@ -1,0 +1,72 @@
+"""Prebuilt, Python-free PyTorch ops for graph, point-cloud and detection models.
+
+Importing this package does not import torch. `opwheel.ops` has the ops as functions, and
+`opwheel.load()` lets existing model files find them under their upstream names.
+"""
+
+from __future__ import annotations
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ._errors import OpwheelError
+from ._version import __version__
+
+if TYPE_CHECKING:
+    from . import compat as compat
+    from . import ops as ops
+
+__all__ = ["OpwheelError", "__version__", "accelerate", "library_path", "load"]
+
+
+def load() -> None:
+    """Register opwheel's ops, and each upstream name that is still free.
+
+    Installed upstream packages are imported first, since torch aborts when a name is defined
+    twice. Calling this again, or from several threads, is safe.
+
+    Raises:
+        OpwheelError: No library fits the installed torch, or it is damaged.
+    """
+    from ._libtorch import imported_torch
+
+    imported_torch()  # for its explanation, if that fails
+    from ._loader import load_ops_and_aliases
+
+    load_ops_and_aliases()
+
+
+def accelerate() -> None:
+    """Run the installed torchvision's ops on opwheel's CPU kernels from now on, backward too.
+
+    Models need no change, and other devices keep torchvision's kernels. Calling this again is safe.
+
+    Raises:
+        OpwheelError: torchvision is missing or broken, or torch is older than 1.12.
+    """
+    from ._libtorch import imported_torch
+
+    imported_torch()  # for its explanation, if that fails
+    from ._accelerate import accelerate_torchvision
+
+    accelerate_torchvision()
+
+
+def library_path() -> Path:
+    """The library that fits the installed torch, or the one that OPWHEEL_LIBRARY names.
+
+    Raises:
+        OpwheelError: No library fits the installed torch, or it is damaged.
+    """
+    from ._choice import choose_for_python
+
+    return choose_for_python().library.path
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in ("compat", "ops"):
+            return importlib.import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,124 @@
+"""Replaces the CPU kernels of an installed torchvision.
+
+Its autograd, autocast and shape functions stay as they are, and call these kernels.
+"""
+
+from __future__ import annotations
+
+import functools
+import threading
+import warnings
+from typing import Any, Callable
+
+import torch
+from torch import Tensor
+
+from ._aliases import import_upstream
+from ._errors import OpwheelError
+from ._loader import load_ops
+from ._table import find_op
+
+_ours = torch.ops.opwheel
+_lock = threading.Lock()
+
+
+def _box_iou_rotated(boxes1: Tensor, boxes2: Tensor) -> Tensor:
+    return _ours.box_iou_rotated(boxes1, boxes2).float()
+
+
+# Each of these drops the sizes that ours read from `grad`.
+
+
+def _roi_align_backward(grad: Tensor, rois: Tensor, scale: float, *rest: Any) -> Tensor:
+    _, _, images, _, height, width, sampling_ratio, aligned = rest
+    return _ours._roi_align_backward(
+        grad, rois, scale, images, height, width, sampling_ratio, aligned
+    )
+
+
+def _roi_pool_backward(grad: Tensor, rois: Tensor, argmax: Tensor, *rest: Any) -> Tensor:
+    *_, images, _, height, width = rest
+    return _ours._roi_pool_backward(grad, rois, argmax, images, height, width)
+
+
+def _ps_roi_align_backward(grad: Tensor, rois: Tensor, *rest: Any) -> Tensor:
+    _, scale, _, _, sampling_ratio, images, _, height, width = rest
+    return _ours._ps_roi_align_backward(grad, rois, scale, images, height, width, sampling_ratio)
+
+
+def _ps_roi_pool_backward(grad: Tensor, rois: Tensor, *rest: Any) -> Tensor:
+    _, scale, _, _, images, _, height, width = rest
+    return _ours._ps_roi_pool_backward(grad, rois, scale, images, height, width)
+
+
+def _deform_conv2d(
+    input: Tensor, weight: Tensor, offset: Tensor, mask: Tensor, bias: Tensor, *rest: Any
+) -> Tensor:
+    *steps_and_groups, use_mask = rest
+    return _ours.deform_conv2d(
+        input, offset, weight, bias, mask if use_mask else None, *steps_and_groups
+    )
+
+
+def _deform_conv2d_backward(
+    grad: Tensor, input: Tensor, weight: Tensor, offset: Tensor, mask: Tensor, *rest: Any
+) -> tuple[Tensor, ...]:
+    _, *steps, _, _, use_mask = rest
+    arguments = grad, input, offset, weight, mask if use_mask else None, *steps
+    input_grad, offset_grad, mask_grad = _ours._deform_conv2d_backward(*arguments)
+    weight_grad, bias_grad = _ours._deform_conv2d_weight_backward(*arguments)
+    return (
+        input_grad,
+        weight_grad,
+        offset_grad,
+        mask_grad if use_mask else torch.zeros_like(mask),
+        bias_grad,
+    )
+
+
+def _kernels() -> dict[str, Callable[..., Any]]:
+    same = "nms", "roi_align", "roi_pool", "ps_roi_align", "ps_roi_pool"
+    return {
+        **{name: getattr(_ours, name).default for name in same},
+        "box_iou_rotated": _box_iou_rotated,
+        "deform_conv2d": _deform_conv2d,
+        "_roi_align_backward": _roi_align_backward,
+        "_roi_pool_backward": _roi_pool_backward,
+        "_ps_roi_align_backward": _ps_roi_align_backward,
+        "_ps_roi_pool_backward": _ps_roi_pool_backward,
+        "_deform_conv2d_backward": _deform_conv2d_backward,
+    }
+
+
+def _has_cpu_kernel(name: str) -> bool:
+    return find_op(name) is not None and "\nCPU:" in torch._C._dispatch_dump(name)
+
+
+@functools.cache
+def _replace_kernels() -> Any:
+    """The cache keeps the library, without which torchvision's kernels would return."""
+    library = torch.library.Library("torchvision", "IMPL")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        for name, kernel in _kernels().items():
+            if _has_cpu_kernel(f"torchvision::{name}"):
+                library.impl(name, kernel, "CPU")
+    return library
+
+
+def accelerate_torchvision() -> None:
+    state = import_upstream("torchvision")
+    if state == "installed" and not _has_cpu_kernel("torchvision::nms"):
+        state = "installed without its native ops"
+    if state != "installed":
+        raise OpwheelError(
+            f"accelerate() needs a working torchvision, but it is {state}. "
+            "opwheel.ops and opwheel.load() need none."
+        )
+    if not hasattr(torch, "library"):
+        raise OpwheelError(
+            f"accelerate() needs torch 1.12 or later, but this is {torch.__version__}"
+        )
+    load_ops()
+    with _lock:
+        _replace_kernels()

@@ -1,0 +1,73 @@
+"""The `opwheel` command."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import json
+import shlex
+import sys
+from pathlib import Path
+
+from ._choice import choose_for_host, choose_for_python
+from ._doctor import examine, render
+from ._errors import OpwheelError
+from ._libtorch import TorchBuild, inspect_libtorch, parse_minor
+from ._version import __version__
+
+
+def _path(arguments: argparse.Namespace) -> int:
+    if arguments.abi and arguments.torch is None:
+        raise OpwheelError("--abi goes with --torch")
+    if arguments.torch is not None:
+        parse_minor(arguments.torch)
+        choice = choose_for_host(TorchBuild(arguments.torch, arguments.abi))
+    elif arguments.libtorch:
+        build = inspect_libtorch(arguments.libtorch).build
+        choice = choose_for_host(build, shlex.quote(str(arguments.libtorch.absolute())))
+    else:
+        print(choose_for_python().library.path)
+        return 0
+    if choice.library.binding == "stable":
+        print(
+            f"opwheel: no pinned library fits {choice.torch}. "
+            "This is the stable one, which has no gradients without Python.",
+            file=sys.stderr,
+        )
+    print(choice.library.path)
+    return 0
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    report = examine()
+    print(json.dumps(dataclasses.asdict(report), indent=2) if arguments.json else render(report))
+    return 1 if report.problem else 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="opwheel", description="Find and check opwheel's library."
+    )
+    parser.add_argument("--version", action="version", version=f"opwheel {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    path = commands.add_parser("path", help="print the library that Python, or a host, should load")
+    host = path.add_mutually_exclusive_group()
+    host.add_argument("--torch", metavar="VERSION", help="for a host on this libtorch version")
+    host.add_argument("--libtorch", metavar="DIR", type=Path, help="for a host on this libtorch")
+    path.add_argument("--abi", choices=["old", "new"], help="with --torch: the host's C++ ABI")
+    path.set_defaults(run=_path)
+
+    doctor = commands.add_parser("doctor", help="check the installation, and say how to mend it")
+    doctor.add_argument("--json", action="store_true", help="print the report as JSON")
+    doctor.set_defaults(run=_doctor)
+    return parser
+
+
+def main() -> int:
+    arguments = _parser().parse_args()
+    try:
+        return arguments.run(arguments)
+    except OpwheelError as error:
+        print(f"opwheel: {error}", file=sys.stderr)
+        return 1

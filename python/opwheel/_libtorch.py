@@ -1,0 +1,80 @@
+"""What a torch is, as far as the choice of a library goes. The build uses this too."""
+
+from __future__ import annotations
+
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ._errors import OpwheelError
+
+
+def parse_minor(version: str) -> tuple[int, int]:
+    found = re.match(r"(\d+)\.(\d+)", version)
+    if not found:
+        raise OpwheelError(f"{version!r} is not a torch version, such as 2.7.1")
+    return int(found[1]), int(found[2])
+
+
+@dataclass(frozen=True)
+class TorchBuild:
+    version: str
+    abi: str | None  # libstdc++'s: "old" or "new", which is all that other systems have
+
+    @property
+    def minor(self) -> tuple[int, int]:
+        return parse_minor(self.version)
+
+    def __str__(self) -> str:
+        return f"torch {self.version}" + (f" ({self.abi} C++ ABI)" if self.abi else "")
+
+
+@dataclass(frozen=True)
+class Libtorch:
+    build: TorchBuild
+    include_dir: Path
+    library_dir: Path
+
+
+def imported_torch() -> TorchBuild:
+    try:
+        import torch
+    except Exception as error:
+        missing = isinstance(error, ModuleNotFoundError) and error.name == "torch"
+        raise OpwheelError(
+            f"torch cannot be imported ({error}).\nTo mend this, run: "
+            f"{sys.executable} -m pip install {'' if missing else '--force-reinstall '}torch"
+        ) from error
+    old_abi = sys.platform == "linux" and not torch.compiled_with_cxx11_abi()
+    return TorchBuild(str(torch.__version__), "old" if old_abi else "new")
+
+
+def inspect_libtorch(folder: Path) -> Libtorch:
+    """Reads a libtorch folder, a torch package's folder or a conda prefix. Loads nothing."""
+    folder = folder.expanduser().resolve()
+    roots = [folder]
+    if folder.name == "lib":
+        roots.append(folder.parent)
+    if folder.parent.name == "site-packages":
+        # conda-forge keeps the headers and libraries in the prefix.
+        roots += [(folder / up).resolve() for up in ("../../../..", "../../../Library")]
+
+    def first(*patterns: str) -> tuple[Path, Path]:
+        for root in roots:
+            for pattern in patterns:
+                if (root / pattern).is_file():
+                    return root, root / pattern
+        raise OpwheelError(f"{folder} is not a libtorch folder: it has no {patterns[-1]}")
+
+    include_root, header = first(
+        "include/torch/headeronly/version.h", "include/torch/csrc/api/include/torch/version.h"
+    )
+    _, c10 = first("lib/c10.lib", "lib/libc10.dylib", "lib/libc10.so")
+    numbers = re.findall(r"#define TORCH_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", header.read_text())
+    if len(numbers) != 3:
+        raise OpwheelError(f"{header} does not state a torch version")
+    # Under the new ABI, the name of a function that returns a std::string carries a tag.
+    old_abi = c10.suffix == ".so" and b"DeviceTypeNameB5cxx11" not in c10.read_bytes()
+    build = TorchBuild(".".join(numbers), "old" if old_abi else "new")
+    return Libtorch(build, include_root / "include", c10.resolve().parent)

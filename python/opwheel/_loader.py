@@ -1,0 +1,86 @@
+"""Loads the chosen library into this process, once."""
+
+from __future__ import annotations
+
+import json
+import threading
+from dataclasses import dataclass
+
+import torch
+
+from ._aliases import define_in_python, import_upstream, package_of, requested_namespaces
+from ._autocast import register_autocast
+from ._autograd import register_gradients
+from ._choice import Choice, choose_for_python, explain
+from ._errors import OpwheelError
+from ._installation import reinstall_command
+from ._native import NativeLibrary
+from ._table import Table, find_op, namespace_of
+
+
+@dataclass
+class Loaded:
+    choice: Choice
+    native: NativeLibrary
+    table: Table
+    has_aliases: bool = False
+
+
+_lock = threading.Lock()
+_loaded: Loaded | None = None
+
+
+def _open(choice: Choice) -> NativeLibrary:
+    try:
+        return NativeLibrary(choice.library.path)
+    except (OSError, OpwheelError) as error:
+        problem = f"{choice.library.path} does not work with this build of torch or this system"
+        raise explain(
+            f"{problem} ({error})", choice.torch, reinstall_command(rebuild=True)
+        ) from None
+
+
+def _add_missing_wiring(table: Table) -> None:
+    # What is registered counts, not what was chosen: another copy may have been loaded first.
+    for op in table["ops"]:
+        if find_op(op["name"]) is None:
+            raise OpwheelError(
+                f"Another version of opwheel's library is already loaded, and lacks {op['name']}. "
+                "Set OPWHEEL_LIBRARY to that file, or do not load it."
+            )
+        kernels = torch._C._dispatch_dump(op["name"])
+        if op["gradients"] and "\nAutograd[alias]" not in kernels:
+            register_gradients(op)
+        if op["autocast_like"] >= 0 and "\nAutocastCPU" not in kernels:
+            register_autocast(op)
+
+
+def load_ops() -> Loaded:
+    """Registers the opwheel:: ops alone."""
+    global _loaded
+    with _lock:
+        if _loaded is None:
+            choice = choose_for_python()
+            native = _open(choice)
+            table: Table = json.loads(native.op_table_json())
+            _add_missing_wiring(table)
+            _loaded = Loaded(choice, native, table)
+        return _loaded
+
+
+def load_ops_and_aliases() -> None:
+    loaded = load_ops()
+    if loaded.has_aliases:
+        return
+    namespaces = requested_namespaces(loaded.table["aliases"])
+    # Outside the lock, since these imports may wait for a thread that is waiting for it.
+    for namespace in namespaces:
+        import_upstream(package_of(namespace))
+    with _lock:
+        if loaded.choice.library.binding == "pinned":
+            loaded.native.define_aliases(namespaces)
+        else:
+            for alias in loaded.table["aliases"]:
+                if namespace_of(alias["name"]) in namespaces:
+                    define_in_python(alias)
+        loaded.has_aliases = True

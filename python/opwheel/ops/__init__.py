@@ -1,0 +1,124 @@
+"""The ops, with the Python signatures of the packages that they replace. All are scriptable.
+
+Importing this registers the opwheel:: ops alone; `opwheel.load()` adds the upstream names.
+"""
+
+from .._loader import load_ops as _load_ops
+from ._box_formats import box_convert
+from ._boxes import (
+    box_area,
+    box_iou,
+    box_iou_rotated,
+    clip_boxes_to_image,
+    generalized_box_iou,
+    remove_small_boxes,
+)
+from ._composite import scatter_log_softmax, scatter_logsumexp, scatter_softmax, scatter_std
+from ._deform_conv2d import deform_conv2d
+from ._fps import fps
+from ._gather import gather_coo, gather_csr
+from ._generalized_spmm import generalized_rspmm, generalized_spmm, sparse_coo_tensor
+from ._graphs import graclus_cluster, random_walk
+from ._grid import grid_cluster
+from ._modules import DeformConv2d, PSRoIAlign, PSRoIPool, RoIAlign, RoIPool
+from ._neighbors import knn, knn_graph, nearest, radius, radius_graph
+from ._nms import batched_nms, nms, nms_rotated
+from ._roi import ps_roi_align, ps_roi_pool, roi_align, roi_pool
+from ._scatter import (
+    scatter,
+    scatter_add,
+    scatter_max,
+    scatter_mean,
+    scatter_min,
+    scatter_mul,
+    scatter_sum,
+)
+from ._segment import (
+    segment_add_coo,
+    segment_add_csr,
+    segment_coo,
+    segment_csr,
+    segment_max_coo,
+    segment_max_csr,
+    segment_mean_coo,
+    segment_mean_csr,
+    segment_min_coo,
+    segment_min_csr,
+    segment_sum_coo,
+    segment_sum_csr,
+)
+from ._softmax import softmax_csr
+from ._spline import spline_basis, spline_weighting
+from ._spmm import spmm
+from ._spspmm import spspmm_sum
+from ._structure import ind2ptr, non_diag_mask, ptr2ind
+
+__all__ = [
+    "DeformConv2d",
+    "PSRoIAlign",
+    "PSRoIPool",
+    "RoIAlign",
+    "RoIPool",
+    "batched_nms",
+    "box_area",
+    "box_convert",
+    "box_iou",
+    "box_iou_rotated",
+    "clip_boxes_to_image",
+    "deform_conv2d",
+    "fps",
+    "gather_coo",
+    "gather_csr",
+    "generalized_box_iou",
+    "generalized_rspmm",
+    "generalized_spmm",
+    "graclus_cluster",
+    "grid_cluster",
+    "ind2ptr",
+    "knn",
+    "knn_graph",
+    "nearest",
+    "nms",
+    "nms_rotated",
+    "non_diag_mask",
+    "ps_roi_align",
+    "ps_roi_pool",
+    "ptr2ind",
+    "radius",
+    "radius_graph",
+    "random_walk",
+    "remove_small_boxes",
+    "roi_align",
+    "roi_pool",
+    "scatter",
+    "scatter_add",
+    "scatter_log_softmax",
+    "scatter_logsumexp",
+    "scatter_max",
+    "scatter_mean",
+    "scatter_min",
+    "scatter_mul",
+    "scatter_softmax",
+    "scatter_std",
+    "scatter_sum",
+    "segment_add_coo",
+    "segment_add_csr",
+    "segment_coo",
+    "segment_csr",
+    "segment_max_coo",
+    "segment_max_csr",
+    "segment_mean_coo",
+    "segment_mean_csr",
+    "segment_min_coo",
+    "segment_min_csr",
+    "segment_sum_coo",
+    "segment_sum_csr",
+    "softmax_csr",
+    "sparse_coo_tensor",
+    "spline_basis",
+    "spline_weighting",
+    "spmm",
+    "spspmm_sum",
+]
+
+_load_ops()

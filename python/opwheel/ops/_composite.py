@@ -1,0 +1,94 @@
+"""Statistics of groups, built from the scatter ops. 16-bit floats are computed in float32."""
+
+from typing import Optional
+
+import torch
+from torch import Tensor
+
+from .._out import store
+from ._dtypes import as_wide_float
+
+
+def _widened(op: str, src: Tensor) -> Tensor:
+    if not src.is_floating_point():
+        raise ValueError(f"opwheel::{op}: src must be of a floating dtype, but is {src.dtype}")
+    return as_wide_float(src)
+
+
+def _to_members(per_group: Tensor, index: Tensor, dim: int) -> Tensor:
+    return torch.ops.opwheel._gather(per_group, index, dim, None, False)
+
+
+def _minus_group_max(src: Tensor, index: Tensor, dim: int, dim_size: Optional[int]) -> Tensor:
+    # The shift cancels out, so it needs no gradient.
+    largest = torch.ops.opwheel.scatter_max(src.detach(), index, dim, None, dim_size)[0]
+    return src - _to_members(largest, index, dim)
+
+
+def scatter_softmax(
+    src: Tensor, index: Tensor, dim: int = -1, dim_size: Optional[int] = None
+) -> Tensor:
+    """Softmax within each group, shaped like `src`. See `scatter` for the arguments."""
+    weights = _minus_group_max(_widened("scatter_softmax", src), index, dim, dim_size).exp()
+    totals = torch.ops.opwheel.scatter_sum(weights, index, dim, None, dim_size)
+    return (weights / _to_members(totals, index, dim)).to(src.dtype)
+
+
+def scatter_log_softmax(
+    src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: Optional[int] = None
+) -> Tensor:
+    """The logarithm of `scatter_softmax`; `eps` is added to each group's sum."""
+    shifted = _minus_group_max(_widened("scatter_log_softmax", src), index, dim, dim_size)
+    totals = torch.ops.opwheel.scatter_sum(shifted.exp(), index, dim, None, dim_size)
+    return (shifted - _to_members((totals + eps).log(), index, dim)).to(src.dtype)
+
+
+def scatter_logsumexp(
+    src: Tensor,
+    index: Tensor,
+    dim: int = -1,
+    out: Optional[Tensor] = None,
+    dim_size: Optional[int] = None,
+    eps: float = 1e-12,
+) -> Tensor:
+    """log(sum(exp(src))) over each group and its value in `out`. See `scatter` for the arguments.
+
+    NaN is skipped. A group with nothing above -inf gives 0, or keeps its value in `out`.
+    """
+    values = _widened("scatter_logsumexp", src)
+    initial = None if out is None else out.to(values.dtype, copy=True)
+    shift = torch.ops.opwheel.scatter_max(values, index, dim, initial, dim_size)[0].detach()
+    shifted = values - _to_members(shift, index, dim)
+    weights = shifted.masked_fill(shifted.isnan(), float("-inf")).exp()
+    start = None if initial is None else (initial - shift).nan_to_num(0.0).exp()
+    totals = torch.ops.opwheel.scatter_sum(weights, index, dim, start, dim_size)
+    empty = totals == 0
+    result = (totals.masked_fill(empty, 1.0) + eps).log().masked_fill(empty, 0.0) + shift
+    return store("scatter_logsumexp", result.to(src.dtype), out)
+
+
+def scatter_std(
+    src: Tensor,
+    index: Tensor,
+    dim: int = -1,
+    out: Optional[Tensor] = None,
+    dim_size: Optional[int] = None,
+    unbiased: bool = True,
+) -> Tensor:
+    """The standard deviation of each group. See `scatter` for the arguments.
+
+    `out` is added to the sums of squares. `unbiased` divides by one less than the count.
+    """
+    values = _widened("scatter_std", src)
+    initial = None if out is None else out.to(values.dtype, copy=True)
+    groups = dim_size if out is None else out.size(dim)
+    mean = torch.ops.opwheel.scatter_mean(values, index, dim, None, groups)
+    deviations = values - _to_members(mean, index, dim)
+    squares = torch.ops.opwheel.scatter_sum(deviations * deviations, index, dim, initial, groups)
+    counts = torch.ops.opwheel.scatter_sum(torch.ones_like(values), index, dim, None, groups)
+    # The 1e-6 is upstream's, and trained models have seen it.
+    divisor = (counts - int(unbiased)).clamp(min=1.0) + 1e-6
+    # The root has no slope at 0, so a group without spread gets the gradient 0 and not NaN.
+    flat = squares == 0
+    result = (squares.masked_fill(flat, 1.0) / divisor).sqrt().masked_fill(flat, 0.0)
+    return store("scatter_std", result.to(src.dtype), out)

@@ -1,0 +1,106 @@
+"""Random matchings and walks on a graph that is given as a list of edges."""
+
+from typing import Optional, Tuple, Union
+
+import torch
+from torch import Tensor
+
+from .._seed import new_seed
+
+
+def _highest(op: str, name: str, nodes: Tensor, num_nodes: Optional[int]) -> int:
+    if nodes.is_floating_point():
+        raise ValueError(f"opwheel::{op}: {name} must hold integers, but is {nodes.dtype}")
+    if nodes.numel() == 0:
+        return -1
+    lowest, highest = int(nodes.min()), int(nodes.max())
+    if lowest < 0:
+        raise ValueError(f"opwheel::{op}: {name} must not be negative, but holds {lowest}")
+    if num_nodes is not None and highest >= num_nodes:
+        raise ValueError(f"opwheel::{op}: {name} holds {highest}, but num_nodes is {num_nodes}")
+    return highest
+
+
+def _check_like_row(op: str, name: str, per_edge: Tensor, row: Tensor) -> None:
+    if row.dim() != 1 or per_edge.shape != row.shape:
+        raise ValueError(
+            f"opwheel::{op}: row and {name} must be vectors of one length, "
+            f"but have shapes {list(row.shape)} and {list(per_edge.shape)}"
+        )
+
+
+def _count_nodes(op: str, row: Tensor, col: Tensor, num_nodes: Optional[int]) -> int:
+    """These checks come before the op's, since sorting the edges needs them."""
+    _check_like_row(op, "col", col, row)
+    if num_nodes is not None and num_nodes < 0:
+        raise ValueError(f"opwheel::{op}: num_nodes must not be negative, but is {num_nodes}")
+    highest = max(_highest(op, "row", row, num_nodes), _highest(op, "col", col, num_nodes))
+    return highest + 1 if num_nodes is None else num_nodes
+
+
+def graclus_cluster(
+    row: Tensor, col: Tensor, weight: Optional[Tensor] = None, num_nodes: Optional[int] = None
+) -> Tensor:
+    """Pair nodes greedily, in random order, each with a neighbour that is still free.
+
+    Args:
+        row: The first node of each edge.
+        col: The second.
+        weight: With it, a node takes its heaviest free edge. Without, a random one.
+        num_nodes: By default, one more than the highest node.
+
+    Returns:
+        For each node, the lower of its own number and its partner's.
+    """
+    nodes = _count_nodes("graclus_cluster", row, col, num_nodes)
+    if weight is None:
+        shuffled = torch.randperm(row.size(0), device=row.device)
+        row, col = row[shuffled], col[shuffled]
+    row, order = row.sort(stable=True)
+    if weight is not None:
+        _check_like_row("graclus_cluster", "weight", weight, row)
+        weight = weight[order]
+    return torch.ops.opwheel.graclus(
+        torch.ops.opwheel.ind2ptr(row, nodes), col[order], weight, new_seed()
+    )
+
+
+def random_walk(
+    row: Tensor,
+    col: Tensor,
+    start: Tensor,
+    walk_length: int,
+    p: float = 1,
+    q: float = 1,
+    coalesced: bool = True,
+    num_nodes: Optional[int] = None,
+    return_edge_indices: bool = False,
+) -> Union[Tensor, Tuple[Tensor, Tensor]]:
+    """Walk from each node of `start`, with node2vec's bias. A node without edges is never left.
+
+    Args:
+        row: The node that each edge leaves.
+        col: The node that it reaches.
+        start: [S].
+        walk_length: The count of steps.
+        p: A step back weighs 1 / p.
+        q: A step to a node that has no edge to the previous one weighs 1 / q.
+        coalesced: Sort the edges first. Without this, `row` must be sorted.
+        num_nodes: By default, one more than the highest node.
+        return_edge_indices: Also give the position of each edge taken, after sorting, or -1.
+
+    Returns:
+        The nodes, [S, walk_length + 1]; and if asked for, the edges, [S, walk_length].
+    """
+    nodes = _count_nodes("random_walk", row, col, num_nodes)
+    nodes = max(nodes, _highest("random_walk", "start", start, num_nodes) + 1)
+    if coalesced:
+        order = (row.long() * nodes + col).sort(stable=True)[1]
+        row, col = row[order], col[order]
+    elif bool((row[1:] < row[:-1]).any()):
+        raise ValueError("opwheel::random_walk: row must be sorted, since coalesced is False")
+    rowptr = torch.ops.opwheel.ind2ptr(row, nodes)
+    walks, edges = torch.ops.opwheel.random_walk(rowptr, col, start, walk_length, p, q, new_seed())
+    if return_edge_indices:
+        return walks, edges
+    return walks

@@ -1,0 +1,22 @@
+"""Sizes that may be given once for both axes."""
+
+from typing import Iterable, List, Tuple, Union
+
+import torch
+
+Size = Union[int, Tuple[int, int], List[int]]
+
+
+def as_pair(op: str, name: str, size: Size) -> Tuple[int, int]:
+    if not torch.jit.is_scripting():
+        # NumPy's integers are no ints.
+        sizes = list(size) if isinstance(size, Iterable) else [size, size]
+    elif isinstance(size, int):
+        sizes = [size, size]
+    elif isinstance(size, list):
+        sizes = size
+    else:
+        sizes = list(size)
+    if len(sizes) != 2:
+        raise ValueError(f"opwheel::{op}: {name} must be one or two ints, but is {sizes}")
+    return sizes[0], sizes[1]

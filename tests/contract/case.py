@@ -1,0 +1,122 @@
+"""What an op supplies to join the contract."""
+
+from dataclasses import dataclass, replace
+from typing import Callable, Optional, Tuple
+
+import torch
+
+FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
+INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool)
+
+# Between them, these reach each width and count of vectors on each instruction set.
+WIDTHS = (1, 2, 3, 4, 7, 8, 13, 16, 19, 33, 64, 70, 131)
+
+
+@dataclass
+class Case:
+    op: str
+    # Slow and obvious. It gets the op's keyword arguments, with tensors as float64 or int64.
+    # A random op has `check` in its place.
+    reference: Optional[Callable]
+    # From a dtype to sets of keyword arguments, empty tensors among them.
+    samples: Callable
+    # One set of float32 keyword arguments that is large enough to use threads.
+    large: Callable
+    # Pairs of changes to the first float32 sample, and a pattern for the error that they cause.
+    bad: Callable
+    dtypes: Tuple = FLOATS + INTEGERS
+    # The argument whose dtype a floating result has.
+    data: Optional[str] = "src"
+    # The result is float32 for the 16-bit floats.
+    widens: bool = False
+    differentiable: Tuple = ()
+    twice_differentiable: bool = True
+    # Arguments that may be int32 as well as int64.
+    indices: Tuple = ()
+    float32_atol: float = 1e-5
+    # The position of the result that `data` and `differentiable` are about.
+    result: int = 0
+    # Gets the results and the keyword arguments, and asserts what must hold.
+    check: Optional[Callable] = None
+
+
+def values(dtype, *shape):
+    """Integers come from a small range, so that they tie."""
+    if dtype.is_floating_point:
+        return torch.randn(shape, dtype=torch.float64).to(dtype)
+    low, high = {torch.bool: (0, 2), torch.uint8: (0, 5)}.get(dtype, (-4, 5))
+    return torch.randint(low, high, shape).to(dtype)
+
+
+def random_index(groups, *shape):
+    """Leaves group 1 empty."""
+    index = torch.randint(groups, shape)
+    return index.masked_fill(index == 1, 0)
+
+
+def random_pointers(members, *shape):
+    return torch.randint(members + 1, shape).sort().values
+
+
+def ints(*items):
+    return torch.tensor(items, dtype=torch.int64)
+
+
+def pointers(sizes):
+    return ints(0, *sizes).cumsum(0)
+
+
+def without(sample, *names):
+    return {name: value for name, value in sample.items() if name not in names}
+
+
+def gradient_of(function, like, grad):
+    """The transpose of a linear `function`, applied to `grad`."""
+    point = torch.zeros_like(like, requires_grad=True)
+    return gradients_or_zeros(function(point), [point], grad)[0]
+
+
+def as_tuple(result):
+    """Results that are None are left out."""
+    return tuple(
+        each for each in (result if isinstance(result, tuple) else [result]) if each is not None
+    )
+
+
+def backward_case(forward, op, wrt, dropped=(), **changes):
+    """For an op that takes `out_grad` and the arguments of `forward`, but for those `dropped`."""
+
+    def with_grad(sample):
+        out = as_tuple(getattr(torch.ops.opwheel, forward.op)(**sample))[0]
+        return dict(without(sample, *dropped), out_grad=values(out.dtype, *out.shape))
+
+    def reference(out_grad, **sample):
+        names = [name for name in wrt if sample.get(name) is not None]
+        leaves = {name: sample[name].clone().requires_grad_() for name in names}
+        out = as_tuple(forward.reference(**{**sample, **leaves}))[0]
+        return gradients_or_zeros(out, list(leaves.values()), out_grad)
+
+    def bad():
+        yield dict(out_grad=torch.zeros(1, 1, 1, 1, 1)), r"out_grad must .* \[1, 1, 1, 1, 1\]"
+        yield from (pair for pair in forward.bad() if not set(pair[0]) & set(dropped))
+
+    fields = dict(
+        op=op,
+        reference=reference,
+        samples=lambda dtype: map(with_grad, forward.samples(dtype)),
+        large=lambda: with_grad(forward.large()),
+        bad=bad,
+        dtypes=FLOATS,
+        data=wrt[0],
+        widens=False,
+        differentiable=(),
+    )
+    return replace(forward, **{**fields, **changes})
+
+
+def gradients_or_zeros(out, leaves, grad):
+    found = torch.autograd.grad(out, leaves, grad, allow_unused=True) if out.requires_grad else ()
+    found = found or [None] * len(leaves)
+    return tuple(
+        torch.zeros_like(leaf) if each is None else each for leaf, each in zip(leaves, found)
+    )

@@ -1,0 +1,109 @@
+"""The random ops. tests/ops/test_random.py checks their distributions."""
+
+import math
+
+import torch
+
+from contract.case import Case, ints, pointers, values
+
+
+def random_graph(nodes, edges):
+    """It may have loops, repeated edges and nodes without any."""
+    ends = torch.randint(max(nodes, 1), (2, edges))
+    row, col = torch.cat([ends, ends.flip(0)], 1)
+    rowptr = pointers(row.bincount(minlength=nodes))
+    return dict(
+        rowptr=rowptr, col=col[row.sort(stable=True).indices], seed=torch.randint(2**62, ())
+    )
+
+
+def check_matching(cluster, rowptr, col, weight, seed):
+    """Some order of the nodes must explain the pairs: all can be replayed, one after another."""
+    clusters, starts, targets = cluster.tolist(), rowptr.tolist(), col.tolist()
+    weights = None if weight is None else weight.double().tolist()
+    assert len(clusters) == len(starts) - 1
+    free = set(range(len(clusters)))
+
+    def choice(node):
+        edges = [e for e in range(*starts[node : node + 2]) if targets[e] in free - {node}]
+        if weights is not None:
+            edges = sorted((e for e in edges if weights[e] >= 0), key=lambda e: (-weights[e], -e))
+        return {node, *[targets[edge] for edge in edges[:1]]}
+
+    def members(node):
+        return {other for other, number in enumerate(clusters) if number == clusters[node]}
+
+    while free:
+        explained = [node for node in free if choice(node) == members(node)]
+        assert explained
+        assert clusters[explained[0]] == min(members(explained[0]))
+        free -= members(explained[0])
+
+
+def graclus_samples(dtype):
+    for nodes, edges in (4, 3), (40, 60), (25, 200), (5, 0), (0, 0):
+        yield dict(random_graph(nodes, edges), weight=values(dtype, 2 * edges))
+        yield dict(random_graph(nodes, edges), weight=None)
+
+
+def check_walks(nodes, edges, rowptr, col, start, walk_length, **_):
+    assert nodes.shape == (len(start), walk_length + 1)
+    assert torch.equal(nodes[:, 0], start)
+    here, following = nodes[:, :-1], nodes[:, 1:]
+    moves = edges >= 0
+    assert torch.equal(moves, rowptr[here] < rowptr[here + 1])
+    assert ((rowptr[here] <= edges) & (edges < rowptr[here + 1]))[moves].all()
+    assert torch.equal(following[moves], col[edges[moves]])
+    assert torch.equal(following[~moves], here[~moves])
+    assert (edges[~moves] == -1).all()
+
+
+def walks(nodes, edges, count, walk_length, p=1.0, q=1.0):
+    start = torch.randint(max(nodes, 1), (count,))
+    return dict(random_graph(nodes, edges), start=start, walk_length=walk_length, p=p, q=q)
+
+
+def walk_samples(dtype):
+    yield walks(4, 3, 2, 3)
+    for p, q in (1.0, 1.0), (0.25, 4.0), (3.0, 0.5), (1e-300, 1e300), (math.inf, math.inf):
+        yield walks(40, 50, 70, 9, p, q)
+    yield from (walks(4, 0, 3, 2), walks(4, 3, 0, 2), walks(4, 3, 2, 0), walks(0, 0, 0, 2))
+
+
+def bad_graph():
+    yield dict(col=ints(0, 1, 2, 3, 4, 0)), "col holds 4 at position 4, but the count of nodes is 4"
+    yield dict(col=ints(0, 1, 2, 3, -1, 0)), "col must not be negative, but holds -1 at position 4"
+    yield dict(rowptr=ints(0, 3, 2, 4, 6)), "rowptr must be sorted, but falls from 3 to 2"
+    yield dict(rowptr=ints(0, 1, 2, 4, 7)), "rowptr holds 7 at position 4, but the size of col is 6"
+    yield dict(rowptr=ints()), "rowptr must not be empty"
+    yield dict(seed=torch.tensor(0.5)), "seed must be int64, but is float32"
+
+
+def cases():
+    yield Case(
+        "graclus",
+        None,
+        graclus_samples,
+        lambda: dict(random_graph(20_000, 50_000), weight=torch.rand(100_000)),
+        lambda: [*bad_graph(), (dict(weight=torch.zeros(5)), r"weight must have shape \[6\]")],
+        data=None,
+        indices=("rowptr", "col"),
+        check=check_matching,
+    )
+    yield Case(
+        "random_walk",
+        None,
+        walk_samples,
+        lambda: walks(2000, 9000, 3000, 20, 0.5, 2.0),
+        lambda: [
+            *bad_graph(),
+            (dict(start=ints(0, 4)), "start holds 4 at position 1, but the count of nodes is 4"),
+            (dict(walk_length=-1), "walk_length must not be negative, but is -1"),
+            (dict(p=0.0), "p must be positive, but is 0"),
+            (dict(q=math.nan), "q must be positive, but is nan"),
+        ],
+        dtypes=(torch.int64,),
+        data=None,
+        indices=("rowptr", "col", "start"),
+        check=check_walks,
+    )

@@ -1,0 +1,285 @@
+from functools import partial
+
+import torch
+
+from contract import scatter_references as reference
+from contract.case import FLOATS, WIDTHS, Case, ints, random_index, random_pointers, values
+
+resized = reference.resized
+
+
+def scatter_samples(dtype):
+    def sample(shape, index, dim, **more):
+        return dict(src=values(dtype, *shape), index=index, dim=dim, **more)
+
+    yield sample((4, 3), ints(2, 0, 2, 0), 0, initial=values(dtype, 3, 3))
+    yield dict(src=values(dtype, 9), index=random_index(4, 9))
+    for width in WIDTHS:
+        yield sample((23, width), random_index(6, 23), 0, dim_size=8)
+    yield sample((9, 21), random_index(4, 9), 0, initial=values(dtype, 5, 21), dim_size=2)
+    yield sample((9, 21), random_index(4, 9).sort().values, -2)
+    yield sample((9, 21), random_index(4, 9, 1).expand(9, 21), 0)
+    yield sample((9, 37), random_index(4, 9, 37), 0)
+    yield sample((5, 3), random_index(4, 5, 3), 0, initial=values(dtype, 4, 3))
+    yield sample((3, 7), random_index(4, 7), -1)
+    yield sample((3, 7), random_index(4, 3, 7), 1)
+    for index_shape in (7,), (2, 7), (1, 7, 5), (2, 1), (2, 7, 1, 2):
+        yield sample((2, 7, 5, 2), random_index(4, *index_shape), 1)
+    yield sample((2, 3, 4, 5), random_index(3, 2, 1, 4), 2)
+    yield sample((3, 2), torch.tensor(1), 0)
+    yield sample((0,), ints(), 0)
+    yield sample((0, 5), ints(), 0, dim_size=3)
+    yield sample((0, 5), ints(), 0, initial=values(dtype, 2, 5))
+    yield sample((3, 0), ints(0, 2, 2), 0)
+    yield sample((0, 3), ints(0, 2, 2), 1)
+
+
+def coo_samples(dtype):
+    def sample(shape, index, **more):
+        return dict(src=values(dtype, *shape), index=index.sort().values, **more)
+
+    yield sample((4, 3), ints(0, 0, 2, 2), initial=values(dtype, 3, 3))
+    for width in WIDTHS:
+        yield sample((23, width), random_index(6, 23), dim_size=8)
+    yield sample((9,), random_index(4, 9))
+    yield sample((3, 7), random_index(4, 3, 7))
+    yield sample((3, 7, 5), random_index(4, 3, 7), initial=values(dtype, 3, 4, 5))
+    yield sample((3, 7, 5), random_index(4, 1, 7))
+    yield sample((0,), ints())
+    yield sample((0, 5), ints(), dim_size=3)
+    yield sample((3, 0), ints(0, 2, 2))
+
+
+def csr_samples(dtype):
+    def sample(shape, indptr):
+        return dict(src=values(dtype, *shape), indptr=indptr)
+
+    yield sample((4, 3), ints(0, 2, 2, 4))
+    for width in WIDTHS:
+        yield sample((23, width), random_pointers(23, 7))
+    yield sample((9,), ints(2, 3, 7))
+    yield sample((3, 7), random_pointers(7, 3, 4))
+    yield sample((3, 7, 5), random_pointers(7, 3, 4))
+    yield sample((3, 7, 5), random_pointers(7, 1, 4))
+    yield sample((3, 2), ints(0))
+    yield sample((0, 5), ints(0, 0, 0))
+    yield sample((3, 0), ints(0, 1, 3))
+
+
+def large_scatter():
+    return dict(src=torch.randn(70_000, 5), index=random_index(3000, 70_000), dim=0)
+
+
+def large_coo():
+    return dict(src=torch.randn(70_000, 5), index=random_index(30_000, 70_000).sort().values)
+
+
+def large_csr():
+    return dict(src=torch.randn(70_000, 5), indptr=random_pointers(70_000, 3000))
+
+
+def bad_index():
+    yield dict(index=ints(0, 0, 2, 7)), "index holds 7 at position 3, but .* is 3"
+    yield dict(index=ints(-2, 0, 2, 2)), "index must not be negative, but holds -2 at position 0"
+    yield dict(index=torch.zeros(4)), "index must be int64 or int32, but is float32"
+
+
+def bad_initial():
+    yield dict(initial=torch.zeros(3, 2)), r"initial\) must have shape \[3, 3\], but .* \[3, 2\]"
+    yield dict(initial=torch.zeros(3)), r"initial\) must be 2-dimensional, but has shape \[3\]"
+    yield dict(initial=torch.zeros(3, 3).double()), r"initial\) must be float32, but is float64"
+
+
+def bad_reduction():
+    yield from bad_index()
+    yield from bad_initial()
+    yield dict(index=ints(0, 1, 2)), r"index has shape \[3\], which does not broadcast to \[4, 3\]"
+    yield dict(index=torch.zeros(4, 3, 1).long()), r"index has shape \[4, 3, 1\]"
+    yield dict(initial=None, dim_size=2), "index holds 2 at position ., but dim_size is 2"
+    yield dict(initial=None, dim_size=-1), "dim_size must not be negative, but is -1"
+    yield dict(initial=None, dim_size=2**61), f"dim_size is {2**61}, which is too large"
+    yield dict(initial=None, dim_size=2**60), rf"not enough memory .* \[{2**60}, 3\]"
+    yield dict(initial=None, dim_size=2**55), rf"not enough memory .* \[{2**55}, 3\]"
+    yield dict(initial=None, index=ints(0, 0, 0, 2**63 - 1)), f"index holds {2**63 - 1}"
+
+
+def bad_dim():
+    yield dict(dim=2), r"dim is 2, but src has shape \[\d, 3\]"
+    yield dict(dim=-3), r"dim is -3, but src has shape \[\d, 3\]"
+    yield dict(src=torch.tensor(1.0)), r"src must be at least 1-dimensional, but has shape \[\]"
+
+
+def bad_scatter():
+    yield from bad_reduction()
+    yield from bad_dim()
+
+
+UNSORTED = dict(index=ints(0, 2, 1, 2)), "index must be sorted, but falls from 2 to 1 at position 2"
+
+
+def bad_coo():
+    yield from bad_reduction()
+    yield UNSORTED
+    yield dict(index=torch.tensor(0)), "index must be at least 1-dimensional"
+
+
+def bad_indptr():
+    yield dict(indptr=ints()), r"indptr must not be empty, but has shape \[0\]"
+    yield (
+        dict(indptr=ints(0, 3, 2, 4)),
+        "indptr must be sorted, but falls from 3 to 2 at position 2",
+    )
+    yield dict(indptr=ints(0, 2, 2, 5)), "indptr holds 5 at position 3, but .* is 4"
+    yield dict(indptr=ints(-1, 2, 2, 4)), "indptr must not be negative, but holds -1"
+    yield dict(indptr=torch.zeros(2, 4).long()), r"indptr has shape \[2, 4\], which does not"
+    yield dict(indptr=torch.zeros(1, 1, 4).long()), r"indptr has shape \[1, 1, 4\], which is more"
+
+
+def per_group(sample, dim, groups, dtype):
+    return values(dtype, *resized(sample["src"].shape, dim, groups))
+
+
+def gather_samples(dtype):
+    for number, sample in enumerate(scatter_samples(dtype)):
+        dim, index = sample.get("dim", -1) % sample["src"].dim(), sample["index"]
+        src = per_group(sample, dim, int(index.max()) + 1 if index.numel() else 2, dtype)
+        size, mean = sample["src"].size(dim), number % 2 == 1 and dtype.is_floating_point
+        yield dict(src=src, index=index, dim=dim, size=size, mean=mean)
+    yield dict(src=values(dtype, 2, 3), index=ints(2, 0, 0, 1), dim=1, size=None, mean=False)
+
+
+def gather_coo_samples(dtype):
+    for sample in coo_samples(dtype):
+        index = sample["index"]
+        groups = int(index.max()) + 1 if index.numel() else 0
+        yield dict(src=per_group(sample, index.dim() - 1, groups, dtype), index=index)
+
+
+def gather_csr_samples(dtype):
+    for sample in csr_samples(dtype):
+        indptr = sample["indptr"]
+        src = per_group(sample, indptr.dim() - 1, indptr.size(-1) - 1, dtype)
+        yield dict(src=src, indptr=indptr, initial=sample["src"])
+        yield dict(src=src, indptr=indptr)
+
+
+def gather_csr_sized_samples(dtype):
+    for sample in gather_csr_samples(dtype):
+        initial, indptr = sample.pop("initial", None), sample["indptr"]
+        size = int(indptr.max()) if initial is None else initial.size(indptr.dim() - 1)
+        yield dict(sample, size=size, mean=initial is None and dtype.is_floating_point)
+
+
+def winners_of(sample):
+    src, dim = sample["src"], sample.get("dim", -1)
+    scores = torch.randn(src.shape, dtype=torch.float64)
+    return torch.ops.opwheel.scatter_max(scores, sample["index"], dim)[1], dim
+
+
+def read_winners_sample(sample):
+    arg, dim = winners_of(sample)
+    return dict(src=sample["src"], arg=arg, dim=dim)
+
+
+def write_winners_sample(sample):
+    (arg, dim), src = winners_of(sample), sample["src"]
+    return dict(src=values(src.dtype, *arg.shape), arg=arg, dim=dim, size=src.size(dim))
+
+
+def bad_winners():
+    yield from bad_dim()
+    yield dict(arg=torch.zeros(3, 2).long()), r"arg must have shape \[3, 3\], but .* \[3, 2\]"
+    yield dict(arg=torch.zeros(3, 3).int()), "arg must be int64, but is int32"
+
+
+def product_samples(dtype):
+    for sample in scatter_samples(dtype):
+        yield dict(
+            src=sample["src"], index=sample["index"], dim=sample.get("dim", -1), tangent=None
+        )
+
+
+def cases():
+    with_initial = dict(differentiable=("src", "initial"), indices=("index",))
+    by_index = dict(differentiable=("src",), indices=("index",))
+    by_indptr = dict(differentiable=("src",), indices=("indptr",))
+    for reduce in "sum", "mean", "mul", "min", "max":
+        yield Case(
+            f"scatter_{reduce}",
+            partial(reference.scatter, reduce),
+            scatter_samples,
+            large_scatter,
+            bad_scatter,
+            **with_initial,
+        )
+    for reduce in "sum", "mean", "min", "max":
+        coo, csr = partial(reference.segment_coo, reduce), partial(reference.segment_csr, reduce)
+        yield Case(f"segment_{reduce}_coo", coo, coo_samples, large_coo, bad_coo, **with_initial)
+        yield Case(f"segment_{reduce}_csr", csr, csr_samples, large_csr, bad_indptr, **by_indptr)
+
+    yield Case(
+        "gather_coo",
+        reference.gather_coo,
+        gather_coo_samples,
+        large_coo,
+        lambda: [*bad_index(), UNSORTED],
+        **by_index,
+    )
+    yield Case(
+        "gather_csr",
+        reference.gather_csr,
+        gather_csr_samples,
+        lambda: dict(large_csr(), src=torch.randn(2999, 5)),
+        lambda: [
+            *bad_indptr(),
+            *bad_initial(),
+            (dict(indptr=ints(0, 4)), r"indptr has shape \[2\], but src.* needs 4 pointers"),
+        ],
+        differentiable=("src", "initial"),
+        indices=("indptr",),
+    )
+    yield Case(
+        "_gather",
+        reference.gather,
+        gather_samples,
+        lambda: dict(large_scatter(), size=70_000, mean=True),
+        lambda: [*bad_index(), *bad_dim(), (dict(size=5), r"index has shape \[4\]")],
+        **by_index,
+    )
+    yield Case(
+        "_gather_csr",
+        reference.gather_csr_sized,
+        gather_csr_sized_samples,
+        lambda: dict(large_csr(), src=torch.randn(2999, 5), size=70_010, mean=True),
+        bad_indptr,
+        **by_indptr,
+    )
+    for op, sample_of in (
+        ("read_winners", read_winners_sample),
+        ("write_winners", write_winners_sample),
+    ):
+        yield Case(
+            f"_{op}",
+            getattr(reference, op),
+            lambda dtype, sample_of=sample_of: map(sample_of, scatter_samples(dtype)),
+            lambda sample_of=sample_of: sample_of(
+                dict(large_scatter(), index=random_index(30_000, 70_000))
+            ),
+            bad_winners,
+            differentiable=("src",),
+        )
+    yield Case(
+        "_product_of_others",
+        reference.product_of_others,
+        product_samples,
+        lambda: dict(src=torch.randn(3000, 64), index=random_index(900, 3000), dim=0, tangent=None),
+        lambda: [
+            *bad_dim(),
+            (dict(tangent=torch.zeros(2)), r"tangent must have shape \[4, 3\]"),
+            (dict(src=torch.ones(2, 16), index=ints(2**60 - 1, 2**40)), "not enough memory"),
+        ],
+        dtypes=FLOATS,
+        widens=True,
+        twice_differentiable=False,
+        **by_index,
+    )

@@ -1,0 +1,267 @@
+"""What every op promises. An op joins with a Case: see case.py."""
+
+import functools
+
+import pytest
+import torch
+from torch.autograd import forward_ad
+
+from contract.all_cases import CASES
+from contract.case import FLOATS, as_tuple
+from opwheel._loader import load_ops
+
+# One unit in the last place for the 16-bit floats, which are computed in float32 and rounded once.
+RTOL = {torch.float64: 1e-12, torch.float32: 1e-5, torch.float16: 2**-10, torch.bfloat16: 2**-7}
+BY_NAME = {case.op: case for case in CASES}
+
+
+def for_cases(keep=lambda case: True):
+    return pytest.mark.parametrize("case", list(filter(keep, CASES)), ids=lambda case: case.op)
+
+
+def for_cases_and_dtypes(keep=lambda case, dtype: True):
+    pairs = [(case, dtype) for case in CASES for dtype in case.dtypes if keep(case, dtype)]
+    names = [f"{case.op}-{str(dtype)[6:]}" for case, dtype in pairs]
+    return pytest.mark.parametrize("case, dtype", pairs, ids=names)
+
+
+def run(case, sample):
+    return as_tuple(getattr(torch.ops.opwheel, case.op)(**sample))
+
+
+def map_tensors(function, sample, names=None):
+    return {
+        name: function(value) if torch.is_tensor(value) and name in (names or sample) else value
+        for name, value in sample.items()
+    }
+
+
+def widened(tensor):
+    return tensor.double() if tensor.is_floating_point() else tensor.long()
+
+
+def first_dtype(case):
+    return torch.float32 if torch.float32 in case.dtypes else case.dtypes[0]
+
+
+def assert_matches(case, actual, expected):
+    if not actual.is_floating_point():
+        return torch.testing.assert_close(actual, expected.to(actual.dtype), rtol=0, atol=0)
+    atol = 1e-12 if actual.dtype == torch.float64 else case.float32_atol
+    rtol = RTOL[actual.dtype]
+    torch.testing.assert_close(actual.double(), expected.double(), rtol=rtol, atol=atol)
+
+
+def assert_identical(actual, expected):
+    assert [each.dtype for each in actual] == [each.dtype for each in expected]
+    for ours, theirs in zip(actual, expected):
+        torch.testing.assert_close(widened(ours), widened(theirs), rtol=0, atol=0)
+
+
+@functools.cache
+def solved_samples(op, dtype):
+    case = BY_NAME[op]
+    return [
+        (sample, case.reference and as_tuple(case.reference(**map_tensors(widened, sample))))
+        for sample in case.samples(dtype)
+    ]
+
+
+def as_function(case, sample):
+    """The op's floating result as a function of its differentiable arguments, and those."""
+    names = [name for name in case.differentiable if sample.get(name) is not None]
+    leaves = [sample[name].clone().requires_grad_() for name in names]
+    return lambda *operands: run(case, {**sample, **dict(zip(names, operands))})[
+        case.result
+    ], leaves
+
+
+def gradients(case, sample, grad):
+    function, leaves = as_function(case, sample)
+    return torch.autograd.grad(function(*leaves), leaves, grad) if leaves else ()
+
+
+def test_every_op_has_a_case():
+    registered = {op["name"] for op in load_ops().table["ops"]}
+    assert registered - {"opwheel::cuda_version"} == {f"opwheel::{name}" for name in BY_NAME}
+
+
+@for_cases_and_dtypes()
+def test_values(case, dtype, isa):
+    for sample, expected in solved_samples(case.op, dtype):
+        before = map_tensors(torch.clone, sample)
+        actual = run(case, sample)
+        given = (sample[case.data] if case.data else (expected or [torch.tensor(0)])[0]).dtype
+        assert actual[case.result].dtype == (
+            torch.promote_types(given, torch.float32) if case.widens else given
+        )
+        if case.check:
+            case.check(*actual, **sample)
+        else:
+            assert len(actual) == len(expected)
+            for ours, theirs in zip(actual, expected):
+                assert_matches(case, ours, theirs)
+        for name, value in sample.items():
+            assert not torch.is_tensor(value) or torch.equal(widened(value), widened(before[name]))
+
+
+@for_cases()
+def test_samples_include_empty_input(case):
+    samples = case.samples(first_dtype(case))
+    tensors = [value for sample in samples for value in (*sample.values(), *run(case, sample))]
+    assert any(torch.is_tensor(value) and value.numel() == 0 for value in tensors)
+
+
+def every_other_element(tensor):
+    return torch.stack([torch.ones_like(tensor), tensor], -1)[..., 1]
+
+
+def column_major(tensor):
+    reverse = list(reversed(range(tensor.dim())))
+    return tensor.permute(reverse).contiguous().permute(reverse)
+
+
+def unaligned(tensor):
+    return torch.cat([tensor.new_zeros(1), tensor.flatten()])[1:].view(tensor.shape)
+
+
+@for_cases()
+@pytest.mark.parametrize("layout", [every_other_element, column_major, unaligned])
+def test_strides(case, layout):
+    for sample in case.samples(first_dtype(case)):
+        assert_identical(run(case, map_tensors(layout, sample)), run(case, sample))
+
+
+@for_cases(lambda case: case.indices)
+def test_int32_indices(case):
+    for sample in case.samples(first_dtype(case)):
+        narrow = map_tensors(torch.Tensor.int, sample, case.indices)
+        assert_identical(run(case, narrow), run(case, sample))
+
+
+@for_cases()
+def test_threads_do_not_change_the_result(case, set_threads):
+    sample = case.large()
+    grad = torch.randn(run(case, sample)[case.result].shape)
+    results = []
+    for threads in 1, 2, 7:
+        set_threads(threads)
+        results.append((*run(case, sample), *gradients(case, sample, grad)))
+    assert_identical(results[1], results[0])
+    assert_identical(results[2], results[0])
+
+
+@for_cases(lambda case: case.differentiable)
+def test_gradcheck(case):
+    for sample in case.samples(torch.float64):
+        function, leaves = as_function(case, sample)
+        result = function(*leaves)
+        if min(tensor.numel() for tensor in [result, *leaves]) == 0:
+            grads = torch.autograd.grad(result.sum(), leaves)
+            assert [grad.shape for grad in grads] == [leaf.shape for leaf in leaves]
+            continue
+        # The fast mode checks one random direction and not each element.
+        fast_mode = sum(leaf.numel() for leaf in leaves) > 60
+        assert torch.autograd.gradcheck(function, leaves, fast_mode=fast_mode)
+        if case.twice_differentiable:
+            assert torch.autograd.gradgradcheck(function, leaves, fast_mode=fast_mode)
+
+
+@for_cases(lambda case: case.differentiable and not case.twice_differentiable)
+def test_second_derivative_raises(case):
+    function, leaves = as_function(case, next(iter(case.samples(torch.float64))))
+    for first in torch.autograd.grad(function(*leaves).pow(2).sum(), leaves, create_graph=True):
+        with pytest.raises(RuntimeError, match=r"opwheel::_\w+: .* order is not supported"):
+            first.sum().backward(retain_graph=True)
+
+
+@for_cases(lambda case: len(case.differentiable) > 1)
+def test_each_gradient_alone_equals_all_together(case):
+    sample = next(iter(case.samples(torch.float64)))
+    function, leaves = as_function(case, sample)
+    grad = torch.randn_like(function(*leaves))
+    for leaf, expected in zip(leaves, gradients(case, sample, grad)):
+        result = function(*[each if each is leaf else each.detach() for each in leaves])
+        assert_identical(torch.autograd.grad(result, leaf, grad), [expected])
+
+
+@for_cases(lambda case: case.differentiable)
+def test_forward_mode_raises_rather_than_drops_the_tangent(case):
+    function, leaves = as_function(case, next(iter(case.samples(torch.float64))))
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(leaves[0].detach(), torch.ones_like(leaves[0]))
+        with pytest.raises(RuntimeError, match=f"opwheel::{case.op}: forward-mode"):
+            function(dual, *[leaf.detach() for leaf in leaves[1:]])
+
+
+@for_cases_and_dtypes(lambda case, dtype: case.differentiable and dtype in FLOATS[1:])
+def test_gradients_in_narrow_dtypes(case, dtype):
+    for sample in case.samples(dtype):
+        result = run(case, sample)[case.result]
+        grad = torch.randn(result.shape).to(result.dtype)
+        wide = map_tensors(widened, sample)
+        for ours, exact in zip(gradients(case, sample, grad), gradients(case, wide, grad.double())):
+            assert ours.dtype == dtype
+            assert_matches(case, ours, exact)
+
+
+def floating_names(sample):
+    return [
+        name
+        for name, value in sample.items()
+        if torch.is_tensor(value) and value.is_floating_point()
+    ]
+
+
+@for_cases(lambda case: case.op[0] != "_" and torch.bfloat16 in case.dtypes)
+def test_autocast_takes_any_mix_and_computes_in_float32(case):
+    sample = max(case.samples(torch.bfloat16), key=lambda sample: len(floating_names(sample)))
+    full = map_tensors(torch.Tensor.float, sample, floating_names(sample))
+    grad = torch.randn(run(case, full)[case.result].shape).bfloat16().float()
+    expected = (*run(case, full), *gradients(case, full, grad))
+    like = "initial" if "initial" in sample else case.data
+    for name in floating_names(sample):
+        mixed = {**full, name: sample[name]}
+        function, leaves = as_function(case, mixed)
+        with torch.autocast("cpu", dtype=torch.bfloat16):
+            results, out = run(case, mixed), function(*leaves)
+        assert not like or out.dtype == (torch.float32 if case.widens else mixed[like].dtype)
+        grads = torch.autograd.grad(out, leaves, grad.to(out.dtype)) if leaves else ()
+        assert [each.dtype for each in grads] == [leaf.dtype for leaf in leaves]
+        for ours, exact in zip((*results, *grads), expected):
+            assert_matches(case, ours, exact)
+
+
+@for_cases()
+def test_bad_input(case):
+    good = next(iter(case.samples(first_dtype(case))))
+    for changes, pattern in case.bad():
+        with pytest.raises(RuntimeError, match=f"opwheel::{case.op}: .*{pattern}"):
+            run(case, {**good, **changes})
+
+
+def with_shrunken_storage(tensor):
+    tensor = tensor.clone()
+    if hasattr(tensor, "untyped_storage"):
+        tensor.untyped_storage().resize_(min(1, tensor.numel() - 1))
+    else:
+        tensor.storage().resize_(min(1, tensor.numel() - 1))
+    return tensor
+
+
+@for_cases()
+@pytest.mark.parametrize(
+    "spoil, pattern",
+    [
+        (lambda tensor: tensor.to("meta"), "is on meta"),
+        (lambda tensor: tensor.to_sparse(), "must be a dense tensor"),
+        (with_shrunken_storage, "has shape .*, but its storage holds"),
+        (lambda tensor: tensor.to(torch.complex64), "must be .*, but is complex64"),
+    ],
+    ids=["device", "layout", "storage", "dtype"],
+)
+def test_each_tensor_is_checked(case, spoil, pattern):
+    good = next(iter(case.samples(first_dtype(case))))
+    for name in [name for name, value in good.items() if torch.is_tensor(value)]:
+        with pytest.raises(RuntimeError, match=rf"opwheel::{case.op}: .*{name}\)? {pattern}"):
+            run(case, map_tensors(spoil, good, [name]))

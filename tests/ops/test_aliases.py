@@ -1,0 +1,107 @@
+"""Each upstream name equals its twin."""
+
+import io
+
+import pytest
+import torch
+
+from contract.all_cases import CASES
+from contract.case import as_tuple
+from opwheel._loader import load_ops
+from opwheel._seed import new_seed
+from opwheel._table import find_op
+from support import torchscript
+from support.graph_model import GraphModel, graph_inputs
+from support.upstream_calls import ORDERS, twin_of, upstream_arguments
+
+CASE_OF = {name: case for name in ORDERS for case in CASES if case.op == twin_of(name)}
+VERSION_OPS = [
+    "torch_cluster::cuda_version",
+    "torch_scatter::cuda_version",
+    "torch_sparse::cuda_version",
+    "torch_spline_conv::cuda_version",
+    "torchvision::_cuda_version",
+]
+
+
+def test_every_alias_is_covered():
+    assert {alias["name"] for alias in load_ops().table["aliases"]} == {*CASE_OF, *VERSION_OPS}
+
+
+@pytest.mark.parametrize("name", VERSION_OPS)
+def test_cuda_version(name):
+    assert find_op(name)() == -1
+
+
+@pytest.mark.parametrize("name", CASE_OF)
+def test_alias_equals_its_twin(name):
+    case = CASE_OF[name]
+    samples = [each for each in case.samples(case.dtypes[0]) if upstream_arguments(name, each)]
+    assert len(samples) >= 2
+    if case.op == "fps":
+        samples += [dict(each, seed=None) for each in samples]
+    for sample in samples:
+        keys = [key for key in case.differentiable if sample.get(key) is not None]
+        leaves = [sample[key].requires_grad_() for key in keys]
+        copies = {key: sample[key].clone() for key in keys}
+        state = torch.get_rng_state()
+        seed = {"seed": new_seed()} if "seed" in sample else {}
+        expected = find_op(f"opwheel::{case.op}")(**{**sample, **seed})
+        torch.set_rng_state(state)
+        actual = find_op(name)(*upstream_arguments(name, {**sample, **copies}))
+        torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+        if leaves:
+            results = [as_tuple(each)[case.result] for each in (actual, expected)]
+            grad = torch.randn_like(results[0])
+            ours, twins = (torch.autograd.grad(result, leaves, grad) for result in results)
+            torch.testing.assert_close(ours, twins, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", CASE_OF)
+def test_alias_reports_bad_input(name):
+    case = CASE_OF[name]
+    good = next(iter(case.samples(torch.float32)))
+    changes, pattern = next(iter(case.bad()))
+    with pytest.raises(RuntimeError, match=pattern):
+        find_op(name)(*upstream_arguments(name, {**good, **changes}))
+
+
+def test_defaults_of_the_pyg_names():
+    pyg, src, index = torch.ops.pyg, torch.tensor([[1.0, 2, 4]]), torch.tensor([0, 0, 1])
+    assert pyg.scatter_sum(src, index).tolist() == [[3, 4]]
+    assert pyg.scatter_max(src, index, dim_size=3)[1].tolist() == [[1, 2, 3]]
+    assert pyg.segment_mean_coo(src[0], index).tolist() == [1.5, 4]
+    assert pyg.softmax_csr(src, torch.tensor([0, 1])).tolist() == [[1, 1, 1]]
+    assert pyg.knn(src.T, src.T + 0.75).tolist() == [[0, 1, 2], [1, 1, 2]]
+    assert pyg.radius(src.T, src.T + 0.75).tolist() == [[0, 0, 1, 2], [0, 1, 1, 2]]
+    assert pyg.nearest(src.T, src.T[1:]).tolist() == [0, 0, 1]
+    assert len(pyg.fps(src.T, torch.tensor([0, 3]))) == 2
+    assert pyg.spline_basis(src / 8, index + 2, index)[0].shape == (1, 8)
+
+
+def test_radius_with_seven_arguments():
+    points = torch.tensor([0.0, 5])
+    assert torch.ops.torch_cluster.radius(points, points, None, None, 1.0, 4, 1).tolist() == [
+        [0, 1],
+        [0, 1],
+    ]
+
+
+@pytest.mark.parametrize("method", ["script", "trace"])
+@pytest.mark.filterwarnings("ignore::torch.jit._trace.TracerWarning")
+def test_saved_model_names_upstream_ops_and_runs(method):
+    model, file = GraphModel(), io.BytesIO()
+    compiled = (
+        torchscript.script(model)
+        if method == "script"
+        else torchscript.trace(model, graph_inputs())
+    )
+    torchscript.save(compiled, file)
+    loaded = torchscript.load(io.BytesIO(file.getvalue()))
+    assert "torch_sparse::spmm_sum" in str(loaded.graph)
+    assert "opwheel::" not in str(loaded.graph)
+    for mode in torch.enable_grad, torch.no_grad, torch.inference_mode:
+        with mode():
+            inputs = graph_inputs()
+            torch.testing.assert_close(loaded(*inputs), model(*inputs))

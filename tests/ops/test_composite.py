@@ -1,0 +1,84 @@
+import math
+
+import pytest
+import torch
+from torch import tensor
+
+from opwheel import ops
+
+INDEX = tensor([2, 0, 2, 0, 0, 3, 2])
+COMPOSITES = [ops.scatter_softmax, ops.scatter_log_softmax, ops.scatter_logsumexp, ops.scatter_std]
+
+
+def test_softmax_and_its_logarithm():
+    src = torch.randn(3, 7).double() * 300
+    for group in 0, 2, 3:
+        members = group == INDEX
+        part = src[:, members]
+        torch.testing.assert_close(ops.scatter_softmax(src, INDEX)[:, members], part.softmax(1))
+        logarithms = ops.scatter_log_softmax(src, INDEX)
+        torch.testing.assert_close(logarithms[:, members], part.log_softmax(1))
+
+
+def test_logsumexp():
+    src = torch.randn(7, 2).double() * 300
+    expected = [src[group == INDEX].logsumexp(0) for group in range(5)]
+    expected = torch.stack(expected).nan_to_num(neginf=0)
+    torch.testing.assert_close(ops.scatter_logsumexp(src, INDEX, 0, dim_size=5), expected)
+
+
+def test_logsumexp_of_values_that_are_not_finite():
+    src = tensor([-math.inf, -math.inf, math.nan, 1, math.inf, 1])
+    result = ops.scatter_logsumexp(src, tensor([0, 0, 1, 1, 2, 2]))
+    assert result.tolist() == [0, 1, math.inf]
+
+
+def test_logsumexp_includes_out():
+    out = tensor([0.0, 7, -math.inf, -math.inf])
+    assert ops.scatter_logsumexp(tensor([0.0, 3]), tensor([0, 2]), out=out) is out
+    torch.testing.assert_close(out, tensor([math.log(2), 7, 3, -math.inf]))
+
+
+@pytest.mark.parametrize("unbiased", [True, False])
+def test_std(unbiased):
+    src = torch.randn(7)
+    spread = [float(src[group == INDEX].std(unbiased=unbiased)) for group in (0, 2)]
+    result = ops.scatter_std(src, INDEX, unbiased=unbiased)
+    torch.testing.assert_close(result, tensor([spread[0], 0, spread[1], 0]))
+
+
+def test_std_adds_out_to_the_squares():
+    out = tensor([7.0])
+    assert ops.scatter_std(tensor([1.0, 3]), tensor([0, 0]), out=out) is out
+    torch.testing.assert_close(out, tensor([3.0]))
+
+
+@pytest.mark.parametrize("op", COMPOSITES)
+def test_gradients(op):
+    src = torch.randn(7, 2, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda src: op(src, INDEX, 0), src)
+    assert torch.autograd.gradgradcheck(lambda src: op(src, INDEX, 0), src)
+
+
+@pytest.mark.parametrize("op", [ops.scatter_logsumexp, ops.scatter_std])
+def test_gradients_through_out(op):
+    src, out = (torch.rand(size, dtype=torch.float64, requires_grad=True) for size in (7, 4))
+    assert torch.autograd.gradcheck(lambda src, out: op(src, INDEX, 0, out + 1), (src, out))
+
+
+@pytest.mark.parametrize("op", COMPOSITES)
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_16_bit_floats_are_computed_in_float32(op, dtype):
+    src = torch.randn(7).to(dtype)
+    result = op(src, INDEX)
+    assert result.dtype == dtype
+    assert result.tolist() == op(src.float(), INDEX).to(dtype).tolist()
+
+
+@pytest.mark.parametrize("op", COMPOSITES)
+def test_empty_and_bad_input(op):
+    assert op(torch.zeros(0, 3), INDEX[:0], 0).shape == (0, 3)
+    with pytest.raises(ValueError, match=f"{op.__name__}: src must be of a floating dtype"):
+        op(INDEX, INDEX)
+    with pytest.raises(RuntimeError, match="index holds 3 at position 5, but dim_size is 3"):
+        op(torch.zeros(7), INDEX, dim_size=3)

@@ -1,0 +1,107 @@
+"""`out=`, in opwheel.ops and under the upstream names."""
+
+import pytest
+import torch
+from torch import tensor
+
+from opwheel import ops
+from support.torchscript import script
+
+SRC, INDEX, INDPTR = tensor([1.0, 2, 3, 4]), tensor([0, 0, 2, 2]), tensor([0, 2, 2, 4])
+
+# For out = [5, 7, 3].
+EXPECTED = {
+    "scatter_sum": [8, 7, 10],
+    "scatter_mean": [4, 7, 5],
+    "scatter_mul": [10, 7, 36],
+    "scatter_min": [1, 7, 3],
+    "scatter_max": [5, 7, 4],
+    "segment_sum_coo": [8, 7, 10],
+    "segment_mean_coo": [4, 7, 5],
+    "segment_min_coo": [1, 7, 3],
+    "segment_max_coo": [5, 7, 4],
+    "segment_sum_csr": [3, 0, 7],
+    "segment_mean_csr": [1.5, 0, 3.5],
+    "segment_min_csr": [1, 0, 3],
+    "segment_max_csr": [2, 0, 4],
+    "gather_coo": [1, 1, 3],
+    "gather_csr": [5, 1, 4],
+}
+
+pytestmark = pytest.mark.parametrize("module", [ops, torch.ops.torch_scatter], ids=["ops", "alias"])
+each_op = pytest.mark.parametrize("name", EXPECTED)
+
+
+def call(module, name, out, src=SRC, shift=0):
+    if name.startswith("scatter"):
+        arguments = INDEX + shift, 0, out, None
+    elif name.startswith("gather"):
+        arguments = (INDEX[:3] if name.endswith("coo") else tensor([1, 2, 2, 2, 3])) + shift, out
+    else:
+        arguments = (INDEX + shift, out, None) if name.endswith("coo") else (INDPTR + shift, out)
+    result = getattr(module, name)(src, *arguments)
+    return result[0] if isinstance(result, tuple) else result
+
+
+@each_op
+def test_result_lands_in_out(module, name):
+    storage = tensor([5.0, -1, 7, -1, 3, -1])
+    out = storage[::2]
+    assert call(module, name, out) is out
+    assert out.tolist() == EXPECTED[name]
+    assert storage[1::2].tolist() == [-1, -1, -1]
+
+
+@each_op
+def test_gradients_pass_through_out(module, name):
+    src, out = (torch.randn(size, dtype=torch.float64, requires_grad=True) for size in (4, 3))
+    assert torch.autograd.gradcheck(lambda src, out: call(module, name, out * 1, src), (src, out))
+
+
+@each_op
+def test_bad_index_leaves_out_untouched(module, name):
+    out = tensor([5.0, 7, 3])
+    with pytest.raises(RuntimeError, match=f"opwheel::{name}: ind.* holds"):
+        call(module, name, out, shift=2)
+    assert out.tolist() == [5, 7, 3]
+
+
+@each_op
+@pytest.mark.parametrize(
+    "out, pattern",
+    [
+        (torch.full((3, 3), 9.0), r"has shape \[3, 3\]"),
+        (torch.full((3,), 9.0, dtype=torch.float64), "but is .*float64"),
+        (tensor([9.0]).expand(3), "is expanded"),
+    ],
+    ids=["shape", "dtype", "expanded"],
+)
+def test_unfit_out_is_refused(module, name, out, pattern):
+    with pytest.raises(RuntimeError, match=f"opwheel::{name}: out .*{pattern}"):
+        call(module, name, out)
+    assert (out == 9).all()
+
+
+def test_out_may_be_src(module):
+    src = tensor([1.0, 2, 3])
+    module.scatter_sum(src, tensor([1, 2, 0]), 0, src, None)
+    assert src.tolist() == [4, 3, 5]
+
+
+def by_ops(src, index, out):
+    ops.scatter_sum(src, index, 0, out, None)
+    ops.scatter_max(src, index, 0, out, None)[0].add_(1)
+
+
+def by_alias(src, index, out):
+    torch.ops.torch_scatter.scatter_sum(src, index, 0, out, None)
+    torch.ops.torch_scatter.scatter_max(src, index, 0, out, None)[0].add_(1)
+
+
+def test_torchscript_keeps_a_call_whose_result_is_unused(module):
+    scripted = script(by_ops if module is ops else by_alias)
+    # The optimiser starts on the third run.
+    for _ in range(4):
+        out = torch.zeros(3)
+        scripted(SRC, INDEX, out)
+        assert out.tolist() == [4, 1, 8]

@@ -1,0 +1,52 @@
+"""opwheel.compat and opwheel.accelerate() without the upstream packages, in fresh processes."""
+
+from support.processes import UPSTREAM_PACKAGES, output_of, run_python
+
+
+def test_imports_give_our_functions():
+    code = """
+        import importlib.util, pickle, torch, opwheel
+        print(opwheel.compat.install(), opwheel.compat.install())
+        import torch_cluster, torch_scatter
+        from torch_cluster.knn import knn_graph
+        from torch_scatter import scatter, scatter_add, scatter_std
+        from torch_scatter.composite import scatter_softmax
+        from torch_scatter.scatter import scatter_max
+        from torch_scatter.utils import broadcast
+        ops = opwheel.ops
+        assert (scatter, scatter_max, knn_graph) == (ops.scatter, ops.scatter_max, ops.knn_graph)
+        assert torch_scatter.composite.scatter_softmax is scatter_softmax is ops.scatter_softmax
+        assert torch_cluster.knn is ops.knn and "batch_size" in torch_cluster.knn.__doc__
+        assert pickle.loads(pickle.dumps(torch_cluster.fps)) is ops.fps
+        assert importlib.util.find_spec("torch_cluster").origin == "opwheel.compat"
+        assert torch.ops.torch_cluster.cuda_version() == -1
+        print(torch_scatter.__version__, torch_cluster.__version__)
+        print(broadcast(torch.tensor([4, 5]), torch.zeros(1, 2, 3), -2).tolist())
+        """
+    assert output_of(run_python(code)).splitlines() == [
+        "['torch_scatter', 'torch_cluster'] []",
+        "2.1.2 1.6.3",
+        "[[[4, 4, 4], [5, 5, 5]]]",
+    ]
+
+
+def test_working_package_is_kept_and_a_broken_one_replaced(tmp_path):
+    (tmp_path / "torch_cluster.py").write_text("knn = 'the real one'")
+    (tmp_path / "torch_scatter.py").write_text("raise OSError('undefined symbol')")
+    code = """
+        import opwheel.compat
+        print(opwheel.compat.install())
+        import torch_cluster, torch_scatter
+        print(torch_cluster.knn, torch_scatter.scatter is opwheel.ops.scatter)
+        """
+    hidden = list(set(UPSTREAM_PACKAGES) - {"torch_cluster", "torch_scatter"})
+    result = run_python(code, hidden, PYTHONPATH=tmp_path)
+    assert output_of(result).splitlines() == ["['torch_scatter']", "the real one True"]
+
+
+def test_accelerate_says_that_torchvision_is_missing():
+    result = run_python("import opwheel; opwheel.accelerate()")
+    assert (
+        "OpwheelError: accelerate() needs a working torchvision, but it is not installed"
+        in result.stderr
+    )

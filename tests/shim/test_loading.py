@@ -1,0 +1,112 @@
+"""What loading does to a fresh process."""
+
+import shutil
+import textwrap
+
+import pytest
+
+import opwheel
+from support.processes import UPSTREAM_PACKAGES, output_of, run_python
+
+DEFINED = """
+def defined():
+    names = "opwheel::nms torch_scatter::gather_coo torch_sparse::ind2ptr torchvision::nms".split()
+    print(*[name.split("::")[0] for name in names if torch._C._jit_get_schemas_for_operator(name)])
+"""
+
+GRADIENT = """
+src = torch.tensor([1.0, 5, 2], requires_grad=True)
+torch.ops.torch_scatter.scatter_max(src, torch.tensor([0, 0, 1]), 0, None, None)[0].sum().backward()
+print(src.grad.tolist())
+"""
+
+
+def lines_of(*parts, **options):
+    code = "import torch, opwheel\n" + "\n".join(map(textwrap.dedent, (DEFINED, *parts)))
+    return output_of(run_python(code, **options)).splitlines()
+
+
+def test_import_is_light():
+    assert output_of(run_python("import opwheel; print('torch' in sys.modules)")) == "False"
+
+
+def test_ops_come_first_and_aliases_with_load():
+    lines = lines_of(
+        """
+        import os
+        opwheel.library_path(); defined()
+        opwheel.ops; defined()
+        opwheel.load(); opwheel.load(); defined()
+        print("OPWHEEL_ALIASES" in os.environ, sys.float_info.min / 2 > 0)
+        """
+    )
+    assert lines == ["opwheel", "opwheel torch_scatter torch_sparse torchvision", "False True"]
+
+
+def test_load_from_many_threads():
+    race = """
+        import importlib
+        from concurrent.futures import ThreadPoolExecutor
+        jobs = [opwheel.load, lambda: importlib.import_module("opwheel.ops")] * 4
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda job: job(), jobs))
+        """
+    assert lines_of(race, GRADIENT) == ["[0.0, 1.0, 1.0]"]
+
+
+def test_variable_chooses_the_aliases():
+    code = """
+        import os
+        opwheel.ops; defined()
+        chosen, os.environ["OPWHEEL_ALIASES"] = os.environ["OPWHEEL_ALIASES"], "torch_vision"
+        try:
+            opwheel.load()
+        except opwheel.OpwheelError as error:
+            print(error)
+        os.environ["OPWHEEL_ALIASES"] = chosen
+        opwheel.load(); defined()
+        """
+    before, error, after = lines_of(code, OPWHEEL_ALIASES="torchvision, torch_sparse")
+    assert (before, after) == ("opwheel", "opwheel torch_sparse torchvision")
+    assert error.startswith("OPWHEEL_ALIASES names 'torch_vision', but the choices are all, none,")
+
+
+@pytest.mark.parametrize(
+    "aliases, expected", [(None, "opwheel"), ("torch_sparse", "opwheel torch_sparse")]
+)
+def test_library_alone_leaves_upstream_names_free_in_python(aliases, expected):
+    code = "torch.ops.load_library(str(opwheel.library_path())); defined()"
+    assert lines_of(code, OPWHEEL_ALIASES=aliases) == [expected]
+
+
+def test_second_copy_registers_nothing(tmp_path):
+    first, last = (
+        shutil.copy(opwheel.library_path(), tmp_path / name) for name in ("a.so", "b.so")
+    )
+    code = f"""
+        import ctypes
+        print(ctypes.CDLL({str(first)!r}).opwheel_load_status())
+        opwheel.load()
+        print(ctypes.CDLL({str(last)!r}).opwheel_load_status())
+        """
+    assert lines_of(code, GRADIENT) == ["0", "3", "[0.0, 1.0, 1.0]"]
+
+
+def test_broken_upstream_package_is_passed_over(tmp_path):
+    (tmp_path / "torch_scatter.py").write_text("print('tried'); raise OSError('undefined symbol')")
+    options = dict(hidden=list(set(UPSTREAM_PACKAGES) - {"torch_scatter"}), PYTHONPATH=tmp_path)
+    assert lines_of("opwheel.load()", GRADIENT, **options) == ["tried", "[0.0, 1.0, 1.0]"]
+
+
+def test_ops_run_in_a_forked_worker_and_on_many_threads():
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+        src, index = torch.ones(100_000, 8), torch.arange(100_000) % 1000
+        total = lambda _: int(opwheel.ops.scatter_sum(src, index, 0).sum())
+        with ThreadPoolExecutor(4) as pool:
+            print(*set(pool.map(total, range(40))))
+        total(None)
+        options = dict(num_workers=1, collate_fn=total, multiprocessing_context="fork")
+        print(*torch.utils.data.DataLoader([0], **options))
+        """
+    assert lines_of(code) == ["800000", "800000"]

@@ -1,0 +1,42 @@
+"""For what can happen only once in a process, or could end it."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+UPSTREAM_PACKAGES = [
+    "pyg_lib",
+    "torch_cluster",
+    "torch_scatter",
+    "torch_sparse",
+    "torch_spline_conv",
+    "torchvision",
+]
+
+
+def run(*command, cwd=None, **variables):
+    """A variable that is None is unset."""
+    environment = {**os.environ, **variables}
+    return subprocess.run(
+        [str(part) for part in command],
+        env={name: str(value) for name, value in environment.items() if value is not None},
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=1800,
+    )
+
+
+def output_of(result):
+    assert result.returncode == 0, f"exit {result.returncode}\n{result.stdout}\n{result.stderr}"
+    return result.stdout.strip()
+
+
+def run_python(code, hidden=UPSTREAM_PACKAGES, **variables):
+    hide = f"import sys; sys.modules.update(dict.fromkeys({hidden!r}))\n"
+    return run(sys.executable, "-c", hide + textwrap.dedent(code), **variables)
+
+
+def run_opwheel(*arguments, **variables):
+    return run(sys.executable, "-m", "opwheel", *arguments, **variables)

@@ -1,0 +1,54 @@
+"""PyTorch Geometric on opwheel.compat, and on the real torch_scatter."""
+
+import json
+
+import pytest
+
+from support.processes import UPSTREAM_PACKAGES, output_of, run_python
+
+# On a CPU it calls torch_scatter only where the edges are sorted, hence the CSR matrix.
+TRAINING = """
+import json, torch, opwheel
+stood_in = opwheel.compat.install()
+import torch_geometric
+from torch_geometric.datasets import KarateClub
+from torch_geometric.nn import GAT
+from torch_geometric.utils import to_torch_csr_tensor
+
+graph = KarateClub()[0]
+adjacency = to_torch_csr_tensor(graph.edge_index)
+torch.manual_seed(0)
+model = GAT(34, 16, 2, 4, heads=4, add_self_loops=False)
+optimizer, losses = torch.optim.Adam(model.parameters(), 0.01), []
+with torch.autograd.profiler.profile() as profile:
+    for step in range(100):
+        optimizer.zero_grad()
+        loss = torch.nn.functional.cross_entropy(model(graph.x, adjacency), graph.y)
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+namespaces = sorted({event.name.split("::")[0] for event in profile.function_events})
+print(json.dumps([torch_geometric.typing.WITH_TORCH_SCATTER, stood_in, namespaces, losses]))
+"""
+
+
+def train(real):
+    hidden = [package for package in UPSTREAM_PACKAGES if package not in real]
+    has_scatter, stood_in, namespaces, losses = json.loads(output_of(run_python(TRAINING, hidden)))
+    assert has_scatter
+    assert stood_in == [each for each in ("torch_scatter", "torch_cluster") if each not in real]
+    assert {"opwheel", "torch_scatter"} & set(namespaces) == {
+        "torch_scatter" if real else "opwheel"
+    }
+    return losses
+
+
+def test_gat_trains_to_the_same_losses():
+    ours, theirs = train(real=[]), train(real=["torch_scatter"])
+    assert theirs[-1] < theirs[0] / 5
+    assert ours == pytest.approx(theirs, rel=1e-4)
+
+
+def test_installing_too_late_warns():
+    result = run_python("import torch_geometric, opwheel; opwheel.compat.install()")
+    assert "torch_geometric is already imported" in result.stderr

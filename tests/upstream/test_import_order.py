@@ -1,0 +1,75 @@
+"""Every order of importing opwheel and the real upstream packages. See --upstream-packages."""
+
+import json
+
+import pytest
+
+from support.processes import UPSTREAM_PACKAGES, output_of, run_python
+
+# Each order runs in a fork of a process that has imported torch alone, which saves minutes.
+DRIVER = """
+import importlib, itertools, json, os, traceback
+import torch
+for slow_to_import in "torch._dynamo", "scipy.sparse":
+    if importlib.util.find_spec(slow_to_import.split(".")[0]):
+        importlib.import_module(slow_to_import)
+
+ONE_OP_OF = {
+    "pyg_lib": "pyg::softmax_csr",
+    "torch_cluster": "torch_cluster::grid",
+    "torch_scatter": "torch_scatter::scatter_max",
+    "torch_sparse": "torch_sparse::ind2ptr",
+    "torch_spline_conv": "torch_spline_conv::spline_basis",
+    "torchvision": "torchvision::nms",
+}
+
+def check(order):
+    for step in order:
+        if step == "load":
+            importlib.import_module("opwheel").load()
+        else:
+            importlib.import_module(step)
+    index, boxes = torch.tensor([0, 0, 1]), torch.tensor([[0.0, 0, 2, 2]] * 3)
+    scores = torch.tensor([1.0, 5, 2], requires_grad=True)
+    for module in torch.ops.torch_scatter, sys.modules["opwheel.ops"]:
+        largest = module.scatter_max(scores, index, 0, None, None)[0]
+        assert torch.autograd.grad(largest.sum(), scores)[0].tolist() == [0, 1, 1]
+    assert torch.ops.torch_sparse.ind2ptr(index, 2).tolist() == [0, 2, 3]
+    assert torch.ops.torchvision.nms(boxes, scores.detach(), 0.5).tolist() == [1]
+    assert torch.ops.torch_cluster.grid(boxes, boxes[0] + 1, None, None).tolist() == [0, 0, 0]
+    assert torch.ops.pyg.softmax_csr(scores * 0, torch.tensor([0, 2, 3])).tolist() == [0.5, 0.5, 1]
+    assert torch.ops.pyg.scatter_sum(scores, index).tolist() == [6, 2]
+    for package, name in ONE_OP_OF.items():
+        is_ours = "opwheel" in torch._C._dispatch_dump(name).split("debug:")[1].splitlines()[0]
+        assert not is_ours or package not in order, name
+
+outcomes, running = {}, {}
+def collect():
+    pid, status = os.wait()
+    outcomes[running.pop(pid)] = status
+
+for order in itertools.permutations([*os.environ["PACKAGES"].split(","), "opwheel.ops", "load"]):
+    if len(running) >= min(os.cpu_count(), 4):
+        collect()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            check(order)
+            os._exit(0)
+        finally:
+            traceback.print_exc()
+            os._exit(1)
+    running[pid] = " ".join(order)
+while running:
+    collect()
+print(json.dumps(outcomes))
+"""
+
+
+def test_every_order_survives(request):
+    for packages in request.config.getoption("--upstream-packages") or pytest.fail("name packages"):
+        hidden = [name for name in UPSTREAM_PACKAGES if name not in packages.split(",")]
+        result = run_python(DRIVER, hidden=hidden, PACKAGES=packages)
+        outcomes = json.loads(output_of(result))
+        assert len(outcomes) >= 6
+        assert [order for order, status in outcomes.items() if status != 0] == [], result.stderr

@@ -1,0 +1,59 @@
+#!/bin/sh
+# Usage: make_env.sh NAME FOLDER
+# Makes one of the Makefile's environments, unless FOLDER already holds it as these files describe.
+set -eu
+name=$1
+folder=$2
+tools=$(dirname "$0")
+
+recipe=$(cat "$0" "$tools"/requirements-*.txt | cksum)
+if [ "$(cat "$folder/.recipe" 2>/dev/null)" = "$recipe" ] && "$folder/bin/python" -c ''; then
+  exit 0
+fi
+
+venv() {
+  "$folder/bin/python" -m pip --version >/dev/null 2>&1 && return
+  "$PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 10) and
+    "This needs Python 3.10 or later. Name one with: make PYTHON=python3.12 ...")'
+  "$PYTHON" -m venv --clear "$folder"
+}
+
+conda() {
+  if ! command -v "$MICROMAMBA" >/dev/null; then
+    echo "The $name environment comes from conda-forge, and needs micromamba." >&2
+    exit 1
+  fi
+  rm -rf "$folder"
+  "$MICROMAMBA" create --yes --quiet --override-channels --channel conda-forge --prefix "$folder" "$@"
+}
+
+install() {
+  "$folder/bin/python" -m pip install "$@"
+}
+
+case $name in
+  dev)
+    venv
+    install -r "$tools/requirements-dev.txt"
+    ;;
+  newest)
+    venv
+    install torch==2.16.0 -r "$tools/requirements-test.txt"
+    # Kept apart, since most tests need the upstream names to be free.
+    install --upgrade --no-deps --target "$folder/upstream" 'torchvision==0.29.*' pillow
+    ;;
+  oldest)
+    conda python=3.9 pip
+    install torch==1.12.1 'numpy<2' -r "$tools/requirements-test.txt"
+    ;;
+  upstream)
+    conda python=3.11 pip 'pytorch=2.7.1=cpu*' torchvision pytorch_scatter pytorch_sparse \
+      pytorch_cluster pytorch_spline_conv pyg-lib
+    install 'torch_geometric==2.8.*' scipy -r "$tools/requirements-test.txt"
+    ;;
+  *)
+    echo "There is no environment named $name." >&2
+    exit 2
+    ;;
+esac
+echo "$recipe" >"$folder/.recipe"
