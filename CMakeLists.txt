@@ -7,10 +7,12 @@ find_package(Threads REQUIRED)
 
 file(STRINGS python/opwheel/_version.py version_line REGEX "^__version__")
 string(REGEX REPLACE ".*\"(.*)\".*" "\\1" OPWHEEL_VERSION "${version_line}")
+file(STRINGS csrc/capi/opwheel.h api_line REGEX "^#define OPWHEEL_API_VERSION")
+string(REGEX MATCH "[0-9]+" api_version "${api_line}")
 file(READ tools/matrix.json matrix)
 string(JSON stable_since GET "${matrix}" stable_since)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-             python/opwheel/_version.py tools/matrix.json)
+             python/opwheel/_version.py csrc/capi/opwheel.h tools/matrix.json)
 set(flavor cpu)
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -57,22 +59,24 @@ foreach(isa ${instruction_sets})
   list(APPEND object_libraries simd_${isa})
 endforeach()
 
-# python/opwheel/_catalog.py reads the file's name, and _integrity.py its build info.
+# The loaders in Python, Java, .NET and CMake choose by the file's name, and all but the last check
+# its build info. The target is named `suffix`.
 function(add_op_library binding suffix torch abi gradients)
   file(GLOB sources CONFIGURE_DEPENDS csrc/binding/${binding}/*.cpp)
-  add_library(${binding} SHARED ${sources} csrc/capi/build_info.cpp)
-  set_target_properties(${binding} PROPERTIES PREFIX lib OUTPUT_NAME opwheel_${flavor}_${suffix})
-  target_link_libraries(${binding} PRIVATE ${object_libraries} Threads::Threads ${CMAKE_DL_LIBS})
+  add_library(${suffix} SHARED ${sources} csrc/capi/build_info.cpp)
+  set_target_properties(${suffix} PROPERTIES PREFIX lib OUTPUT_NAME opwheel_${flavor}_${suffix})
+  target_link_libraries(${suffix} PRIVATE ${object_libraries} Threads::Threads ${CMAKE_DL_LIBS})
   string(CONCAT info
-    "{\"version\":\"${OPWHEEL_VERSION}\",\"flavor\":\"${flavor}\",\"binding\":\"${binding}\","
-    "\"torch\":\"${torch}\",\"abi\":\"${abi}\",\"gradients\":${gradients}}")
-  file(CONFIGURE OUTPUT ${binding}_info/build_info.h
+    "{\"version\":\"${OPWHEEL_VERSION}\",\"api\":${api_version},\"flavor\":\"${flavor}\","
+    "\"binding\":\"${binding}\",\"torch\":\"${torch}\",\"abi\":\"${abi}\","
+    "\"gradients\":${gradients}}")
+  file(CONFIGURE OUTPUT ${suffix}_info/build_info.h
        CONTENT "#define OPWHEEL_BUILD_INFO R\"(${info})\"\n")
-  target_include_directories(${binding} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${binding}_info")
+  target_include_directories(${suffix} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${suffix}_info")
   if(APPLE)
-    target_link_options(${binding} PRIVATE "LINKER:-exported_symbol,_opwheel_*")
+    target_link_options(${suffix} PRIVATE "LINKER:-exported_symbol,_opwheel_*")
   elseif(UNIX)
-    target_link_options(${binding} PRIVATE
+    target_link_options(${suffix} PRIVATE
       # Bound lazily, a missing symbol would end the process at the first call.
       LINKER:-z,now LINKER:-z,defs
       # torch keeps pointers to our kernels, so the code must stay after dlclose.
@@ -80,30 +84,54 @@ function(add_op_library binding suffix torch abi gradients)
       LINKER:--as-needed
       "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
   endif()
-  install(TARGETS ${binding} LIBRARY DESTINATION opwheel/lib RUNTIME DESTINATION opwheel/lib)
+  install(TARGETS ${suffix} LIBRARY DESTINATION opwheel/lib RUNTIME DESTINATION opwheel/lib)
 endfunction()
 
-if(LIBTORCH_VERSION VERSION_GREATER_EQUAL stable_since)
-  add_op_library(stable stable ${stable_since} new false)
-  target_link_libraries(stable PRIVATE libtorch::c)
-  string(REPLACE "." ";" floor ${stable_since})
-  list(GET floor 0 floor_major)
-  list(GET floor 1 floor_minor)
-  math(EXPR target_version "(${floor_major} << 56) | (${floor_minor} << 48)" OUTPUT_FORMAT HEXADECIMAL)
-  target_compile_definitions(stable PRIVATE TORCH_TARGET_VERSION=${target_version})
-endif()
-
-# A pin for a torch that the user has not chosen would serve nobody.
-if(NOT LIBTORCH_FETCHED)
-  set(suffix torch${LIBTORCH_MAJOR}_${LIBTORCH_MINOR})
-  if(LIBTORCH_ABI STREQUAL "old")
-    string(APPEND suffix _oldabi)
+function(add_libraries_for name option)
+  find_libtorch(${name} "${option}")
+  if(LIBTORCH_VERSION VERSION_GREATER_EQUAL stable_since AND NOT TARGET stable)
+    add_op_library(stable stable ${stable_since} new false)
+    target_link_libraries(stable PRIVATE ${name}::c)
+    string(REPLACE "." ";" floor ${stable_since})
+    list(GET floor 0 floor_major)
+    list(GET floor 1 floor_minor)
+    math(EXPR target_version "(${floor_major} << 56) | (${floor_minor} << 48)" OUTPUT_FORMAT HEXADECIMAL)
+    target_compile_definitions(stable PRIVATE TORCH_TARGET_VERSION=${target_version})
   endif()
-  add_op_library(pinned ${suffix} ${LIBTORCH_MAJOR}.${LIBTORCH_MINOR} ${LIBTORCH_ABI} true)
-  target_link_libraries(pinned PRIVATE libtorch::aten)
-  target_compile_definitions(pinned PRIVATE
-    OPWHEEL_TORCH_MAJOR=${LIBTORCH_MAJOR} OPWHEEL_TORCH_MINOR=${LIBTORCH_MINOR})
+
+  # A pin for a torch that the user has not chosen would serve nobody.
+  if(NOT LIBTORCH_FETCHED)
+    set(suffix torch${LIBTORCH_MAJOR}_${LIBTORCH_MINOR})
+    if(LIBTORCH_ABI STREQUAL "old")
+      string(APPEND suffix _oldabi)
+    endif()
+    add_op_library(pinned ${suffix} ${LIBTORCH_MAJOR}.${LIBTORCH_MINOR} ${LIBTORCH_ABI} true)
+    target_link_libraries(${suffix} PRIVATE ${name}::aten)
+    target_compile_definitions(${suffix} PRIVATE
+      OPWHEEL_TORCH_MAJOR=${LIBTORCH_MAJOR} OPWHEEL_TORCH_MINOR=${LIBTORCH_MINOR})
+  endif()
+endfunction()
+
+set(OPWHEEL_PINS "$ENV{OPWHEEL_PINS}" CACHE STRING
+    "Pins to fetch and build for, as in 2.5-new,2.7. `hosts` names those of DJL and TorchSharp.")
+if(OPWHEEL_PINS)
+  string(JSON host_pins GET "${matrix}" host_pins)
+  string(REPLACE hosts "${host_pins}" pins "${OPWHEEL_PINS}")
+  string(REGEX MATCHALL "[^][\", ;\n\t]+" pins "${pins}")
+  list(REMOVE_DUPLICATES pins)
+  foreach(pin ${pins})
+    add_libraries_for(libtorch_${pin} "--pin=${pin}")
+  endforeach()
+else()
+  add_libraries_for(libtorch "--folder=${OPWHEEL_LIBTORCH}")
 endif()
 
 install(FILES tools/matrix.json DESTINATION opwheel)
 install(FILES csrc/capi/opwheel.h DESTINATION opwheel/include)
+
+include(CMakePackageConfigHelpers)
+configure_file(cmake/opwheelConfig.cmake.in opwheelConfig.cmake @ONLY)
+write_basic_package_version_file(opwheelConfigVersion.cmake VERSION ${OPWHEEL_VERSION}
+                                 COMPATIBILITY AnyNewerVersion)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/opwheelConfig.cmake"
+              "${CMAKE_CURRENT_BINARY_DIR}/opwheelConfigVersion.cmake" DESTINATION opwheel/cmake)

@@ -1,7 +1,7 @@
 """Finds the libtorch to build against, and prints it as JSON for CMake.
 
-It takes the first of: the folder that --folder or OPWHEEL_LIBTORCH names; the installed torch; the
-torch wheel that matrix.json pins, which it fetches with pip and caches.
+It takes the first of: the pin that --pin names; the folder that --folder or OPWHEEL_LIBTORCH names;
+the installed torch; the stable binding's oldest torch. Pins are in matrix.json, and are cached.
 """
 
 from __future__ import annotations
@@ -25,7 +25,10 @@ sys.path.insert(0, str(ROOT / "python"))
 from opwheel._errors import OpwheelError  # noqa: E402
 from opwheel._libtorch import Libtorch, inspect_libtorch  # noqa: E402
 
-NEEDED_TO_BUILD = re.compile(r"torch/(include/.*[^/]|lib/(lib)?(torch_cpu|c10)\.(so|dylib|lib))")
+# What a build needs, and two small libraries with which the oldest pins also load.
+KEPT = re.compile(
+    r"torch/(include/.*[^/]|lib/(lib)?(torch_cpu|c10)\.(so|dylib|lib)|lib/lib(gomp|cudart)-.*)"
+)
 
 
 def cache_folder() -> Path:
@@ -70,14 +73,39 @@ def download_wheel(release: str, wheel: dict[str, Any], python: str, folder: Pat
     return next(folder.glob("torch-*.whl"))
 
 
-def fetch_pin(matrix: dict[str, Any], minor: str) -> Path:
-    """The headers and link libraries of a pinned torch wheel."""
-    release, wheels = matrix["pins"][minor]["release"], matrix["pins"][minor]["wheels"]
-    if this_platform() not in wheels:
+def unpack_wheel(matrix: dict[str, Any], pin: dict[str, Any], staging: Path) -> None:
+    wheel = pin["wheels"][this_platform()]
+    downloaded = download_wheel(pin["release"], wheel, matrix["wheel_python"], staging)
+    with zipfile.ZipFile(downloaded) as archive:
+        archive.extractall(staging, [name for name in archive.namelist() if KEPT.fullmatch(name)])
+
+
+def unpack_conda_package(package: str, staging: Path) -> None:
+    micromamba = shutil.which(os.environ.get("MICROMAMBA", "micromamba"))
+    if not micromamba:
+        raise OpwheelError(f"{package} comes from conda-forge, and needs micromamba")
+    command = [micromamba, "create", "--yes", "--quiet", "--no-deps", "--override-channels"]
+    command += ["--channel", "conda-forge", "--prefix", str(staging / "torch"), package]
+    if subprocess.run(command, stdout=sys.stderr).returncode != 0:
+        raise OpwheelError(f"micromamba could not fetch {package} (see above)")
+
+
+def fetch_pin(matrix: dict[str, Any], name: str) -> Path:
+    """The headers and core libraries of a pin: a minor, or one with "-new" for its second ABI."""
+    minor = name.removesuffix("-new")
+    if minor not in matrix["pins"]:
+        raise OpwheelError(f"{name!r} is not a pin. The pins are {', '.join(matrix['pins'])}.")
+    pin = matrix["pins"][minor]
+    if this_platform() not in pin["wheels"]:
         raise OpwheelError(
-            f"torch {release} has no wheel for {this_platform()}. Install a torch first, "
+            f"torch {pin['release']} has no wheel for {this_platform()}. Install a torch first, "
             "or set OPWHEEL_LIBTORCH to a libtorch folder."
         )
+    # torch's wheels have one ABI for each minor, and only Linux has an old one.
+    from_conda = name != minor and sys.platform == "linux"
+    if from_conda and "new_abi_conda_package" not in pin:
+        raise OpwheelError(f"{name!r} is not a pin: torch {minor} comes in one C++ ABI only")
+    release = pin["release"] + ("-new" if from_conda else "")
     target = cache_folder() / "libtorch" / f"{release}-{this_platform()}"
     if target.is_dir():
         return target
@@ -86,10 +114,10 @@ def fetch_pin(matrix: dict[str, Any], minor: str) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     staging = Path(tempfile.mkdtemp(prefix="partial-", dir=target.parent))
     try:
-        wheel = download_wheel(release, wheels[this_platform()], matrix["wheel_python"], staging)
-        with zipfile.ZipFile(wheel) as archive:
-            needed = [name for name in archive.namelist() if NEEDED_TO_BUILD.fullmatch(name)]
-            archive.extractall(staging, needed)
+        if from_conda:
+            unpack_conda_package(pin["new_abi_conda_package"], staging)
+        else:
+            unpack_wheel(matrix, pin, staging)
         # The folder appears whole or not at all. Another build may have been faster.
         try:
             (staging / "torch").rename(target)
@@ -117,15 +145,11 @@ def main() -> int:
     matrix = json.loads((ROOT / "tools" / "matrix.json").read_text())
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", help="a libtorch folder, or that of a torch package")
-    parser.add_argument(
-        "--fetch", choices=matrix["pins"], help="fetch this pin, and print its folder"
-    )
+    parser.add_argument("--pin", help="fetch this pin, as in 2.7 or 2.5-new, and take it")
     arguments = parser.parse_args()
     try:
-        if arguments.fetch:
-            print(fetch_pin(matrix, arguments.fetch))
-            return 0
-        chosen = arguments.folder or os.environ.get("OPWHEEL_LIBTORCH") or installed_torch()
+        named = fetch_pin(matrix, arguments.pin) if arguments.pin else arguments.folder
+        chosen = named or os.environ.get("OPWHEEL_LIBTORCH") or installed_torch()
         libtorch = inspect_libtorch(Path(chosen or fetch_pin(matrix, matrix["stable_since"])))
         oldest = next(iter(matrix["pins"]))
         if libtorch.build.minor < tuple(map(int, oldest.split("."))):

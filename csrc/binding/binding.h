@@ -16,10 +16,13 @@ kernels::ThreadPool torch_threads();
 bool define_op(const Operator& op);
 bool define_alias(const Operator& alias);
 
-// For aliases: runs an op, and records its gradient where this binding can.
+// For aliases and the C API: runs an op, and records its gradient where this binding can.
 Values call(const Operator& op, Values& arguments);
 
-// For aliases: an int64 scalar in [0, kSeedLimit), as torch.randint would draw it.
+// Whether the tensor wants a gradient that `call` would not record.
+bool would_lose_gradient(const Tensor& tensor);
+
+// An int64 scalar in [0, kSeedLimit), as torch.randint would draw it.
 constexpr int64_t kSeedLimit = INT64_MAX;
 Tensor new_seed();
 

@@ -15,6 +15,26 @@ Type read_type(Scanner& scanner) {
   scanner.fail("unknown type");
 }
 
+// By hand, since strtod follows the host's locale, and not every library's from_chars reads floats.
+Constant read_constant(Scanner& scanner, Type type) {
+  if (scanner.accept("None")) return {};
+  if (scanner.accept("True")) return true;
+  if (scanner.accept("False")) return false;
+  const int64_t sign = scanner.accept("-") ? -1 : 1;
+  int64_t digits = 0, divisor = 0;
+  for (const char character : scanner.word()) {
+    if (character == '.' && type == Type::Float) {
+      divisor = 1;
+      continue;
+    }
+    if (character < '0' || character > '9') scanner.fail("expected a plain decimal number");
+    digits = digits * 10 + (character - '0');
+    divisor *= 10;
+  }
+  if (type == Type::Int) return sign * digits;
+  return static_cast<double>(sign * digits) / static_cast<double>(divisor ? divisor : 1);
+}
+
 }  // namespace
 
 Schema::Schema(const char* text) : text(text) {
@@ -25,8 +45,7 @@ Schema::Schema(const char* text) : text(text) {
     const Type type = read_type(scanner);
     const bool optional = scanner.accept("?");
     arguments.push_back({scanner.word(), type, optional});
-    // torch fills in defaults before it calls us.
-    if (scanner.accept("=")) scanner.word();
+    if (scanner.accept("=")) arguments.back().default_value = read_constant(scanner, type);
   });
   scanner.expect("->");
   const auto read_result = [&] {

@@ -1,17 +1,24 @@
 // The part of torch's schema language that our ops use. The stable ABI cannot look a schema up.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 namespace opwheel {
 
 enum class Type { Tensor, Int, Float, Bool };
 
+// std::monostate is None.
+using Constant = std::variant<std::monostate, int64_t, double, bool>;
+
 struct Argument {
   std::string_view name;
   Type type;
   bool optional;
+  std::optional<Constant> default_value{};
 };
 
 // Views into `text`, which must be a literal.

@@ -83,8 +83,9 @@ Outcome register_everything() {
 }  // namespace
 
 const Outcome& registration() {
-  static const Outcome outcome = register_everything();
-  return outcome;
+  // Never destroyed, since a host may free its tensors while the process exits.
+  static const Outcome* const outcome = new Outcome(register_everything());
+  return *outcome;
 }
 
 void define_aliases(std::string_view namespaces) {

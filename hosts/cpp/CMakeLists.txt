@@ -3,6 +3,7 @@ project(opwheel_cpp_host LANGUAGES CXX)
 
 include(../../cmake/Compiler.cmake)
 include(../../cmake/Libtorch.cmake)
+find_libtorch(libtorch "--folder=${OPWHEEL_LIBTORCH}")
 
 add_executable(run_model run_model.cpp)
 target_include_directories(run_model PRIVATE ../../csrc/capi)

@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from ._errors import OpwheelError
 from ._libtorch import TorchBuild, parse_minor
 
 _FILE_NAME = re.compile(
@@ -38,6 +39,24 @@ def _package_files(pattern: str) -> list[Path]:
     # An editable install keeps what was built in a second folder of the package.
     folders = sys.modules[__name__.rpartition(".")[0]].__path__
     return sorted({path for folder in folders for path in Path(folder).glob(pattern)})
+
+
+def cmake_folder() -> Path:
+    for config in _package_files("cmake/opwheelConfig.cmake"):
+        return config.parent
+    raise OpwheelError("This copy of opwheel was not built, so it has no CMake package")
+
+
+def fetchable_pin(torch: TorchBuild) -> str | None:
+    """The name of this torch in OPWHEEL_PINS, if it has one."""
+    minor = "{}.{}".format(*torch.minor)
+    for matrix in _package_files("matrix.json"):
+        abis = json.loads(matrix.read_text())["pins"].get(minor, {}).get("linux_x86_64_abis", [])
+        if len(abis) > 1 and torch.abi != "old":
+            return f"{minor}-new"
+        if abis and (torch.abi in (None, *abis) or sys.platform != "linux"):
+            return minor
+    return None
 
 
 def installed_libraries() -> list[Library]:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from ._catalog import Library, installed_libraries
+from ._bare_libtorch import find_core_library, identify
+from ._catalog import Library, fetchable_pin, installed_libraries
 from ._errors import OpwheelError
 from ._installation import reinstall_command
 from ._integrity import UnusableLibrary, read_library
-from ._libtorch import TorchBuild, imported_torch
+from ._libtorch import TorchBuild, imported_torch, inspect_libtorch
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,27 @@ def choose_for_python() -> Choice:
         raise explain(message, torch, "unset OPWHEEL_LIBRARY") from None
 
 
-def choose_for_host(torch: TorchBuild, libtorch: str = "<its libtorch folder>") -> Choice:
-    """Pinned where it fits, since without Python only that one has gradients."""
-    return _choose(torch, "pinned", f"OPWHEEL_LIBTORCH={libtorch} ")
+def choose_for_host(torch: TorchBuild, headers: Path | None = None) -> Choice:
+    """Pinned where it fits, since without Python only that one has gradients.
+
+    `headers` is a folder that a missing library could be built against.
+    """
+    if headers:
+        setting = f"OPWHEEL_LIBTORCH={shlex.quote(str(headers))}"
+    elif pin := fetchable_pin(torch):
+        setting = f"OPWHEEL_PINS={pin}"
+    else:
+        setting = "OPWHEEL_LIBTORCH=<its libtorch folder, with headers>"
+    return _choose(torch, "pinned", f"{setting} ")
+
+
+def choose_for_folder(folder: Path) -> Choice:
+    folder = folder.expanduser().absolute()
+    try:
+        build = inspect_libtorch(folder).build
+    except OpwheelError:
+        core = find_core_library(folder)
+        if not core:
+            raise OpwheelError(f"{folder} is not a libtorch folder: it has no torch_cpu") from None
+        return choose_for_host(identify(core))
+    return choose_for_host(build, folder)

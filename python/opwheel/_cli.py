@@ -5,14 +5,16 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import json
-import shlex
 import sys
 from pathlib import Path
 
-from ._choice import choose_for_host, choose_for_python
+from ._catalog import cmake_folder
+from ._choice import choose_for_folder, choose_for_host, choose_for_python
 from ._doctor import examine, render
 from ._errors import OpwheelError
-from ._libtorch import TorchBuild, inspect_libtorch, parse_minor
+from ._inspect import custom_ops, render_ops
+from ._libtorch import TorchBuild, parse_minor
+from ._model_files import CODE_LIMIT, UnreadableModel
 from ._version import __version__
 
 
@@ -23,10 +25,9 @@ def _path(arguments: argparse.Namespace) -> int:
         parse_minor(arguments.torch)
         choice = choose_for_host(TorchBuild(arguments.torch, arguments.abi))
     elif arguments.libtorch:
-        build = inspect_libtorch(arguments.libtorch).build
-        choice = choose_for_host(build, shlex.quote(str(arguments.libtorch.absolute())))
+        choice = choose_for_folder(arguments.libtorch)
     else:
-        print(choose_for_python().library.path)
+        print(cmake_folder() if arguments.cmake else choose_for_python().library.path)
         return 0
     if choice.library.binding == "stable":
         print(
@@ -44,6 +45,12 @@ def _doctor(arguments: argparse.Namespace) -> int:
     return 1 if report.problem else 0
 
 
+def _inspect(arguments: argparse.Namespace) -> int:
+    ops = custom_ops(arguments.model)
+    print(render_ops(ops))
+    return 0 if all(ops.values()) else 1
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="opwheel", description="Find and check opwheel's library."
@@ -55,12 +62,22 @@ def _parser() -> argparse.ArgumentParser:
     host = path.add_mutually_exclusive_group()
     host.add_argument("--torch", metavar="VERSION", help="for a host on this libtorch version")
     host.add_argument("--libtorch", metavar="DIR", type=Path, help="for a host on this libtorch")
+    host.add_argument("--cmake", action="store_true", help="print the CMake package's folder")
     path.add_argument("--abi", choices=["old", "new"], help="with --torch: the host's C++ ABI")
     path.set_defaults(run=_path)
 
     doctor = commands.add_parser("doctor", help="check the installation, and say how to mend it")
     doctor.add_argument("--json", action="store_true", help="print the report as JSON")
     doctor.set_defaults(run=_doctor)
+
+    inspect = commands.add_parser(
+        "inspect",
+        help="list the custom ops that a model file needs, and mark those that opwheel lacks",
+        epilog="It exits with 1 if an op is lacking, and with 2 if the file cannot be read. It "
+        f"runs nothing in the file, and reads at most {CODE_LIMIT >> 20} MiB of code.",
+    )
+    inspect.add_argument("model", metavar="MODEL", type=Path, help="a TorchScript or .pt2 file")
+    inspect.set_defaults(run=_inspect)
     return parser
 
 
@@ -70,4 +87,4 @@ def main() -> int:
         return arguments.run(arguments)
     except OpwheelError as error:
         print(f"opwheel: {error}", file=sys.stderr)
-        return 1
+        return 2 if isinstance(error, UnreadableModel) else 1

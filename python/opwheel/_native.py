@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -34,8 +35,8 @@ class NativeLibrary:
     def __init__(self, path: Path) -> None:
         with _no_aliases_on_load():
             self._c = ctypes.CDLL(str(path))
-        for name in ("opwheel_last_error", "opwheel_cpu", "opwheel_internal_op_table"):
-            getattr(self._c, name).restype = ctypes.c_char_p
+        for name in ("last_error", "cpu", "schema", "internal_op_table"):
+            getattr(self._c, f"opwheel_{name}").restype = ctypes.c_char_p
         status = self._c.opwheel_load_status()
         if status != _SECOND_COPY:
             self._check(status)
@@ -54,6 +55,10 @@ class NativeLibrary:
 
     def op_table_json(self) -> str:
         return self._text(self._c.opwheel_internal_op_table())
+
+    def schemas(self) -> list[str]:
+        listed = map(self._c.opwheel_schema, itertools.count())
+        return [schema.decode() for schema in itertools.takewhile(bool, listed)]
 
     def define_aliases(self, namespaces: Iterable[str]) -> None:
         self._check(self._c.opwheel_define_aliases(",".join(namespaces).encode()))

@@ -155,11 +155,18 @@ Values call(const Operator& op, Values& arguments) {
   Stack stack;
   push(arguments, stack);
   const std::string name(op.schema.name);
-  c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), "").callBoxed(&stack);
+  const auto handle = c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), "");
+  // If this library is a second copy, the op is the first one's.
+  if (handle.schema().arguments().size() != stack.size()) {
+    throw std::runtime_error(name + ": another version of opwheel is loaded, with other arguments");
+  }
+  handle.callBoxed(&stack);
   Values results;
   for (c10::IValue& result : stack) results.push_back(from_ivalue(std::move(result), false));
   return results;
 }
+
+bool would_lose_gradient(const Tensor&) { return false; }
 
 Tensor new_seed() { return wrap(at::empty({}, at::TensorOptions(at::kLong)).random_(kSeedLimit)); }
 

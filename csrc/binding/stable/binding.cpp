@@ -115,6 +115,17 @@ bool define_alias(const Operator& alias) { return define(alias, "CompositeImplic
 // Not through the dispatcher, which would drop the text of an error.
 Values call(const Operator& op, Values& arguments) { return op.run(arguments); }
 
+// The C shim cannot ask for requires_grad. But a view is no leaf just when autograd recorded it.
+bool would_lose_gradient(const Tensor& tensor) {
+  if (!aoti_torch_grad_mode_is_enabled() || !is_floating(tensor.dtype()) || !tensor.is_strided()) {
+    return false;
+  }
+  StableIValue stack[] = {reinterpret<StableIValue>(Tensor(tensor).release())};
+  OPWHEEL_CHECKED(torch_call_dispatcher("aten::alias", "", stack, TORCH_TARGET_VERSION));
+  OPWHEEL_CHECKED(torch_call_dispatcher("aten::is_leaf", "", stack, TORCH_TARGET_VERSION));
+  return !reinterpret<bool>(stack[0]);
+}
+
 Tensor new_seed() {
   constexpr StableIValue kNoGenerator = 0;
   StableIValue stack[] = {

@@ -1,0 +1,60 @@
+"""Identifies a libtorch that comes without headers, as DJL's and TorchSharp's do.
+
+Its files need not spell its version out, so a child process loads it and asks.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from ._errors import OpwheelError
+from ._libtorch import TorchBuild
+
+_CORE_NAMES = ("libtorch_cpu.so", "libtorch_cpu.dylib", "torch_cpu.dll")
+_SUBFOLDERS = (".", "lib", "runtimes/*/native")
+# at::show_config, and the C++ ABI that each spelling gives away. Libtorch.cs has the same.
+_SHOW_CONFIG = {
+    "_ZN2at11show_configB5cxx11Ev": "new",
+    "_ZN2at11show_configEv": "old" if sys.platform == "linux" else "new",
+    "?show_config@at@@YA?AV?$basic_string@DU?$char_traits@D@std@@V?$allocator@D@2@@std@@XZ": "new",
+}
+
+
+class _LongString(ctypes.Structure):
+    """A std::string that is too long to be held inline starts with a pointer to its text."""
+
+    _fields_ = (("text", ctypes.c_char_p), ("rest", ctypes.c_int64 * 3))
+
+
+def _print_config(core: str) -> None:
+    library = ctypes.CDLL(core)
+    for symbol, abi in _SHOW_CONFIG.items():
+        if show_config := getattr(library, symbol, None):
+            show_config.restype = _LongString
+            print(f"ABI={abi}", show_config().text.decode(errors="replace"))
+
+
+def find_core_library(folder: Path) -> Path | None:
+    patterns = (f"{inner}/{name}" for inner in _SUBFOLDERS for name in _CORE_NAMES)
+    return next((file for pattern in patterns for file in sorted(folder.glob(pattern))), None)
+
+
+def identify(core: Path) -> TorchBuild:
+    command = [sys.executable, "-m", __name__, str(core.absolute())]
+    child = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    found = re.search(r"ABI=(\w+).*TORCH_VERSION=(\d+\.\d+\.\d+)", child.stdout, re.DOTALL)
+    if not found:
+        cause = child.stderr.strip().rpartition("\n")[2] or "it tells no version"
+        raise OpwheelError(
+            f"{core} has no headers beside it, and cannot be asked for its version ({cause}). "
+            "Name the version with --torch."
+        )
+    return TorchBuild(found[2], found[1])
+
+
+if __name__ == "__main__":
+    _print_config(sys.argv[1])
