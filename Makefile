@@ -5,9 +5,11 @@ PYTHON ?= python3
 MICROMAMBA ?= micromamba
 WERROR ?= OFF
 OPWHEEL_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/opwheel
-export OPWHEEL_CACHE
+# Recorded models for `make test-hosts`, which hold other people's code and so stay outside.
+MODELS ?= $(wildcard ../shared/models)
+export OPWHEEL_CACHE MICROMAMBA
 # These would send a build or a test to another torch or library than the target means.
-unexport OPWHEEL_LIBTORCH OPWHEEL_LIBRARY
+unexport OPWHEEL_LIBTORCH OPWHEEL_LIBRARY OPWHEEL_PINS
 
 # Each environment has a name: its folder under ENVS, and that of its build under build/.
 ENVS := $(OPWHEEL_CACHE)/envs
@@ -16,11 +18,24 @@ step = @printf '\n==> %s\n' "$(1)"
 within = PATH="$(ENVS)/$(1)/bin:$$PATH"
 pytest = $(ENVS)/$(1)/bin/python -m pytest -q $(PYTEST_ARGS)
 host = $(CURDIR)/build/$(1)/host/run_model
+build_wheel = rm -rf build/$(2)/dist && $(call within,$(1)) $(3) python -m pip wheel . -v --no-deps \
+  --no-build-isolation -w build/$(2)/dist --config-settings build-dir=build/$(2)/wheel \
+  --config-settings cmake.define.OPWHEEL_WERROR=$(WERROR)
+build_program = $(call within,$(1)) cmake -S $(2) -B build/$(1)/$(3) -G Ninja \
+  -DPython_EXECUTABLE="$(ENVS)/$(1)/bin/python" -DOPWHEEL_WERROR=$(WERROR) && \
+  $(call within,$(1)) cmake --build build/$(1)/$(3)
+package = PYTHONPATH=tools $(DEV)/python -m host_packages $(1) build/hosts/dist/*.whl \
+  --output dist/$(2) $(if $(filter ON,$(WERROR)),--strict)
+# The SDK is to call nobody, and to leave no server running.
+with_dotnet = PATH="$(ENVS)/dotnet/lib/dotnet:$(DEV):$$PATH" DOTNET_ROOT="$(ENVS)/dotnet/lib/dotnet" \
+  DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1 DOTNET_NOLOGO=1 \
+  DOTNET_GENERATE_ASPNET_CERTIFICATE=0 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 \
+  MSBUILDDISABLENODEREUSE=1 UseSharedCompilation=false
 # A pattern that matches nothing stays as it is, and so fails the tests.
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
 
-.PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-large
-.PHONY: lint format bench bench-rotated stable-on-newest clean
+.PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
+.PHONY: java dotnet hosts-wheel schemas lint format bench bench-rotated stable-on-newest clean
 .NOTPARALLEL:
 
 demo: install-dev host-dev
@@ -35,7 +50,7 @@ test: install-dev host-dev
 	$(call step,Testing the C++ host)
 	$(call pytest,dev) tests/hosts/test_cpp.py --host "$(call host,dev)"
 
-test-all: test test-newest test-oldest test-upstream test-install
+test-all: test test-newest test-oldest test-upstream test-install test-hosts
 
 test-newest: stable-on-newest
 	$(call step,Testing the same stable library on torch 2.16)
@@ -65,24 +80,46 @@ test-install: install-dev
 	$(call step,Testing source installs into clean environments)
 	$(call pytest,dev) tests/install
 
+test-hosts: install-dev java dotnet env-newest env-upstream
+	$(call step,Testing the packages in Java and .NET and the wheel in C and C++)
+	$(call build_program,dev,tests/packages/dotnet,stand_in)
+	$(with_dotnet) $(call pytest,dev) tests/packages $(if $(MODELS),--models "$(MODELS)")
+
 test-large: install-dev
 	$(call step,Testing tensors of many gigabytes)
 	$(call pytest,dev) -m large
 
-CXX_FILES = $(shell find csrc hosts -name '*.cpp' -o -name '*.h')
+java: hosts-wheel
+	$(call step,Building the Maven artifact into dist/maven)
+	$(call package,java,maven)
+
+dotnet: hosts-wheel env-dotnet
+	$(call step,Building the NuGet package into dist/nuget)
+	$(with_dotnet) $(call package,dotnet,nuget)
+
+hosts-wheel: env-dev
+	$(call step,Building the libraries for the libtorch of each host)
+	$(call build_wheel,dev,hosts,OPWHEEL_PINS=hosts)
+
+schemas: install-dev
+	$(DEV)/python tools/write_schemas.py
+	PYTHONPATH=tools $(DEV)/python -m host_packages.reference
+
+# Not C#, which clang-format misreads.
+CLANG_FORMATTED = $(shell find csrc hosts tests -name '*.cpp' -o -name '*.h' -o -name '*.java')
 
 lint: install-dev
 	$(call step,Linting)
 	$(DEV)/ruff check
 	$(DEV)/ruff format --check
 	$(DEV)/mypy
-	@$(DEV)/clang-format --dry-run --Werror $(CXX_FILES)
+	@$(DEV)/clang-format --dry-run --Werror $(CLANG_FORMATTED)
 	$(DEV)/python tools/check_simd_symbols.py build/dev/wheel
 
 format: env-dev
 	$(DEV)/ruff check --fix-only
 	$(DEV)/ruff format
-	@$(DEV)/clang-format -i $(CXX_FILES)
+	@$(DEV)/clang-format -i $(CLANG_FORMATTED)
 
 bench: install-upstream
 	$(ENVS)/upstream/bin/python benchmarks/run.py $(BENCH_ARGS)
@@ -92,25 +129,20 @@ bench-rotated: stable-on-newest
 	  --family rotated $(BENCH_ARGS)
 
 clean:
-	rm -rf build
+	rm -rf build dist
 
 stable-on-newest: install-dev env-newest
 	$(ENVS)/newest/bin/python -m pip install -q --force-reinstall --no-deps build/dev/dist/*.whl
 
 install-%: env-%
 	$(call step,Building and installing the wheel ($*))
-	rm -rf build/$*/dist
-	$(call within,$*) python -m pip wheel . -v --no-deps --no-build-isolation -w build/$*/dist \
-	  --config-settings build-dir=build/$*/wheel \
-	  --config-settings cmake.define.OPWHEEL_WERROR=$(WERROR)
+	$(call build_wheel,$*,$*)
 	$(call within,$*) python -m pip install -q --force-reinstall --no-deps build/$*/dist/*.whl
 
 host-%: env-%
 	$(call step,Building the C++ host ($*))
-	$(call within,$*) cmake -S hosts/cpp -B build/$*/host -G Ninja \
-	  -DPython_EXECUTABLE="$(ENVS)/$*/bin/python" -DOPWHEEL_WERROR=$(WERROR)
-	$(call within,$*) cmake --build build/$*/host
+	$(call build_program,$*,hosts/cpp,host)
 
 env-%:
 	$(call step,Setting up $(ENVS)/$*)
-	@PYTHON="$(PYTHON)" MICROMAMBA="$(MICROMAMBA)" sh tools/make_env.sh $* "$(ENVS)/$*"
+	@PYTHON="$(PYTHON)" sh tools/make_env.sh $* "$(ENVS)/$*"

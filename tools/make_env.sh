@@ -7,8 +7,9 @@ folder=$2
 tools=$(dirname "$0")
 
 recipe=$(cat "$0" "$tools"/requirements-*.txt | cksum)
-if [ "$(cat "$folder/.recipe" 2>/dev/null)" = "$recipe" ] && "$folder/bin/python" -c ''; then
-  exit 0
+if [ "$(cat "$folder/.recipe" 2>/dev/null)" = "$recipe" ]; then
+  # A venv breaks when the Python that made it goes.
+  if [ ! -f "$folder/pyvenv.cfg" ] || "$folder/bin/python" -c ''; then exit 0; fi
 fi
 
 venv() {
@@ -50,6 +51,9 @@ case $name in
     conda python=3.11 pip 'pytorch=2.7.1=cpu*' torchvision pytorch_scatter pytorch_sparse \
       pytorch_cluster pytorch_spline_conv pyg-lib
     install 'torch_geometric==2.8.*' scipy -r "$tools/requirements-test.txt"
+    ;;
+  dotnet)
+    conda dotnet-sdk=8
     ;;
   *)
     echo "There is no environment named $name." >&2

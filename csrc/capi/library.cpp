@@ -11,7 +11,8 @@ int32_t opwheel_api_version(void) { return OPWHEEL_API_VERSION; }
 
 opwheel_status opwheel_load_status(void) {
   const Outcome& outcome = registration();
-  return outcome.status == OPWHEEL_OK ? OPWHEEL_OK : report(outcome.status, outcome.message.c_str());
+  return outcome.status == OPWHEEL_OK ? OPWHEEL_OK
+                                      : report(outcome.status, outcome.message.c_str());
 }
 
 opwheel_status opwheel_define_aliases(const char* namespaces) {

@@ -77,7 +77,8 @@ def _in_archive(path: Path, archive: zipfile.ZipFile) -> set[str]:
     size = sum(member.file_size for member, _ in members)
     if size > CODE_LIMIT:
         raise UnreadableModel(
-            path, f"holds code that unpacks to {size} bytes, past the limit of {CODE_LIMIT >> 20} MiB"
+            path,
+            f"holds code that unpacks to {size} bytes, past the limit of {CODE_LIMIT >> 20} MiB",
         )
     names: set[bytes] = set()
     for member, reader in members:

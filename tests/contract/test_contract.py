@@ -9,6 +9,7 @@ from torch.autograd import forward_ad
 from contract.all_cases import CASES
 from contract.case import FLOATS, as_tuple
 from opwheel._loader import load_ops
+from support.calls import first_dtype
 
 # One unit in the last place for the 16-bit floats, which are computed in float32 and rounded once.
 RTOL = {torch.float64: 1e-12, torch.float32: 1e-5, torch.float16: 2**-10, torch.bfloat16: 2**-7}
@@ -38,10 +39,6 @@ def map_tensors(function, sample, names=None):
 
 def widened(tensor):
     return tensor.double() if tensor.is_floating_point() else tensor.long()
-
-
-def first_dtype(case):
-    return torch.float32 if torch.float32 in case.dtypes else case.dtypes[0]
 
 
 def assert_matches(case, actual, expected):

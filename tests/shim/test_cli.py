@@ -46,6 +46,9 @@ def test_path_for_a_host_needs_no_torch(without_torch):
     [
         ([], "-m pip install torch"),
         (["--torch", "1.10.2"], "OPWHEEL_LIBTORCH="),
+        (["--torch", "2.5.1"], "OPWHEEL_PINS=2.5-new "),
+        (["--torch", "2.5.1", "--abi", "old"], "OPWHEEL_PINS=2.5 "),
+        (["--torch", "2.4.1", "--abi", "new"], "OPWHEEL_LIBTORCH="),
         (["--torch", "latest"], "'latest' is not a torch version"),
         (["--libtorch", "nowhere"], "nowhere is not a libtorch folder"),
         (["--abi", "old"], "--abi goes with --torch"),
@@ -53,6 +56,13 @@ def test_path_for_a_host_needs_no_torch(without_torch):
 )
 def test_path_says_what_is_wrong(without_torch, arguments, message):
     assert message in failure_of(run_opwheel("path", *arguments, **without_torch))
+
+
+def test_path_for_a_libtorch_that_has_no_headers_and_does_not_load(tmp_path):
+    (tmp_path / "libtorch_cpu.so").write_text("no library")
+    message = failure_of(run_opwheel("path", "--libtorch", tmp_path))
+    assert "cannot be asked for its version (OSError: " in message
+    assert message.endswith("Name the version with --torch.\n")
 
 
 def test_doctor_finds_the_best_instruction_set():

@@ -1,0 +1,127 @@
+using System.Reflection;
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+using System.Text.Json;
+using System.Text.Json.Nodes;
+using OpWheel;
+using TorchSharp;
+using Tensor = TorchSharp.torch.Tensor;
+
+static class Calls {
+  static object? Argument(JsonNode? given) {
+    if (given is null) return null;
+    if (given is JsonObject) return Json.ToTensor(given);
+    switch (given.ToString()) {
+      case "true" or "false": return (bool)given;
+      case "default": return Special.Default;
+      case "new_seed": return Special.NewSeed;
+      case "text": return "text";
+      case "invalid": return TensorHandle.Adopt(IntPtr.Zero);
+      case "disposed":
+        using (var closed = TensorHandle.FromArray(new[] { 1f })) return closed;
+      default:
+        return long.TryParse(given.ToString(), out long whole) ? (object)whole : (double)given;
+    }
+  }
+
+  static object?[] Arguments(JsonNode step) =>
+      step["arguments"]!.AsArray().Select(Argument).ToArray();
+
+  static object[] Describe(IEnumerable<object?> results) =>
+      results.Where(each => each is not null && !each.Equals(IntPtr.Zero))
+          .Select(each => each is IntPtr raw ? TensorHandle.Adopt(raw) : each!)
+          .Select(each => each is TensorHandle tensor ? Json.Of(tensor) : each)
+          .ToArray();
+
+  public static object Call(JsonNode step) =>
+      Describe(Ops.Call((string)step["op"]!, Arguments(step)));
+
+  public static object Typed(JsonNode step) {
+    bool raw = step["raw"] is not null;
+    string name = ((string)step["op"]!).Replace("_", "");
+    Type first = raw ? typeof(IntPtr) : typeof(SafeHandle);
+    MethodInfo method = typeof(Ops).GetMethods().Single(
+        each => each.Name.Equals(name, StringComparison.OrdinalIgnoreCase) &&
+                each.GetParameters()[0].ParameterType == first);
+    object?[] given = Arguments(step);
+    object? Fit(ParameterInfo parameter, int position) {
+      if (position >= given.Length) return Type.Missing;
+      object? value = given[position];
+      IntPtr? handle = (value as SafeHandle)?.DangerousGetHandle();
+      if (parameter.ParameterType == typeof(IntPtr)) return handle ?? IntPtr.Zero;
+      if (parameter.ParameterType == typeof(OptionalHandle)) return (OptionalHandle)handle;
+      return value;
+    }
+    object result = method.Invoke(null, method.GetParameters().Select(Fit).ToArray())!;
+    GC.KeepAlive(given);
+    if (result is not ITuple tuple) return Describe(new[] { result });
+    return Describe(Enumerable.Range(0, tuple.Length).Select(i => tuple[i]));
+  }
+
+  public static object Model(JsonNode step) {
+    var inputs = step["inputs"]!.AsArray().Select(each => Json.ToTensor(each!)).ToArray();
+    IntPtr[] handles = inputs.Select(each => each.DangerousGetHandle()).ToArray();
+    IntPtr result = Native.run_model((string)step["path"]!, handles, handles.Length);
+    GC.KeepAlive(inputs);
+    if (result == 0) throw new ExternalException(Marshal.PtrToStringUTF8(Native.error()));
+    return Json.Of(TensorHandle.Adopt(result));
+  }
+
+  public static object Gradient(JsonNode step) {
+    Tensor Make(string name, bool grad) =>
+        torch.tensor(Json.Elements<float>(step[name]!), Json.Shape(step[name]!), grad);
+    using Tensor features = Make("features", true), rois = Make("rois", false);
+    using Tensor pooled =
+        Tensor.UnsafeCreateTensor(Ops.RoiAlign(features.Handle, rois.Handle, 0.5, 3, 2));
+    using Tensor loss = pooled.sum();
+    loss.backward();
+    return Json.Of(TensorHandle.Adopt(features.grad!.Handle));
+  }
+
+  // A released tensor outlives its handle, and is then the stand-in's to delete.
+  public static object Release() {
+    var owned = TensorHandle.FromArray(new[] { 1f, 2f });
+    using Tensor adopted = Tensor.UnsafeCreateTensor(owned.Release());
+    owned.Dispose();
+    GC.Collect();
+    GC.WaitForPendingFinalizers();
+    return new { closed = owned.IsClosed, elements = adopted.data<float>() };
+  }
+
+  // Gives the resident kilobytes after each round.
+  public static object Stress(JsonNode step) {
+    int threads = (int)step["threads"]!, calls = (int)step["calls"]! / threads;
+    var resident = new List<long>();
+    for (int round = 0; round < (int)step["rounds"]!; ++round) {
+      Task Start(int thread) => Task.Factory.StartNew(() => {
+        for (int call = 0; call < calls; ++call) CallOnce(thread, call % 2 == 0, call % 10 > 7);
+      }, TaskCreationOptions.LongRunning);
+      Task.WaitAll(Enumerable.Range(0, threads).Select(Start).ToArray());
+      resident.Add(Environment.WorkingSet / 1024);
+    }
+    return resident;
+  }
+
+  // Each thread has values and errors of its own, so a mix-up shows.
+  static void CallOnce(int thread, bool raw, bool bad) {
+    var elements = new float[1024];
+    elements[^1] = thread;
+    using var index = TensorHandle.FromArray(new long[] { 0, bad ? 100 + thread : 1 });
+    try {
+      float[] largest;
+      if (raw) {
+        using Tensor src = torch.tensor(elements, new long[] { 2, 512 });
+        var results = Ops.ScatterMax(src.Handle, index.DangerousGetHandle(), 0, null, 2);
+        using Tensor output = Tensor.UnsafeCreateTensor(results.Output);
+        using Tensor arg = Tensor.UnsafeCreateTensor(results.Arg);
+        largest = output.data<float>();
+      } else {
+        using var src = TensorHandle.FromArray(elements, 2, 512);
+        var (output, arg) = Ops.ScatterMax(src, index, 0, dimSize: 2);
+        using (output) using (arg) largest = output.ToArray<float>();
+      }
+      if (bad || largest[^1] != thread) throw new InvalidDataException($"got {largest[^1]}");
+    } catch (OpWheelException error) when (bad && error.Message.Contains($"holds {100 + thread}")) {
+    }
+  }
+}

@@ -1,0 +1,48 @@
+// The native half of the stand-in for TorchSharp: a handle is a tensor from `new`, until `delete`.
+#include <ATen/ops/from_blob.h>
+#include <torch/csrc/autograd/variable.h>
+#include <torch/csrc/jit/serialization/import.h>
+
+#include <cstring>
+
+using at::Tensor;
+
+static thread_local std::string last_error;
+
+extern "C" {
+
+Tensor* make(float* data, const int64_t* shape, int rank, bool requires_grad) {
+  const Tensor copy = at::from_blob(data, at::IntArrayRef(shape, rank)).clone();
+  return new Tensor(torch::autograd::make_variable(copy, requires_grad));
+}
+
+void dispose(Tensor* tensor) { delete tensor; }
+
+Tensor* sum(Tensor* tensor) { return new Tensor(tensor->sum()); }
+
+void backward(Tensor* tensor) { tensor->backward(); }
+
+Tensor* grad(Tensor* tensor) { return new Tensor(tensor->grad()); }
+
+int64_t count(Tensor* tensor) { return tensor->numel(); }
+
+void read_into(Tensor* tensor, void* data) {
+  std::memcpy(data, tensor->contiguous().data_ptr(), tensor->nbytes());
+}
+
+const char* error() { return last_error.c_str(); }
+
+// TorchSharp catches these two types and no others.
+Tensor* run_model(const char* path, Tensor** inputs, int input_count) {
+  try {
+    std::vector<c10::IValue> arguments;
+    for (int i = 0; i < input_count; ++i) arguments.emplace_back(*inputs[i]);
+    return new Tensor(torch::jit::load(path).forward(arguments).toTensor());
+  } catch (const c10::Error& error) {
+    last_error = error.what();
+  } catch (const std::runtime_error& error) {
+    last_error = error.what();
+  }
+  return nullptr;
+}
+}

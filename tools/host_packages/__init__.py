@@ -1,0 +1,1 @@
+"""Builds the Maven and NuGet packages, and writes their typed methods from the schemas."""

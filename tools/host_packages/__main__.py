@@ -1,0 +1,32 @@
+"""Builds the Maven or the NuGet package from opwheel wheels, one for each platform."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+from . import dotnet, java
+from .natives import natives_in
+
+BUILDERS = {"java": (java.build, "mvn"), "dotnet": (dotnet.build, "dotnet")}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="host_packages", description=__doc__)
+    parser.add_argument("host", choices=BUILDERS)
+    parser.add_argument("wheels", nargs="+", metavar="WHEEL", type=Path)
+    parser.add_argument("--output", type=Path, required=True, help="a repository or feed folder")
+    parser.add_argument("--strict", action="store_true", help="treat warnings as errors")
+    arguments = parser.parse_args()
+    build, tool = BUILDERS[arguments.host]
+    if not shutil.which(tool):
+        parser.error(f"this needs {tool} on the PATH")
+    natives = [native for wheel in arguments.wheels for native in natives_in(wheel)]
+    with tempfile.TemporaryDirectory() as folder:
+        build(natives, Path(folder, "project"), arguments.output.absolute(), arguments.strict)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""The libraries that the packages hold, taken from wheels."""
+
+from __future__ import annotations
+
+import json
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .typed_ops import ROOT
+
+_WHEEL_TAG = re.compile(r"(linux|macos|win).*_(x86_64|amd64|aarch64|arm64)")
+
+
+@dataclass(frozen=True)
+class Native:
+    platform: str  # as matrix.json spells it
+    name: str
+    content: bytes
+    info: dict[str, Any]
+
+    def write_into(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / self.name).write_bytes(self.content)
+
+
+def _all_in(wheel: Path) -> Iterator[Native]:
+    tag = _WHEEL_TAG.search(wheel.stem.rpartition("-")[2])
+    if not tag:
+        raise SystemExit(f"{wheel} is not a wheel for Linux, macOS or Windows")
+    platform = f"{tag[1]}-{tag[2]}".replace("win-amd64", "windows-x86_64")
+    with zipfile.ZipFile(wheel) as archive:
+        for name in archive.namelist():
+            if name.startswith("opwheel/lib/libopwheel_cpu_"):
+                content = archive.read(name)
+                info = json.loads(re.findall(rb"opwheel-build-info:(\{[ -~]*\})\0", content)[0])
+                yield Native(platform, Path(name).name, content, info)
+
+
+def natives_in(wheel: Path) -> list[Native]:
+    """The hosts' pins, and the stable library for hosts that are newer than those."""
+    matrix = json.loads((ROOT / "tools/matrix.json").read_text())
+    present = list(_all_in(wheel))
+    chosen = [each for each in present if each.info["binding"] == "stable"]
+    for pin in matrix["host_pins"]:
+        minor, _, abi = pin.partition("-")
+        pinned = [each for each in present if each.info["binding"] == "pinned"]
+        found = [x for x in pinned if x.info["torch"] == minor and abi in ("", x.info["abi"])]
+        if not found and (not present or present[0].platform in matrix["pins"][minor]["wheels"]):
+            raise SystemExit(f"{wheel} lacks the pin {pin}. Build it with OPWHEEL_PINS=hosts.")
+        chosen += found
+    return chosen
