@@ -19,8 +19,11 @@ bool define_alias(const Operator& alias);
 // For aliases and the C API: runs an op, and records its gradient where this binding can.
 Values call(const Operator& op, Values& arguments);
 
-// Whether the tensor wants a gradient that `call` would not record.
-bool would_lose_gradient(const Tensor& tensor);
+// Whether `call` records the gradients of an op that has some.
+bool records_gradients(const Operator& op);
+
+// Whether grad mode is on, and the tensor requires a gradient.
+bool wants_gradient(const Tensor& tensor);
 
 // An int64 scalar in [0, kSeedLimit), as torch.randint would draw it.
 constexpr int64_t kSeedLimit = INT64_MAX;

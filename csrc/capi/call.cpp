@@ -89,9 +89,10 @@ Values take_all(const Callee& callee, const opwheel_value* given, int64_t count)
     const Argument& argument = schema.arguments[i];
     values.push_back(i < count ? take(given[i], argument) : default_of(argument));
     const auto* tensor = std::get_if<Tensor>(&values.back());
-    if (tensor && !callee.op->gradients.empty() && binding::would_lose_gradient(*tensor)) {
+    if (tensor && !callee.op->gradients.empty() && binding::wants_gradient(*tensor) &&
+        !binding::records_gradients(*callee.op)) {
       fail(argument.name, " requires a gradient, and the stable library records none; ",
-           "turn grad mode off, or load a pinned library");
+           "turn grad mode off, or load a pinned library and no other");
     }
   }
   return values;

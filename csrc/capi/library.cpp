@@ -1,9 +1,12 @@
 // The C functions about the library as a whole.
+#include <algorithm>
 #include <string>
 
+#include "binding/binding.h"
 #include "capi/describe.h"
 #include "capi/status.h"
 #include "kernels/common/cpu.h"
+#include "ops/table.h"
 
 using namespace opwheel::capi;
 
@@ -13,6 +16,17 @@ opwheel_status opwheel_load_status(void) {
   const Outcome& outcome = registration();
   return outcome.status == OPWHEEL_OK ? OPWHEEL_OK
                                       : report(outcome.status, outcome.message.c_str());
+}
+
+int32_t opwheel_has_gradients(void) {
+  bool recorded = false;
+  using_torch([&] {
+    const auto& ops = opwheel::ops::table().ops();
+    recorded = std::all_of(ops.begin(), ops.end(), [](const opwheel::Operator& op) {
+      return op.gradients.empty() || opwheel::binding::records_gradients(op);
+    });
+  });
+  return recorded;
 }
 
 opwheel_status opwheel_define_aliases(const char* namespaces) {

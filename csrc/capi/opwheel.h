@@ -51,6 +51,10 @@ OPWHEEL_API opwheel_status opwheel_load_status(void);
  * "gradients" (whether the library records them without Python). Valid for ever. */
 OPWHEEL_API const char* opwheel_build_info(void);
 
+/* 1 if opwheel_call records gradients, else 0. It takes a pinned library, and that the stable one
+ * was not loaded before it. */
+OPWHEEL_API int32_t opwheel_has_gradients(void);
+
 /* Defines each upstream name that is still free. `namespaces` is "all", "none" or a comma-separated
  * list, as in OPWHEEL_ALIASES. */
 OPWHEEL_API opwheel_status opwheel_define_aliases(const char* namespaces);
@@ -144,7 +148,7 @@ OPWHEEL_API const char* opwheel_schema(int32_t index);
  * in it. `result_count` may be NULL. After a failure `results` is untouched, and there is nothing
  * to free.
  *
- * A pinned library records gradients as the thread's grad mode says. The stable one cannot, and
+ * Gradients are recorded as the thread's grad mode says. Without opwheel_has_gradients, a call
  * fails where one would be lost. */
 OPWHEEL_API opwheel_status opwheel_call(const char* op, const opwheel_value* arguments,
                                         int32_t argument_count, opwheel_value* results,

@@ -22,7 +22,7 @@ Tensor fps(const Tensor& src, const OptionalTensor& ptr, const OptionalTensor& b
            std::optional<double> ratio, const OptionalTensor& ratios, OptionalSize count,
            const OptionalTensor& seed) {
   if (const int given = ratio.has_value() + ratios.has_value() + count.has_value(); given != 1) {
-    fail("give one of ratio, ratios and count, not ", given);
+    fail("give exactly one of ratio, ratios and count, but ", given, " were given");
   }
   CheckedClouds checked({"src", "ptr", "batch", src, ptr, batch}, coordinate_dtype(src));
   if (count) check_between("count", *count, 0, INT64_MAX);

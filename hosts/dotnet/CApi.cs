@@ -48,6 +48,8 @@ internal sealed unsafe class CApi {
     var loadStatus = (delegate* unmanaged<int>)Export("load_status");
     int status = loadStatus();
     if (status != SecondCopy) Check(status);
+    var hasGradients = (delegate* unmanaged<int>)Export("has_gradients");
+    file.HasGradients = hasGradients() != 0;
   }
 
   public void Check(int status) {

@@ -19,7 +19,6 @@ public sealed class LibraryFile {
     Version = Text("version");
     Flavor = Text("flavor");
     Torch = Text("torch");
-    HasGradients = info.GetProperty("gradients").GetBoolean();
     pinned = Text("binding") == "pinned";
     api = info.GetProperty("api").GetInt32();
     torch = new Libtorch(System.Version.Parse(Torch), Text("abi"));
@@ -37,8 +36,9 @@ public sealed class LibraryFile {
   /// <summary>The torch minor that it is pinned to, or else the oldest that it fits.</summary>
   public string Torch { get; }
 
-  /// <summary>Whether its ops record gradients. The stable library's do not.</summary>
-  public bool HasGradients { get; }
+  /// <summary>Whether ops record gradients. They do not if the stable library was the first to
+  /// load.</summary>
+  public bool HasGradients { get; internal set; }
 
   /// <inheritdoc/>
   public override string ToString() =>

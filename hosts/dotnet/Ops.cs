@@ -33,7 +33,7 @@ public static partial class Ops {
   static IntPtr Raw(Value result) => result.Kind == Kind.Tensor ? (IntPtr)result.Bits : IntPtr.Zero;
 
   static TensorHandle? Owned(Value result) =>
-      result.Kind == Kind.Tensor ? TensorHandle.Adopt(Raw(result)) : null;
+      result.Kind == Kind.Tensor ? TensorHandle.Made(Raw(result)) : null;
 
   static unsafe Value[] Run(string op, params object?[] arguments) {
     ArgumentNullException.ThrowIfNull(op);

@@ -17,12 +17,36 @@ public sealed unsafe class TensorHandle : SafeHandle {
     [typeof(bool)] = DType.Bool,
   };
 
+  // Below this, telling the collector would cost more than it saves.
+  const long FewBytes = 1 << 16;
+
   readonly CApi api;
+  // What the collector was told. Else it would see no reason to free a result that is dropped.
+  long pressure;
 
   TensorHandle(CApi api, IntPtr tensor) : base(IntPtr.Zero, ownsHandle: true) {
     this.api = api;
     SetHandle(tensor);
   }
+
+  // For a tensor that opwheel made, and so can describe.
+  internal static TensorHandle Made(IntPtr tensor) {
+    TensorHandle made = Adopt(tensor);
+    long bytes = made.Count * made.DType switch {
+      DType.Int64 or DType.Float64 => 8,
+      DType.Int32 or DType.Float32 => 4,
+      DType.Int16 or DType.Float16 or DType.BFloat16 => 2,
+      _ => 1,
+    };
+    if (bytes > FewBytes) GC.AddMemoryPressure(made.pressure = bytes);
+    return made;
+  }
+
+  void RemovePressure() {
+    if (Interlocked.Exchange(ref pressure, 0) is > 0 and long bytes) GC.RemoveMemoryPressure(bytes);
+  }
+
+  long Count => Shape.Aggregate(1L, (count, size) => count * size);
 
   /// <summary>Takes over a tensor that C++ <c>new</c> made, and that nothing else frees.</summary>
   public static TensorHandle Adopt(IntPtr tensor) => new(Library.Api, tensor);
@@ -46,7 +70,7 @@ public sealed unsafe class TensorHandle : SafeHandle {
         api.Check(api.TensorNew((int)DTypeOf<T>(), sizes, shape.Length, data, bytes, &tensor));
       }
     }
-    return new TensorHandle(api, tensor);
+    return Made(tensor);
   }
 
   /// <summary>The type of its elements.</summary>
@@ -77,7 +101,7 @@ public sealed unsafe class TensorHandle : SafeHandle {
     if (DType != DTypeOf<T>()) {
       throw new OpWheelException($"ToArray: T is {typeof(T).Name}, but the tensor is {DType}");
     }
-    var elements = new T[Shape.Aggregate(1L, (count, size) => count * size)];
+    var elements = new T[Count];
     fixed (T* data = elements) {
       api.Check(api.TensorRead(handle, data, elements.LongLength * sizeof(T)));
     }
@@ -89,6 +113,7 @@ public sealed unsafe class TensorHandle : SafeHandle {
   public IntPtr Release() {
     using var loan = new Loan(this);
     SetHandleAsInvalid();
+    RemovePressure();
     return handle;
   }
 
@@ -98,6 +123,7 @@ public sealed unsafe class TensorHandle : SafeHandle {
   /// <inheritdoc/>
   protected override bool ReleaseHandle() {
     api.TensorFree(handle);
+    RemovePressure();
     return true;
   }
 

@@ -39,6 +39,8 @@ def _print_config(core: str) -> None:
 
 
 def find_core_library(folder: Path) -> Path | None:
+    if folder.name in _CORE_NAMES and folder.is_file():
+        return folder
     patterns = (f"{inner}/{name}" for inner in _SUBFOLDERS for name in _CORE_NAMES)
     return next((file for pattern in patterns for file in sorted(folder.glob(pattern))), None)
 

@@ -6,13 +6,15 @@ from pathlib import Path
 
 from ._model_files import named_ops
 
-# What torch itself registers.
+# Where torch itself registers ops and classes.
 _TORCH_NAMESPACES = frozenset(
     """
-    _c10d_functional _c10d_functional_autograd _dtensor _quantized aten c10d c10d_functional cuda
-    debugprims export higher_order inductor metal metal_prepack mkl mkldnn mkldnn_prepacked onednn
-    onnx prepacked prim prims profiler quantization quantized quantized_decomposed rngprims sparse
-    static_runtime symm_mem vulkan vulkan_prepack xnnpack
+    __backends__ _c10d_functional _c10d_functional_autograd _dtensor _inductor_test _nnapi
+    _quantized _test aten backendutils c10d c10d_functional cuda debug_mode_ops debugprims dist_rpc
+    export flex_lib fsdp higher_order inductor metal metal_prepack mkl mkldnn mkldnn_prepacked
+    onednn onnx onnx_symbolic prepacked prim prims profiler profiling quantization quantized
+    quantized_decomposed rngprims rnn sparse static_runtime streams symm_mem vulkan vulkan_prepack
+    xnnpack
     """.split()  # noqa: SIM905
 )
 

@@ -16,7 +16,7 @@ from ._errors import OpwheelError
 
 CODE_LIMIT = 256 * 2**20
 _PICKLED = (
-    "is a state dict or another pickle, as torch.save writes, and so holds no ops. "
+    "is a state dict or another pickle, as torch.save writes, and has no code to inspect. "
     "Save the model with torch.jit.save or torch.export.save."
 )
 
@@ -70,7 +70,9 @@ def _code_members(archive: zipfile.ZipFile) -> list[tuple[zipfile.ZipInfo, Reade
 
 def _in_archive(path: Path, archive: zipfile.ZipFile) -> set[str]:
     members = _code_members(archive)
-    if not members and any(name.endswith("data.pkl") for name in archive.namelist()):
+    if not members and any(
+        name.endswith((".pkl", "/.data/version")) for name in archive.namelist()
+    ):
         raise UnreadableModel(path, _PICKLED)
     if not members:
         raise UnreadableModel(path, "is a zip archive, but holds no TorchScript or .pt2 model")
@@ -100,6 +102,8 @@ def _why_no_archive(start: bytes) -> str:
         return "is truncated or damaged: it starts as a zip archive, but does not end as one"
     if start.startswith(b"\x80"):
         return _PICKLED
+    if start[4:8] == b"PTMF":
+        return "is TorchScript as a flatbuffer, which cannot be inspected. Use torch.jit.save."
     if start.startswith(b"version https://git-lfs"):
         return "is a Git LFS pointer, and not the file itself. Run `git lfs pull`."
     return "is not a TorchScript or .pt2 file: it is no zip archive"

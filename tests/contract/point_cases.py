@@ -282,7 +282,7 @@ def cases():
             (dict(ratio=math.nan), "ratio must be finite and at least 0, but is nan"),
             (dict(ratio=None, ratios=torch.ones(3)), r"ratios must have shape \[2\], but .* \[3\]"),
             (dict(ratio=None, count=-1), "count must be at least 0, but is -1"),
-            (dict(count=2), "give one of ratio, ratios and count, not 2"),
+            (dict(count=2), "one of ratio, ratios and count, but 2 were given"),
             (dict(seed=ints(1, 2)), r"seed must have shape \[\], but has shape \[2\]"),
         ],
         data=None,

@@ -103,6 +103,14 @@ def test_values(case, dtype, isa):
 
 
 @for_cases()
+def test_results_have_memory_of_their_own(case):
+    """In DJL an argument's memory can go when its array is closed."""
+    for sample in case.samples(first_dtype(case)):
+        given = [each.data_ptr() for each in sample.values() if torch.is_tensor(each)]
+        assert not [each for each in run(case, sample) if each.numel() and each.data_ptr() in given]
+
+
+@for_cases()
 def test_samples_include_empty_input(case):
     samples = case.samples(first_dtype(case))
     tensors = [value for sample in samples for value in (*sample.values(), *run(case, sample))]

@@ -1,6 +1,9 @@
 """The code of a page of the docs: its fenced blocks that have a title."""
 
+import functools
 import re
+import sys
+import tempfile
 from pathlib import Path
 
 import torch
@@ -29,25 +32,18 @@ def run_script(folder, name, **variables):
     return re.sub(r"\x1b\[\d*m", "", printed)
 
 
-class Gnn(torch.nn.Module):
-    """The `gnn.pt` of the docs: a GraphSAGE layer on a CSR graph."""
-
-    def __init__(self):
-        super().__init__()
-        self.own, self.others = torch.nn.Linear(2, 4), torch.nn.Linear(2, 4)
-
-    def forward(self, x, rowptr, col):
-        row = torch.ops.torch_sparse.ptr2ind(rowptr, col.numel())
-        largest = torch.ops.torch_scatter.scatter_max(x[col], row, 0, None, x.size(0))[0]
-        mean = torch.ops.torch_sparse.spmm_mean(None, rowptr, col, None, None, None, None, x)
-        return self.own(x) + self.others(largest + mean)
-
-
 GRAPH = torch.arange(1.0, 7.0).view(3, 2), torch.tensor([0, 2, 3, 4]), torch.tensor([1, 2, 0, 0])
 
 
+@functools.cache
+def _gnn_file():
+    with tempfile.TemporaryDirectory() as folder:
+        write_blocks("hosts.md", Path(folder))
+        output_of(run(sys.executable, "make_gnn.py", cwd=folder))
+        return Path(folder, "gnn.pt").read_bytes()
+
+
 def save_gnn(folder):
-    """Gives what Python makes of the docs' graph."""
-    model = Gnn()
-    torchscript.save(torchscript.script(model), str(folder / "gnn.pt"))
-    return model(*GRAPH).detach()
+    """Writes the docs' model, and gives what Python makes of their graph."""
+    (folder / "gnn.pt").write_bytes(_gnn_file())
+    return torchscript.load(str(folder / "gnn.pt"))(*GRAPH).detach()

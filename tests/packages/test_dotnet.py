@@ -1,5 +1,6 @@
 """.NET, on libtorch alone and with a stand-in for TorchSharp."""
 
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,8 @@ import torch
 from packages.manual import GRAPH, run_script, save_gnn
 from packages.wire import call, step, value_of
 from support.processes import output_of, run
+
+GRADIENT = step("gradient", features=torch.ones(1, 1, 4, 4), rois=torch.zeros(1, 5))
 
 
 def test_the_docs_first_result(new_console, libtorch_folder):
@@ -27,7 +30,12 @@ def test_the_docs_gradient_and_a_number_in_a_tensor_s_place(new_console, stand_i
 
     with (project / "Program.cs").open("a") as program:
         program.write("Ops.ScatterSum(features.Handle, rois.Handle, 0, 100_000);\n")
-    assert "This argument is a tensor" in run("dotnet", "build", cwd=project).stdout
+        program.write("Ops.ScatterSum(features.Handle, 1, rois.Handle);\n")
+    errors = re.findall(
+        r"\((\d+),\d+\): error .*This argument is a tensor",
+        run("dotnet", "build", cwd=project).stdout,
+    )
+    assert len(set(errors)) == 2
 
 
 def test_a_model_loads_once_the_library_has(dotnet, tmp_path):
@@ -59,10 +67,21 @@ def test_without_the_pin(dotnet, dotnet_on, dotnet_steps, tmp_path):
     )
     assert "libopwheel_cpu_torch2_5.so" in message
 
-    gradient = step("gradient", features=torch.ones(1, 1, 4, 4), rois=torch.zeros(1, 5))
-    library, refused = replace(dotnet, command=["dotnet", assembly]).take(step("load"), gradient)
+    library, refused = replace(dotnet, command=["dotnet", assembly]).take(step("load"), GRADIENT)
     assert not value_of(library)["gradients"]
     assert dotnet.message_of(refused).startswith("opwheel::roi_align: input requires a gradient")
+
+
+def test_a_stable_library_that_came_first_loses_no_gradient(dotnet, library_for):
+    stable = step("system_load", path=library_for("2.16.0"))
+    _, library, refused = dotnet.take(stable, step("load"), GRADIENT)
+    assert not value_of(library)["gradients"]
+    assert dotnet.message_of(refused).startswith("opwheel::roi_align: input requires a gradient")
+
+
+def test_results_that_are_dropped_are_collected(dotnet):
+    (growth,) = dotnet.values(step("drop", calls=150, elements=10**6))
+    assert growth < 150 * 8 * 10**6 / 2
 
 
 def test_tensor_handles(dotnet):

@@ -22,7 +22,7 @@ def test_the_docs_first_result_and_model(maven_project, version):
     assert printed == blocks_of("java.md")["detect.out"].strip()
     expected = save_gnn(folder)
     printed = output_of(run("java", "-cp", "target/classes:target/dependency/*", "Gnn", cwd=folder))
-    torch.testing.assert_close(torch.tensor(json.loads(printed)), expected.flatten())
+    assert printed == str(expected.tolist()) == "[36.0, 21.0, 27.0]"
 
 
 def test_the_artifact_has_our_version():
@@ -96,6 +96,10 @@ def test_random_ops_follow_the_engine_s_seed(java):
     ((actual,),) = java.values(typed("fps", points, None, None, None, None, 3, True, seed=5))
     torch.manual_seed(5)
     assert actual.tolist() == ops.fps(points, count=3).tolist()
+
+
+def test_out_is_given_back_and_not_a_second_array_on_its_buffer(java):
+    assert java.values(step("out")) == [[True, [5], [0]]]
 
 
 def test_arrays_and_managers_that_cannot_be_used(java):

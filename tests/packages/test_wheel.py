@@ -41,7 +41,8 @@ def test_path_by_version_and_by_folder(bare_install, libtorch_folder, tmp_path, 
     headerless = tmp_path / "runtimes/linux-x64/native"
     headerless.parent.mkdir(parents=True)
     headerless.symlink_to(libtorch_folder(version))
-    folders = [["--libtorch", folder] for folder in (libtorch_folder(version), tmp_path)]
+    named = libtorch_folder(version), tmp_path, headerless / "libtorch_cpu.so"
+    folders = [["--libtorch", each] for each in named]
     for options in [["--torch", version], *folders]:
         path = output_of(run(bare_install / "opwheel", "path", *options))
         assert path.endswith(f"/opwheel/lib/libopwheel_cpu_{suffix}.so")
@@ -56,6 +57,7 @@ def tools(bare_install, cache):
 @pytest.fixture(scope="module")
 def project(tools, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cmake")
+    save_gnn(folder)
     write_blocks("cpp.md", folder)
     write_blocks("c-api.md", folder)
     (folder / "late.cpp").write_text(LATE_PROGRAM)
@@ -70,16 +72,14 @@ def project(tools, tmp_path_factory):
 
 
 def test_linking_the_target_is_enough(project):
-    expected = save_gnn(project).sum().item()
-    assert float(output_of(run("build/gnn", cwd=project))) == pytest.approx(expected, rel=1e-4)
+    assert output_of(run("build/gnn", cwd=project)) == (project / "gnn.out").read_text().strip()
     assert "Unknown builtin op: torch_sparse::ptr2ind" in run("build/plain", cwd=project).stderr
 
 
 @pytest.mark.parametrize("program", ["build/plain", "build/late"])
 def test_ld_preload(project, tools, program):
-    expected = save_gnn(project).sum().item()
     printed = run_script(project, "preload.sh", **tools, PROGRAM=program)
-    assert float(printed) == pytest.approx(expected, rel=1e-4)
+    assert list(map(float, printed.split())) == save_gnn(project).tolist()
 
 
 def test_the_c_example(project):

@@ -1,5 +1,6 @@
 """opwheel.h's tensors and calls."""
 
+import gc
 import itertools
 import json
 import re
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
 import opwheel
 from contract.all_cases import CASES
@@ -83,18 +85,23 @@ def test_a_seed_comes_from_torch_s_generator():
     assert actual.tolist() == ops.fps(points, count=2).tolist()
 
 
+@pytest.mark.filterwarnings("ignore:TypedStorage")
 def test_arguments_are_only_borrowed():
     src = SRC.clone()
-    before = src._use_count()
+    alive = StorageWeakRef(src.storage())
     call("scatter_sum", src, INDEX)
     with pytest.raises(Failure):
         call("scatter_sum", src, INDEX, True)
-    assert src._use_count() == before
+    assert src.tolist() == SRC.tolist() and not alive.expired()
+    del src
+    gc.collect()
+    assert alive.expired()
 
 
 def test_a_gradient_is_recorded_or_refused():
     src, out = SRC.clone().requires_grad_(), torch.zeros(2)
     arguments = "torch_scatter::scatter_max", src, INDEX, 0, out, None
+    assert C.opwheel_has_gradients() == INFO["gradients"]
     if INFO["gradients"]:
         call(*arguments)
         assert torch.autograd.grad(out.sum(), src)[0].tolist() == [0, 1, 1]

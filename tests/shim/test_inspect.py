@@ -2,17 +2,18 @@
 
 import os
 import pickle
+import re
 import struct
 import zipfile
 
 import pytest
 import torch
 
-from opwheel._inspect import custom_ops
+from opwheel._inspect import _TORCH_NAMESPACES, custom_ops
 from opwheel._model_files import CODE_LIMIT, UnreadableModel
 from support import torchscript
 from support.graph_model import GraphModel
-from support.processes import run_opwheel
+from support.processes import output_of, run_opwheel, run_python
 
 SCRIPT = "model/code/__torch__.py"
 
@@ -72,6 +73,18 @@ def test_torch_s_own_ops_and_classes_are_not_listed(tmp_path):
     assert (result.returncode, result.stdout) == (0, "It needs no custom op.\n")
 
 
+def test_every_namespace_of_this_torch_is_known():
+    code = """
+        import torch
+        schemas = torch._C._jit_get_all_schemas() + torch._C._jit_get_custom_class_schemas()
+        print(*schemas)
+    """
+    found = re.findall(r"(\w+)::\w|torch\.classes\.(\w+)", output_of(run_python(code)))
+    namespaces = {op or custom_class for op, custom_class in found}
+    assert {"aten", "rnn"} <= namespaces
+    assert namespaces - _TORCH_NAMESPACES == set()
+
+
 def test_what_we_lack_is_marked_and_nothing_is_run(tmp_path):
     class MakesFolder:
         def __reduce__(self):
@@ -123,6 +136,7 @@ def test_a_state_dict(tmp_path, as_archive):
     [
         (b"", "is empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "is a Git LFS pointer"),
+        (b"\x24\0\0\0PTMF", "is TorchScript as a flatbuffer"),
         (b"\x08\x07\x12\x07pytorch", "is not a TorchScript or .pt2 file"),
     ],
 )

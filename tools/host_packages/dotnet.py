@@ -30,7 +30,7 @@ public static partial class Ops {%s}
 def _declaration(parameter: Parameter, raw: bool) -> str:
     kind, default = _TYPES[parameter.type] + "?" * parameter.optional, parameter.literal
     if raw and parameter.type == "Tensor":
-        kind, default = "OptionalHandle" if parameter.optional else "IntPtr", default and "default"
+        kind, default = "RawHandle", default and "default"
     return f"{kind} {camel_case(parameter.name)}" + (f" = {default}" if default else "")
 
 
@@ -46,7 +46,7 @@ def _method(op: TypedOp, raw: bool) -> str:
         kind, value = f"({', '.join(fields)})", f"({', '.join(values)})"
     parameters = ", ".join(_declaration(each, raw) for each in op.parameters)
     expressions = [
-        camel_case(each.name) + ".Handle" * (raw and each.type == "Tensor" and each.optional)
+        camel_case(each.name) + ".Handle" * (raw and each.type == "Tensor")
         for each in op.parameters
     ]
     return (

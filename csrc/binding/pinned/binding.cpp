@@ -92,6 +92,10 @@ torch::Library* define_schema(const Operator& op) {
   return library;
 }
 
+c10::OperatorHandle registered(const Operator& op) {
+  return c10::Dispatcher::singleton().findSchemaOrThrow(std::string(op.schema.name).c_str(), "");
+}
+
 // at::parallel_for is inline OpenMP, which would tie this library to one OpenMP runtime, and not
 // the one that each libtorch brings. A TensorIterator runs the same loop inside libtorch.
 void run_on_threads(int workers, void (*work)(void*), void* context) {
@@ -154,11 +158,11 @@ bool define_alias(const Operator& alias) {
 Values call(const Operator& op, Values& arguments) {
   Stack stack;
   push(arguments, stack);
-  const std::string name(op.schema.name);
-  const auto handle = c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), "");
+  const c10::OperatorHandle handle = registered(op);
   // If this library is a second copy, the op is the first one's.
   if (handle.schema().arguments().size() != stack.size()) {
-    throw std::runtime_error(name + ": another version of opwheel is loaded, with other arguments");
+    throw std::runtime_error(std::string(op.schema.name) +
+                             ": another version of opwheel is loaded, with other arguments");
   }
   handle.callBoxed(&stack);
   Values results;
@@ -166,7 +170,14 @@ Values call(const Operator& op, Values& arguments) {
   return results;
 }
 
-bool would_lose_gradient(const Tensor&) { return false; }
+// It does not if this library is a second copy, and the first is the stable one.
+bool records_gradients(const Operator& op) {
+  return registered(op).hasKernelForDispatchKey(c10::DispatchKey::Autograd);
+}
+
+bool wants_gradient(const Tensor& tensor) {
+  return c10::GradMode::is_enabled() && aten(tensor).requires_grad();
+}
 
 Tensor new_seed() { return wrap(at::empty({}, at::TensorOptions(at::kLong)).random_(kSeedLimit)); }
 

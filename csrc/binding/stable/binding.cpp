@@ -115,8 +115,10 @@ bool define_alias(const Operator& alias) { return define(alias, "CompositeImplic
 // Not through the dispatcher, which would drop the text of an error.
 Values call(const Operator& op, Values& arguments) { return op.run(arguments); }
 
+bool records_gradients(const Operator&) { return false; }
+
 // The C shim cannot ask for requires_grad. But a view is no leaf just when autograd recorded it.
-bool would_lose_gradient(const Tensor& tensor) {
+bool wants_gradient(const Tensor& tensor) {
   if (!aoti_torch_grad_mode_is_enabled() || !is_floating(tensor.dtype()) || !tensor.is_strided()) {
     return false;
   }

@@ -39,7 +39,7 @@ static class Calls {
   public static object Typed(JsonNode step) {
     bool raw = step["raw"] is not null;
     string name = ((string)step["op"]!).Replace("_", "");
-    Type first = raw ? typeof(IntPtr) : typeof(SafeHandle);
+    Type first = raw ? typeof(RawHandle) : typeof(SafeHandle);
     MethodInfo method = typeof(Ops).GetMethods().Single(
         each => each.Name.Equals(name, StringComparison.OrdinalIgnoreCase) &&
                 each.GetParameters()[0].ParameterType == first);
@@ -48,9 +48,7 @@ static class Calls {
       if (position >= given.Length) return Type.Missing;
       object? value = given[position];
       IntPtr? handle = (value as SafeHandle)?.DangerousGetHandle();
-      if (parameter.ParameterType == typeof(IntPtr)) return handle ?? IntPtr.Zero;
-      if (parameter.ParameterType == typeof(OptionalHandle)) return (OptionalHandle)handle;
-      return value;
+      return parameter.ParameterType == typeof(RawHandle) ? (RawHandle)handle : value;
     }
     object result = method.Invoke(null, method.GetParameters().Select(Fit).ToArray())!;
     GC.KeepAlive(given);
@@ -86,6 +84,18 @@ static class Calls {
     GC.Collect();
     GC.WaitForPendingFinalizers();
     return new { closed = owned.IsClosed, elements = adopted.data<float>() };
+  }
+
+  // Gives the bytes by which the process grew.
+  public static object Drop(JsonNode step) {
+    int elements = (int)step["elements"]!;
+    using var src = TensorHandle.FromArray(new[] { 1f });
+    using var index = TensorHandle.FromArray(new[] { 0L });
+    long before = Environment.WorkingSet;
+    for (int call = 0; call < (int)step["calls"]!; ++call) {
+      Ops.ScatterMax(src, index, dimSize: elements).Output.Dispose();
+    }
+    return Environment.WorkingSet - before;
   }
 
   // Gives the resident kilobytes after each round.

@@ -18,6 +18,7 @@ static class Steps {
       case "call": return Calls.Call(step);
       case "gradient": return Calls.Gradient(step);
       case "release": return Calls.Release();
+      case "drop": return Calls.Drop(step);
       case "stress": return Calls.Stress(step);
       case "read_as_long": return Json.ToTensor(step["tensor"]!).ToArray<long>();
       case "copy": return Json.Of(Json.ToTensor(step["tensor"]!));

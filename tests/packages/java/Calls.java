@@ -88,6 +88,16 @@ final class Calls {
     }
   }
 
+  static Object outIsGivenBack() {
+    try (NDManager manager = NDManager.newBaseManager()) {
+      NDArray src = manager.create(new float[] {5}), out = manager.create(new float[] {1});
+      NDArray index = manager.create(new long[] {0});
+      NDList results =
+          OpWheel.call(manager, "torch_scatter::scatter_max", src, index, 0, out, null);
+      return List.of(results.head() == out, out.toFloatArray(), results.get(1).toLongArray());
+    }
+  }
+
   static Object gradient(JsonObject step) {
     try (NDManager manager = NDManager.newBaseManager();
         GradientCollector collector = Engine.getInstance().newGradientCollector()) {

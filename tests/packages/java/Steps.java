@@ -18,6 +18,7 @@ public final class Steps {
       case "load": return Calls.load(step);
       case "typed": return Calls.typed(step);
       case "call": return Calls.call(step);
+      case "out": return Calls.outIsGivenBack();
       case "gradient": return Calls.gradient(step);
       case "stress": return Calls.stress(step);
       case "maps": return Files.readString(Paths.get("/proc/self/maps"));

@@ -49,6 +49,8 @@ final class CApi {
 
   static native String opwheel_last_error();
 
+  static native int opwheel_has_gradients();
+
   static native String opwheel_schema(int index);
 
   static native int opwheel_call(

@@ -5,6 +5,7 @@ import ai.djl.ndarray.NDList;
 import ai.djl.ndarray.NDManager;
 import ai.djl.pytorch.engine.PtNDArray;
 import ai.djl.pytorch.engine.PtNDManager;
+import java.util.List;
 import java.util.Objects;
 
 /** One call of an op. Arrays go in and come out as their handles, with no copy. */
@@ -43,8 +44,14 @@ final class Call {
     while (count[0] > 0 && results[2 * count[0] - 2] == CApi.KIND_NONE) --count[0];
 
     NDList list = new NDList(count[0]);
+    int out = Schemas.argumentsOf(op).indexOf("out");
+    if (out >= 0 && out < arguments.length && arguments[out] instanceof NDArray) {
+      // Its memory may be a Java buffer, which a second array on it would not keep alive.
+      CApi.opwheel_tensor_free(results[1]);
+      list.add((NDArray) arguments[out]);
+    }
     try {
-      for (int i = 0; i < count[0]; ++i) {
+      for (int i = list.size(); i < count[0]; ++i) {
         list.add(adopt((PtNDManager) manager, results[2 * i], results[2 * i + 1]));
       }
     } finally {
@@ -101,14 +108,8 @@ final class Call {
 
   /** Worded as the library's own errors are. */
   private OpWheelException refusal(int position, String problem) {
-    String name = op.contains("::") ? op : "opwheel::" + op;
-    String argument = "argument " + position;
-    String schema;
-    for (int i = 0; (schema = CApi.opwheel_schema(i)) != null; ++i) {
-      if (!schema.startsWith(name + "(")) continue;
-      String[] declared = schema.substring(0, schema.indexOf(") -> ")).split(", ");
-      if (position < declared.length) argument = declared[position].replaceAll(".* |=.*", "");
-    }
-    return new OpWheelException(name + ": " + argument + " " + problem);
+    List<String> names = Schemas.argumentsOf(op);
+    String argument = position < names.size() ? names.get(position) : "argument " + position;
+    return new OpWheelException(Schemas.fullName(op) + ": " + argument + " " + problem);
   }
 }

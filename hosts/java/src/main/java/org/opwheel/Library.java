@@ -21,7 +21,6 @@ public final class Library {
   private final String version;
   private final String flavor;
   private final boolean pinned;
-  private final boolean gradients;
   private final int api;
   private final Libtorch torch;
 
@@ -30,7 +29,6 @@ public final class Library {
     version = info.get("version").getAsString();
     flavor = info.get("flavor").getAsString();
     pinned = info.get("binding").getAsString().equals("pinned");
-    gradients = info.get("gradients").getAsBoolean();
     api = info.get("api").getAsInt();
     torch = new Libtorch(info.get("torch").getAsString(), info.get("abi").getAsString());
   }
@@ -99,9 +97,9 @@ public final class Library {
     return torch.version;
   }
 
-  /** Whether its ops record gradients. The stable library's do not. */
+  /** Whether ops record gradients. They do not if the stable library was the first to load. */
   public boolean hasGradients() {
-    return gradients;
+    return CApi.opwheel_has_gradients() != 0;
   }
 
   @Override

@@ -62,6 +62,7 @@ public final class OpWheel {
    * @param arguments in the order of the op's schema: NDArrays, numbers, Booleans, null for None,
    *     or {@link Special} ones. Those left off at the end take their defaults.
    * @return the results. A number is a scalar array; None is null, and is left off at the end.
+   *     With an upstream name's {@code out}, the first is that very array.
    * @throws OpWheelException for bad input
    */
   public static NDList call(NDManager manager, String op, Object... arguments) {
