@@ -9,10 +9,11 @@ from ._model_files import named_ops
 # Where torch itself registers ops and classes.
 _TORCH_NAMESPACES = frozenset(
     """
-    __backends__ _c10d_functional _c10d_functional_autograd _dtensor _inductor_test _nnapi
-    _quantized _test aten backendutils c10d c10d_functional cuda debug_mode_ops debugprims dist_rpc
-    export flex_lib fsdp higher_order inductor metal metal_prepack mkl mkldnn mkldnn_prepacked
-    onednn onnx onnx_symbolic prepacked prim prims profiler profiling quantization quantized
+    __backends__ _c10d_functional _c10d_functional_autograd _dtensor _inductor_test _native
+    _native_aot _nnapi _quantized _test aten backendutils c10d c10d_functional coor cuda
+    debug_mode_ops debugprims device_mesh dist_rpc export flex_gemm flex_lib fsdp higher_order
+    inductor inductor_prims mempool metal metal_prepack mkl mkldnn mkldnn_prepacked onednn onnx
+    onnx_symbolic prepacked prim prims profiler profiling quantization quantized
     quantized_decomposed rngprims rnn sparse static_runtime streams symm_mem vulkan vulkan_prepack
     xnnpack
     """.split()  # noqa: SIM905

@@ -1,6 +1,7 @@
 """What the ops of Java and .NET both promise."""
 
 import itertools
+from statistics import median
 
 import pytest
 import torch
@@ -95,8 +96,8 @@ def test_a_gradient_flows_through_roi_align(host):
 
 
 def test_eight_threads_and_100_000_calls_keep_memory_flat(host):
-    """The runtime grows now and then, but a leak in every round: to lose one 32-byte block a call
-    would add 3,200 kB."""
-    (resident,) = host.values(step("stress", threads=8, calls=100_000, rounds=4))
+    """The runtime grows or shrinks now and then, but a leak adds to every round: to lose one
+    32-byte block a call would add 3,200 kB."""
+    (resident,) = host.values(step("stress", threads=8, calls=100_000, rounds=6))
     print(f"resident kB after each round: {resident}")
-    assert min(after - before for before, after in zip(resident, resident[1:])) < 1500
+    assert median(after - before for before, after in zip(resident, resident[1:])) < 1500
