@@ -24,7 +24,7 @@ build_wheel = rm -rf build/$(2)/dist && $(call within,$(1)) $(3) python -m pip w
 build_program = $(call within,$(1)) cmake -S $(2) -B build/$(1)/$(3) -G Ninja \
   -DPython_EXECUTABLE="$(ENVS)/$(1)/bin/python" -DOPWHEEL_WERROR=$(WERROR) && \
   $(call within,$(1)) cmake --build build/$(1)/$(3)
-package = PYTHONPATH=tools $(DEV)/python -m host_packages $(1) build/hosts/dist/*.whl \
+package = PYTHONPATH=tools:python $(DEV)/python -m host_packages $(1) build/hosts/dist/*.whl \
   --output dist/$(2) $(if $(filter ON,$(WERROR)),--strict)
 # The SDK is to call nobody, and to leave no server running.
 with_dotnet = PATH="$(ENVS)/dotnet/lib/dotnet:$(DEV):$$PATH" DOTNET_ROOT="$(ENVS)/dotnet/lib/dotnet" \

@@ -19,12 +19,16 @@ from opwheel._catalog import installed_libraries
 from opwheel._libtorch import imported_torch
 
 
-def check(host: Path, library: Path, model: Path, input_is_list: bool) -> None:
+def recorded_tensors(model: Path, kind: str) -> list[torch.Tensor]:
+    """`kind` is "in" or "out"."""
     arrays = numpy.load(model.with_suffix(".npz"))
-    inputs, expected = (
-        [torch.tensor(arrays[key]) for i in range(len(arrays)) if (key := f"{kind}{i}") in arrays]
-        for kind in ("in", "out")
-    )
+    return [
+        torch.tensor(arrays[key]) for i in range(len(arrays)) if (key := f"{kind}{i}") in arrays
+    ]
+
+
+def check(host: Path, library: Path, model: Path, input_is_list: bool) -> None:
+    inputs, expected = recorded_tensors(model, "in"), recorded_tensors(model, "out")
     with tempfile.TemporaryDirectory() as folder:
         given, written = Path(folder, "inputs.pt"), Path(folder, "output.pt")
         torch.save((inputs,) if input_is_list else tuple(inputs), given)

@@ -8,6 +8,7 @@ import json
 import re
 import struct
 from pathlib import Path
+from typing import Any
 
 from ._catalog import Library
 from ._installation import recorded_file
@@ -41,6 +42,11 @@ def _differs_from_record(path: Path, content: bytes) -> bool:
     return base64.urlsafe_b64encode(digest).rstrip(b"=").decode() != recorded.hash.value
 
 
+def build_info(content: bytes) -> dict[str, Any]:
+    """What opwheel_build_info would give. Raises LookupError or ValueError if there is none."""
+    return json.loads(_BUILD_INFO.findall(content)[0])
+
+
 def read_library(path: Path) -> Library:
     """What the file says that it is, whatever its name."""
     try:
@@ -52,7 +58,7 @@ def read_library(path: Path) -> Library:
     if _differs_from_record(path, content):
         raise UnusableLibrary("is damaged: its hash is not the one in the wheel")
     try:
-        info = json.loads(_BUILD_INFO.findall(content)[0])
+        info = build_info(content)
         version, torch = info["version"], parse_minor(info["torch"])
         library = Library(path, info["flavor"], info["binding"], torch, info["abi"])
     except (LookupError, ValueError, RuntimeError):

@@ -5,11 +5,11 @@ import zipfile
 from dataclasses import replace
 from pathlib import Path
 
-import numpy
 import pytest
 import torch
 
 import opwheel
+from check_models_in_host import recorded_tensors
 from opwheel import ops
 from packages.manual import GRAPH, ROOT, blocks_of, save_gnn
 from packages.wire import call, step, typed, value_of
@@ -38,16 +38,8 @@ def models(request, tmp_path):
     folder = request.config.getoption("--models")
     manifest = json.loads(Path(folder, "manifest.json").read_text()) if folder else {}
     for name, facts in manifest.items():
-        arrays = numpy.load(Path(folder, f"{name}.npz"))
-        inputs, outputs = (
-            [
-                torch.tensor(arrays[f"{kind}{i}"])
-                for i in range(len(arrays))
-                if f"{kind}{i}" in arrays
-            ]
-            for kind in ("in", "out")
-        )
         path = Path(folder, f"{name}.pt").absolute()
+        inputs, outputs = recorded_tensors(path, "in"), recorded_tensors(path, "out")
         found.append(
             (step("model", path=path, inputs=inputs, as_list=facts["input_is_list"]), outputs)
         )

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from opwheel._integrity import build_info
+
 from .typed_ops import ROOT
 
 _WHEEL_TAG = re.compile(r"(linux|macos|win).*_(x86_64|amd64|aarch64|arm64)")
@@ -36,8 +38,7 @@ def _all_in(wheel: Path) -> Iterator[Native]:
         for name in archive.namelist():
             if name.startswith("opwheel/lib/libopwheel_cpu_"):
                 content = archive.read(name)
-                info = json.loads(re.findall(rb"opwheel-build-info:(\{[ -~]*\})\0", content)[0])
-                yield Native(platform, Path(name).name, content, info)
+                yield Native(platform, Path(name).name, content, build_info(content))
 
 
 def natives_in(wheel: Path) -> list[Native]:
@@ -45,9 +46,9 @@ def natives_in(wheel: Path) -> list[Native]:
     matrix = json.loads((ROOT / "tools/matrix.json").read_text())
     present = list(_all_in(wheel))
     chosen = [each for each in present if each.info["binding"] == "stable"]
+    pinned = [each for each in present if each.info["binding"] == "pinned"]
     for pin in matrix["host_pins"]:
         minor, _, abi = pin.partition("-")
-        pinned = [each for each in present if each.info["binding"] == "pinned"]
         found = [x for x in pinned if x.info["torch"] == minor and abi in ("", x.info["abi"])]
         if not found and (not present or present[0].platform in matrix["pins"][minor]["wheels"]):
             raise SystemExit(f"{wheel} lacks the pin {pin}. Build it with OPWHEEL_PINS=hosts.")
