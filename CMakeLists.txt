@@ -3,6 +3,7 @@ project(opwheel LANGUAGES CXX)
 
 include(cmake/Compiler.cmake)
 include(cmake/Libtorch.cmake)
+include(cmake/ShippedSources.cmake)
 find_package(Threads REQUIRED)
 
 file(STRINGS python/opwheel/_version.py version_line REGEX "^__version__")
@@ -59,6 +60,26 @@ foreach(isa ${instruction_sets})
   list(APPEND object_libraries simd_${isa})
 endforeach()
 
+if(APPLE)
+  set(link_options "LINKER:-exported_symbol,_opwheel_*")
+elseif(UNIX)
+  set(link_options
+    # Bound lazily, a missing symbol would end the process at the first call.
+    LINKER:-z,now LINKER:-z,defs
+    # torch keeps pointers to our kernels, so the code must stay after dlclose.
+    LINKER:-z,nodelete
+    LINKER:--as-needed
+    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
+endif()
+
+function(build_info result binding torch abi gradients)
+  string(CONCAT info
+    "{\"version\":\"${OPWHEEL_VERSION}\",\"api\":${api_version},\"flavor\":\"${flavor}\","
+    "\"binding\":\"${binding}\",\"torch\":\"${torch}\",\"abi\":\"${abi}\","
+    "\"gradients\":${gradients}}")
+  set(${result} "${info}" PARENT_SCOPE)
+endfunction()
+
 # The loaders in Python, Java, .NET and CMake choose by the file's name, and all but the last check
 # its build info. The target is named `suffix`.
 function(add_op_library binding suffix torch abi gradients)
@@ -66,24 +87,11 @@ function(add_op_library binding suffix torch abi gradients)
   add_library(${suffix} SHARED ${sources} csrc/capi/build_info.cpp)
   set_target_properties(${suffix} PROPERTIES PREFIX lib OUTPUT_NAME opwheel_${flavor}_${suffix})
   target_link_libraries(${suffix} PRIVATE ${object_libraries} Threads::Threads ${CMAKE_DL_LIBS})
-  string(CONCAT info
-    "{\"version\":\"${OPWHEEL_VERSION}\",\"api\":${api_version},\"flavor\":\"${flavor}\","
-    "\"binding\":\"${binding}\",\"torch\":\"${torch}\",\"abi\":\"${abi}\","
-    "\"gradients\":${gradients}}")
+  build_info(info ${binding} ${torch} ${abi} ${gradients})
   file(CONFIGURE OUTPUT ${suffix}_info/build_info.h
        CONTENT "#define OPWHEEL_BUILD_INFO R\"(${info})\"\n")
   target_include_directories(${suffix} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${suffix}_info")
-  if(APPLE)
-    target_link_options(${suffix} PRIVATE "LINKER:-exported_symbol,_opwheel_*")
-  elseif(UNIX)
-    target_link_options(${suffix} PRIVATE
-      # Bound lazily, a missing symbol would end the process at the first call.
-      LINKER:-z,now LINKER:-z,defs
-      # torch keeps pointers to our kernels, so the code must stay after dlclose.
-      LINKER:-z,nodelete
-      LINKER:--as-needed
-      "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
-  endif()
+  target_link_options(${suffix} PRIVATE ${link_options})
   install(TARGETS ${suffix} LIBRARY DESTINATION opwheel/lib RUNTIME DESTINATION opwheel/lib)
 endfunction()
 
@@ -126,6 +134,8 @@ else()
   add_libraries_for(libtorch "--folder=${OPWHEEL_LIBTORCH}")
 endif()
 
+build_info(pinned_info pinned <torch> <abi> true)
+ship_sources("${object_libraries}" "${link_options}" "${pinned_info}")
 install(FILES tools/matrix.json DESTINATION opwheel)
 install(FILES csrc/capi/opwheel.h DESTINATION opwheel/include)
 

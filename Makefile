@@ -9,7 +9,7 @@ OPWHEEL_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/opwheel
 MODELS ?= $(wildcard ../shared/models)
 export OPWHEEL_CACHE MICROMAMBA
 # These would send a build or a test to another torch or library than the target means.
-unexport OPWHEEL_LIBTORCH OPWHEEL_LIBRARY OPWHEEL_PINS
+unexport OPWHEEL_LIBTORCH OPWHEEL_LIBRARY OPWHEEL_PINS OPWHEEL_NO_BUILD
 
 # Each environment has a name: its folder under ENVS, and that of its build under build/.
 ENVS := $(OPWHEEL_CACHE)/envs
@@ -35,6 +35,7 @@ with_dotnet = PATH="$(ENVS)/dotnet/lib/dotnet:$(DEV):$$PATH" DOTNET_ROOT="$(ENVS
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
 
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
+.PHONY: test-jit
 .PHONY: java dotnet hosts-wheel schemas lint format bench bench-rotated stable-on-newest clean
 .NOTPARALLEL:
 
@@ -50,7 +51,7 @@ test: install-dev host-dev
 	$(call step,Testing the C++ host)
 	$(call pytest,dev) tests/hosts/test_cpp.py --host "$(call host,dev)"
 
-test-all: test test-newest test-oldest test-upstream test-install test-hosts
+test-all: test test-newest test-oldest test-upstream test-jit test-install test-hosts
 
 test-newest: stable-on-newest
 	$(call step,Testing the same stable library on torch 2.16)
@@ -75,6 +76,17 @@ test-upstream: install-dev install-upstream host-upstream
 	  --upstream-packages torch_scatter,torch_sparse,torchvision \
 	  --upstream-packages pyg_lib,torch_cluster,torch_spline_conv
 	$(call pytest,dev) tests/upstream/test_oracle.py --oracle "$(ENVS)/upstream/bin/python"
+
+test-jit: stable-on-newest install-oldest install-upstream host-dev env-nvcc
+	$(call step,Testing just-in-time builds)
+	$(call pytest,dev) tests/jit --ignore tests/jit/test_own_library.py \
+	  --host "$(call host,dev)" --cuda-home "$(ENVS)/nvcc"
+	$(call step,Testing extensions on other torch versions)
+	$(call pytest,newest) tests/jit/test_kinds.py
+	$(call pytest,oldest) tests/jit/test_kinds.py
+	$(call pytest,upstream) tests/jit/test_kinds.py
+	$(call step,Testing a torch that the wheel has no library for)
+	$(call pytest,upstream) tests/jit/test_own_library.py --misfit-wheel "$$(echo build/dev/dist/*.whl)"
 
 test-install: install-dev
 	$(call step,Testing source installs into clean environments)

@@ -9,32 +9,16 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import platform
-import re
-import shutil
 import subprocess
 import sys
-import tempfile
-import zipfile
 from pathlib import Path
-from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "python"))
 
 from opwheel._errors import OpwheelError  # noqa: E402
-from opwheel._libtorch import Libtorch, inspect_libtorch  # noqa: E402
-
-# What a build needs, and two small libraries with which the oldest pins also load.
-KEPT = re.compile(
-    r"torch/(include/.*[^/]|lib/(lib)?(torch_cpu|c10)\.(so|dylib|lib)|lib/lib(gomp|cudart)-.*)"
-)
-
-
-def cache_folder() -> Path:
-    if named := os.environ.get("OPWHEEL_CACHE"):
-        return Path(named).expanduser().resolve()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "opwheel"
+from opwheel._fetch import fetch_pin  # noqa: E402
+from opwheel._libtorch import Libtorch, inspect_libtorch, require_supported  # noqa: E402
 
 
 def installed_torch() -> Path | None:
@@ -50,83 +34,6 @@ def installed_torch() -> Path | None:
         if origin.is_file():
             return origin.parent
     return None
-
-
-def this_platform() -> str:
-    system = platform.system().lower().replace("darwin", "macos")
-    return f"{system}-{platform.machine().lower().replace('amd64', 'x86_64')}"
-
-
-def download_wheel(release: str, wheel: dict[str, Any], python: str, folder: Path) -> Path:
-    requirements = folder / "requirements.txt"
-    hashes = " ".join(f"--hash=sha256:{digest}" for digest in wheel["sha256"])
-    # "===" keeps out local versions, such as +cpu, which have other hashes.
-    requirements.write_text(f"torch==={release} {hashes}\n")
-    command = [sys.executable, "-m", "pip", "download", "--no-deps", "--require-hashes"]
-    command += ["--only-binary=:all:", "--python-version", python, "--platform", wheel["tag"]]
-    command += ["--dest", str(folder), "--requirement", str(requirements)]
-    if subprocess.run(command, stdout=sys.stderr).returncode != 0:
-        raise OpwheelError(
-            f"pip could not fetch torch {release} (see above). Install torch first, "
-            "or set OPWHEEL_LIBTORCH to a libtorch folder."
-        )
-    return next(folder.glob("torch-*.whl"))
-
-
-def unpack_wheel(matrix: dict[str, Any], pin: dict[str, Any], staging: Path) -> None:
-    wheel = pin["wheels"][this_platform()]
-    downloaded = download_wheel(pin["release"], wheel, matrix["wheel_python"], staging)
-    with zipfile.ZipFile(downloaded) as archive:
-        archive.extractall(staging, [name for name in archive.namelist() if KEPT.fullmatch(name)])
-
-
-def unpack_conda_package(package: str, staging: Path) -> None:
-    micromamba = shutil.which(os.environ.get("MICROMAMBA", "micromamba"))
-    if not micromamba:
-        raise OpwheelError(f"{package} comes from conda-forge, and needs micromamba")
-    command = [micromamba, "create", "--yes", "--quiet", "--no-deps", "--override-channels"]
-    command += ["--channel", "conda-forge", "--prefix", str(staging / "torch"), package]
-    if subprocess.run(command, stdout=sys.stderr).returncode != 0:
-        raise OpwheelError(f"micromamba could not fetch {package} (see above)")
-
-
-def fetch_pin(matrix: dict[str, Any], name: str) -> Path:
-    """The headers and core libraries of a pin: a minor, or one with "-new" for its second ABI."""
-    minor = name.removesuffix("-new")
-    if minor not in matrix["pins"]:
-        raise OpwheelError(f"{name!r} is not a pin. The pins are {', '.join(matrix['pins'])}.")
-    pin = matrix["pins"][minor]
-    if this_platform() not in pin["wheels"]:
-        raise OpwheelError(
-            f"torch {pin['release']} has no wheel for {this_platform()}. Install a torch first, "
-            "or set OPWHEEL_LIBTORCH to a libtorch folder."
-        )
-    # torch's wheels have one ABI for each minor, and only Linux has an old one.
-    from_conda = name != minor and sys.platform == "linux"
-    if from_conda and "new_abi_conda_package" not in pin:
-        raise OpwheelError(f"{name!r} is not a pin: torch {minor} comes in one C++ ABI only")
-    release = pin["release"] + ("-new" if from_conda else "")
-    target = cache_folder() / "libtorch" / f"{release}-{this_platform()}"
-    if target.is_dir():
-        return target
-
-    print(f"Fetching torch {release}, for its headers, into {target}", file=sys.stderr, flush=True)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix="partial-", dir=target.parent))
-    try:
-        if from_conda:
-            unpack_conda_package(pin["new_abi_conda_package"], staging)
-        else:
-            unpack_wheel(matrix, pin, staging)
-        # The folder appears whole or not at all. Another build may have been faster.
-        try:
-            (staging / "torch").rename(target)
-        except OSError:
-            if not target.is_dir():
-                raise
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-    return target
 
 
 def describe(libtorch: Libtorch, fetched: bool) -> dict[str, object]:
@@ -151,11 +58,7 @@ def main() -> int:
         named = fetch_pin(matrix, arguments.pin) if arguments.pin else arguments.folder
         chosen = named or os.environ.get("OPWHEEL_LIBTORCH") or installed_torch()
         libtorch = inspect_libtorch(Path(chosen or fetch_pin(matrix, matrix["stable_since"])))
-        oldest = next(iter(matrix["pins"]))
-        if libtorch.build.minor < tuple(map(int, oldest.split("."))):
-            raise OpwheelError(
-                f"{chosen} holds {libtorch.build}, but {oldest} is the oldest that works"
-            )
+        require_supported(libtorch.build, matrix)
     except (OpwheelError, OSError) as error:
         print(f"opwheel: {error}", file=sys.stderr)
         return 1

@@ -52,6 +52,9 @@ case $name in
       pytorch_cluster pytorch_spline_conv pyg-lib
     install 'torch_geometric==2.8.*' scipy -r "$tools/requirements-test.txt"
     ;;
+  nvcc)
+    conda cuda-nvcc-tools=12.8 cuda-nvcc-dev_linux-64=12.8 cuda-cudart-dev=12.8 cuda-cudart-static=12.8
+    ;;
   dotnet)
     conda dotnet-sdk=8
     ;;

@@ -2,7 +2,8 @@
 //
 // INPUTS is the tuple of the model's arguments, written by torch.save. OUTPUT gets a tuple of all
 // tensors in the result, depth first, for torch.load. With --backward it gets instead the gradient
-// of their sum for each floating tensor among the arguments.
+// of their sum for each floating tensor among the arguments. Each --ops names a further library
+// of ops, as `opwheel build my_op.cpp` makes.
 #include <dlfcn.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/jit/serialization/import.h>
@@ -18,17 +19,20 @@
 
 namespace {
 
-constexpr const char* kUsage = "usage: run_model [--backward] LIBRARY MODEL INPUTS OUTPUT\n";
+constexpr const char* kUsage =
+    "usage: run_model [--backward] [--ops FILE]... LIBRARY MODEL INPUTS OUTPUT\n";
 
 // Loading is all that registration needs. The flags are those of Java's System.load.
-void load_opwheel(const std::string& path, bool needs_gradients) {
+void* load(const std::string& path, const char* advice) {
   const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
   void* library = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (!library) {
-    throw std::runtime_error("cannot load " + path + ", which may be for another libtorch; " +
-                             "`opwheel path --libtorch DIR` names the one that fits (" + dlerror() +
-                             ")");
-  }
+  if (library) return library;
+  throw std::runtime_error("cannot load " + path + ", which may be for another libtorch; " +
+                           advice + " (" + dlerror() + ")");
+}
+
+void load_opwheel(const std::string& path, bool needs_gradients) {
+  void* library = load(path, "`opwheel path --libtorch DIR` names the one that fits");
   const auto symbol = [&](const char* name) {
     if (void* found = dlsym(library, name)) return found;
     throw std::runtime_error(path + " is not an opwheel library");
@@ -112,14 +116,25 @@ std::vector<at::Tensor> gradients(torch::jit::Module& model,
 }  // namespace
 
 int main(int argc, char** argv) {
-  std::vector<std::string> paths(argv + 1, argv + argc);
-  const bool backward = !paths.empty() && paths[0] == "--backward";
-  if (backward) paths.erase(paths.begin());
+  std::vector<std::string> paths, more_ops;
+  bool backward = false;
+  for (int i = 1; i < argc; ++i) {
+    const std::string word = argv[i];
+    if (word == "--backward") {
+      backward = true;
+    } else if (word == "--ops" && i + 1 < argc) {
+      more_ops.push_back(argv[++i]);
+    } else {
+      paths.push_back(word);
+    }
+  }
   if (paths.size() != 4) {
     std::cerr << kUsage;
     return 2;
   }
   try {
+    // First, so that opwheel leaves alone any upstream name that these define.
+    for (const std::string& path : more_ops) load(path, "build it with --libtorch DIR");
     load_opwheel(paths[0], backward);
     torch::jit::Module model = torch::jit::load(paths[1]);
     const std::vector<c10::IValue> arguments = read_arguments(paths[2]);

@@ -15,9 +15,19 @@ from ._version import __version__
 
 if TYPE_CHECKING:
     from . import compat as compat
+    from . import nested as nested
     from . import ops as ops
+    from ._jit.api import load_extension, load_inline
 
-__all__ = ["OpwheelError", "__version__", "accelerate", "library_path", "load"]
+__all__ = [
+    "OpwheelError",
+    "__version__",
+    "accelerate",
+    "library_path",
+    "load",
+    "load_extension",
+    "load_inline",
+]
 
 
 def load() -> None:
@@ -27,7 +37,7 @@ def load() -> None:
     twice. Calling this again, or from several threads, is safe.
 
     Raises:
-        OpwheelError: No library fits the installed torch, or it is damaged.
+        OpwheelError: No library fits the installed torch and none can be built, or it is damaged.
     """
     from ._libtorch import imported_torch
 
@@ -56,8 +66,10 @@ def accelerate() -> None:
 def library_path() -> Path:
     """The library that fits the installed torch, or the one that OPWHEEL_LIBRARY names.
 
+    If none fits, this builds one, which takes minutes, once. OPWHEEL_NO_BUILD=1 forbids that.
+
     Raises:
-        OpwheelError: No library fits the installed torch, or it is damaged.
+        OpwheelError: No library fits the installed torch and none can be built, or it is damaged.
     """
     from ._choice import choose_for_python
 
@@ -67,6 +79,8 @@ def library_path() -> Path:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name in ("compat", "ops"):
+        if name in ("compat", "nested", "ops"):
             return importlib.import_module(f".{name}", __name__)
+        if name in ("load_extension", "load_inline"):
+            return getattr(importlib.import_module("._jit.api", __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

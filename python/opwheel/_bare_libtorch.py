@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from ._errors import OpwheelError
-from ._libtorch import TorchBuild
+from ._libtorch import Libtorch, TorchBuild, inspect_libtorch
 
 _CORE_NAMES = ("libtorch_cpu.so", "libtorch_cpu.dylib", "torch_cpu.dll")
 _SUBFOLDERS = (".", "lib", "runtimes/*/native")
@@ -38,14 +38,14 @@ def _print_config(core: str) -> None:
             print(f"ABI={abi}", show_config().text.decode(errors="replace"))
 
 
-def find_core_library(folder: Path) -> Path | None:
+def _find_core_library(folder: Path) -> Path | None:
     if folder.name in _CORE_NAMES and folder.is_file():
         return folder
     patterns = (f"{inner}/{name}" for inner in _SUBFOLDERS for name in _CORE_NAMES)
     return next((file for pattern in patterns for file in sorted(folder.glob(pattern))), None)
 
 
-def identify(core: Path) -> TorchBuild:
+def _identify(core: Path) -> TorchBuild:
     command = [sys.executable, "-m", __name__, str(core.absolute())]
     child = subprocess.run(command, capture_output=True, text=True, errors="replace")
     found = re.search(r"ABI=(\w+).*TORCH_VERSION=(\d+\.\d+\.\d+)", child.stdout, re.DOTALL)
@@ -56,6 +56,18 @@ def identify(core: Path) -> TorchBuild:
             "Name the version with --torch."
         )
     return TorchBuild(found[2], found[1])
+
+
+def read_folder(folder: Path) -> Libtorch:
+    """Any libtorch. For one without headers, `include_dir` does not exist."""
+    folder = folder.expanduser().absolute()
+    try:
+        return inspect_libtorch(folder)
+    except OpwheelError:
+        core = _find_core_library(folder)
+        if not core:
+            raise OpwheelError(f"{folder} is not a libtorch folder: it has no torch_cpu") from None
+    return Libtorch(_identify(core), core / "no headers", core.parent)
 
 
 if __name__ == "__main__":

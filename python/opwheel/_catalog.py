@@ -1,15 +1,27 @@
-"""The libraries that are installed, as their file names describe them."""
+"""The libraries that are installed or were built here, as their file names describe them."""
 
 from __future__ import annotations
 
 import json
 import re
 import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from ._cache import (
+    cache_folder,
+    digest_of_file,
+    entries_in,
+    is_sealed,
+    key_of,
+    read_entry,
+    this_system,
+)
 from ._errors import OpwheelError
 from ._libtorch import TorchBuild, parse_minor
+from ._version import __version__
 
 _FILE_NAME = re.compile(
     r"libopwheel_(?P<flavor>[a-z0-9]+)_(stable|torch(?P<pin>\d+_\d+)(?P<old>_oldabi)?)\.(so|dylib|dll)"
@@ -47,26 +59,50 @@ def cmake_folder() -> Path:
     raise OpwheelError("This copy of opwheel was not built, so it has no CMake package")
 
 
+def matrix() -> dict[str, Any]:
+    for file in _package_files("matrix.json"):
+        return json.loads(file.read_text())
+    raise OpwheelError("This copy of opwheel was not built. Install it with pip.")
+
+
 def fetchable_pin(torch: TorchBuild) -> str | None:
-    """The name of this torch in OPWHEEL_PINS, if it has one."""
+    """The name of this torch among the pins, if it has one."""
     minor = "{}.{}".format(*torch.minor)
-    for matrix in _package_files("matrix.json"):
-        abis = json.loads(matrix.read_text())["pins"].get(minor, {}).get("linux_x86_64_abis", [])
-        if len(abis) > 1 and torch.abi != "old":
-            return f"{minor}-new"
-        if abis and (torch.abi in (None, *abis) or sys.platform != "linux"):
-            return minor
-    return None
+    abis = matrix()["pins"].get(minor, {}).get("linux_x86_64_abis", [])
+    if len(abis) > 1 and torch.abi != "old":
+        return f"{minor}-new"
+    return minor if abis and (torch.abi in (None, *abis) or sys.platform != "linux") else None
+
+
+def _described(paths: Iterable[Path]) -> Iterator[Library]:
+    for path in paths:
+        if name := _FILE_NAME.fullmatch(path.name):
+            binding = "pinned" if name["pin"] else "stable"
+            torch = parse_minor((name["pin"] or matrix()["stable_since"]).replace("_", "."))
+            yield Library(path, name["flavor"], binding, torch, "old" if name["old"] else "new")
 
 
 def installed_libraries() -> list[Library]:
-    libraries = []
-    for matrix in _package_files("matrix.json"):
-        stable_since = json.loads(matrix.read_text())["stable_since"]
-        for path in sorted(matrix.parent.glob("lib/*")):
-            if name := _FILE_NAME.fullmatch(path.name):
-                binding = "pinned" if name["pin"] else "stable"
-                torch = parse_minor((name["pin"] or stable_since).replace("_", "."))
-                abi = "old" if name["old"] else "new"
-                libraries.append(Library(path, name["flavor"], binding, torch, abi))
-    return libraries
+    return list(_described(_package_files("lib/*")))
+
+
+def source_folder() -> Path | None:
+    """The C++ sources that came in the wheel."""
+    return next((file.parent for file in _package_files("source/recipe.json")), None)
+
+
+def folder_of_built_libraries(sources: Path) -> Path:
+    files = sorted(file for file in sources.rglob("*") if file.is_file())
+    key = key_of(this_system(), [digest_of_file(file) for file in files])
+    return cache_folder() / "libraries" / f"{__version__}-{key}"
+
+
+def built_libraries() -> dict[Library, str]:
+    """Those built here from this release's sources, each with the identity of its libtorch."""
+    sources = source_folder()
+    try:
+        entries = entries_in(folder_of_built_libraries(sources)) if sources else []
+    except OpwheelError:  # there is no cache
+        return {}
+    sealed = dict(map(read_entry, filter(is_sealed, entries)))
+    return {library: sealed[library.path]["libtorch"] for library in _described(sealed)}

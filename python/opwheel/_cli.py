@@ -18,12 +18,18 @@ from ._model_files import CODE_LIMIT, UnreadableModel
 from ._version import __version__
 
 
+def _named_torch(arguments: argparse.Namespace) -> TorchBuild | None:
+    if arguments.torch is None:
+        if arguments.abi:
+            raise OpwheelError("--abi goes with --torch")
+        return None
+    parse_minor(arguments.torch)
+    return TorchBuild(arguments.torch, arguments.abi)
+
+
 def _path(arguments: argparse.Namespace) -> int:
-    if arguments.abi and arguments.torch is None:
-        raise OpwheelError("--abi goes with --torch")
-    if arguments.torch is not None:
-        parse_minor(arguments.torch)
-        choice = choose_for_host(TorchBuild(arguments.torch, arguments.abi))
+    if torch := _named_torch(arguments):
+        choice = choose_for_host(torch)
     elif arguments.libtorch:
         choice = choose_for_folder(arguments.libtorch)
     else:
@@ -32,10 +38,18 @@ def _path(arguments: argparse.Namespace) -> int:
     if choice.library.binding == "stable":
         print(
             f"opwheel: no pinned library fits {choice.torch}. "
-            "This is the stable one, which has no gradients without Python.",
+            "This is the stable one, which has no gradients without Python. "
+            "`opwheel build`, with the same options, makes a pinned one.",
             file=sys.stderr,
         )
     print(choice.library.path)
+    return 0
+
+
+def _build(arguments: argparse.Namespace) -> int:
+    from ._jit.command import build
+
+    print(build(arguments, _named_torch(arguments)))
     return 0
 
 
@@ -51,20 +65,46 @@ def _inspect(arguments: argparse.Namespace) -> int:
     return 0 if all(ops.values()) else 1
 
 
+def _add_host_options(command: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:
+    command.add_argument("--abi", choices=["old", "new"], help="with --torch: the host's C++ ABI")
+    host = command.add_mutually_exclusive_group()
+    host.add_argument("--torch", metavar="VERSION", help="for a host on this libtorch version")
+    host.add_argument("--libtorch", metavar="DIR", type=Path, help="for a host on this libtorch")
+    return host
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="opwheel", description="Find and check opwheel's library."
+        prog="opwheel", description="Find, build and check opwheel's library."
     )
     parser.add_argument("--version", action="version", version=f"opwheel {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     path = commands.add_parser("path", help="print the library that Python, or a host, should load")
-    host = path.add_mutually_exclusive_group()
-    host.add_argument("--torch", metavar="VERSION", help="for a host on this libtorch version")
-    host.add_argument("--libtorch", metavar="DIR", type=Path, help="for a host on this libtorch")
+    host = _add_host_options(path)
     host.add_argument("--cmake", action="store_true", help="print the CMake package's folder")
-    path.add_argument("--abi", choices=["old", "new"], help="with --torch: the host's C++ ABI")
     path.set_defaults(run=_path)
+
+    build = commands.add_parser(
+        "build",
+        help="build opwheel's pinned library, or your own ops, and print the file's path",
+        epilog="With neither --torch nor --libtorch, it builds for the installed torch. Write "
+        "flags with an equals sign, as in --cflags=-DFAST.",
+    )
+    build.add_argument("sources", metavar="SOURCE", nargs="*", help="your own .cpp and .cu files")
+    _add_host_options(build)
+    build.add_argument("-o", "--output", metavar="FILE", type=Path, help="copy the library here")
+    build.add_argument("-v", "--verbose", action="store_true", help="show each command")
+    own = build.add_argument_group("with sources")
+    own.add_argument("-I", dest="include", metavar="DIR", action="append", help="find headers here")
+    for name, tool in (
+        ("cflags", "the compiler"),
+        ("cuda-cflags", "nvcc"),
+        ("ldflags", "the linker"),
+    ):
+        own.add_argument(f"--{name}", metavar="FLAGS", action="append", help=f"more for {tool}")
+    own.add_argument("--cuda", action="store_true", help="build the .cu files, and define CUDA_OP")
+    build.set_defaults(run=_build)
 
     doctor = commands.add_parser("doctor", help="check the installation, and say how to mend it")
     doctor.add_argument("--json", action="store_true", help="print the report as JSON")
@@ -88,3 +128,5 @@ def main() -> int:
     except OpwheelError as error:
         print(f"opwheel: {error}", file=sys.stderr)
         return 2 if isinstance(error, UnreadableModel) else 1
+    except KeyboardInterrupt:
+        return 130

@@ -6,7 +6,8 @@ import platform
 import sys
 from dataclasses import dataclass, field
 
-from ._catalog import installed_libraries
+from ._catalog import built_libraries, installed_libraries
+from ._choice import choose_for_python
 from ._errors import OpwheelError
 from ._libtorch import imported_torch
 from ._version import __version__
@@ -26,8 +27,10 @@ class Report:
 
 
 def _examine(report: Report) -> None:
-    report.libraries = {str(each.path): each.serves for each in installed_libraries()}
+    libraries = [*installed_libraries(), *built_libraries()]
+    report.libraries = {str(each.path): each.serves for each in libraries}
     report.torch = str(imported_torch())
+    choose_for_python(may_build=False)
 
     from ._aliases import import_upstream, package_of, requested_namespaces
     from ._loader import load_ops, load_ops_and_aliases
@@ -44,7 +47,7 @@ def _examine(report: Report) -> None:
 
 
 def examine() -> Report:
-    """Really loads the library, and goes as far as it can."""
+    """Really loads the library, and goes as far as it can. It builds nothing."""
     report = Report()
     try:
         _examine(report)

@@ -1,2 +1,2 @@
 class OpwheelError(RuntimeError):
-    """opwheel cannot be loaded. The message says why, and what mends it."""
+    """A library cannot be built or loaded. The message says why, and what mends it."""

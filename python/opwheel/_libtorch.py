@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
+import importlib.util
 import re
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from ._errors import OpwheelError
 
@@ -35,6 +39,28 @@ class Libtorch:
     build: TorchBuild
     include_dir: Path
     library_dir: Path
+
+    @cached_property
+    def identity(self) -> str:
+        """Tells apart builds of one version, such as torch's, conda-forge's and NVIDIA's."""
+        hashed = hashlib.sha256()
+        for file in sorted(self.library_dir.glob("*c10.*")):
+            hashed.update(file.read_bytes())
+        for file in sorted(self.library_dir.glob("*torch_cpu.*")):
+            hashed.update(str(file.stat().st_size).encode())
+        return hashed.hexdigest()[:16]
+
+
+def require_supported(torch: TorchBuild, matrix: dict[str, Any]) -> None:
+    oldest = next(iter(matrix["pins"]))
+    if torch.minor < parse_minor(oldest):
+        raise OpwheelError(f"{torch} is too old: {oldest} is the oldest that works")
+
+
+def torch_folder() -> Path | None:
+    """The installed torch package, found without importing it."""
+    spec = importlib.util.find_spec("torch")
+    return Path(spec.origin).parent if spec and spec.origin else None
 
 
 def imported_torch() -> TorchBuild:
@@ -78,3 +104,10 @@ def inspect_libtorch(folder: Path) -> Libtorch:
     old_abi = c10.suffix == ".so" and b"DeviceTypeNameB5cxx11" not in c10.read_bytes()
     build = TorchBuild(".".join(numbers), "old" if old_abi else "new")
     return Libtorch(build, include_root / "include", c10.resolve().parent)
+
+
+def installed_libtorch() -> Libtorch:
+    folder = torch_folder()
+    if not folder:
+        raise OpwheelError("torch is not installed. Install it, or give --torch or --libtorch.")
+    return inspect_libtorch(folder)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
 from ._aliases import define_in_python, import_upstream, package_of, requested_namespaces
 from ._autocast import register_autocast
 from ._autograd import register_gradients
-from ._choice import Choice, choose_for_python, explain
+from ._choice import Choice, build_command, choose_for_python, explain
 from ._errors import OpwheelError
 from ._installation import reinstall_command
 from ._native import NativeLibrary
@@ -35,9 +36,9 @@ def _open(choice: Choice) -> NativeLibrary:
         return NativeLibrary(choice.library.path)
     except (OSError, OpwheelError) as error:
         problem = f"{choice.library.path} does not work with this build of torch or this system"
-        raise explain(
-            f"{problem} ({error})", choice.torch, reinstall_command(rebuild=True)
-        ) from None
+        is_pinned = choice.library.binding == "pinned"
+        remedy = build_command() if is_pinned else reinstall_command(rebuild=True)
+        raise explain(f"{problem} ({error})", choice.torch, remedy) from None
 
 
 def _add_missing_wiring(table: Table) -> None:
@@ -58,14 +59,21 @@ def _add_missing_wiring(table: Table) -> None:
 def load_ops() -> Loaded:
     """Registers the opwheel:: ops alone."""
     global _loaded
+    if _loaded:
+        return _loaded
+    # Outside the lock, which a child that is forked during a build would wait on for ever.
+    choice = choose_for_python()
     with _lock:
         if _loaded is None:
-            choice = choose_for_python()
             native = _open(choice)
             table: Table = json.loads(native.op_table_json())
             _add_missing_wiring(table)
             _loaded = Loaded(choice, native, table)
         return _loaded
+
+
+def loaded_library() -> Path | None:
+    return _loaded.choice.library.path if _loaded else None
 
 
 def load_ops_and_aliases() -> None:

@@ -99,4 +99,5 @@ def test_fetched_wheel_is_hash_checked(python, tmp_path):
     result = run(python, ROOT / "tools/libtorch.py", **settings)
     assert result.returncode == 1
     assert "DO NOT MATCH THE HASHES" in result.stderr
-    assert list((tmp_path / "cache/libtorch").iterdir()) == []
+    left = {path.name for path in (tmp_path / "cache/libtorch").glob("*/*")}
+    assert left <= {"lock", "holder"}

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from packages.manual import ROOT, run_script, write_blocks
 from packages.wire import Host, step
+from support.manual import ROOT, run_script, write_blocks
 from support.processes import output_of, run
 
 HERE = Path(__file__).parent
@@ -56,8 +56,9 @@ def library_for(bare_install, tmp_path_factory):
 
     @functools.cache
     def copy(version):
-        path = output_of(run(bare_install / "opwheel", "path", "--torch", version))
-        return Path(shutil.copy(path, tmp_path_factory.mktemp("alone")))
+        alone = tmp_path_factory.mktemp("alone")
+        chosen = run(bare_install / "opwheel", "path", "--torch", version, OPWHEEL_CACHE=alone)
+        return Path(shutil.copy(output_of(chosen), alone))
 
     return copy
 

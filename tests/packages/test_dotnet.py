@@ -7,8 +7,8 @@ from pathlib import Path
 
 import torch
 
-from packages.manual import GRAPH, run_script, save_gnn
 from packages.wire import call, step, value_of
+from support.manual import GRAPH, run_script, save_gnn
 from support.processes import output_of, run
 
 GRADIENT = step("gradient", features=torch.ones(1, 1, 4, 4), rois=torch.zeros(1, 5))

@@ -11,8 +11,8 @@ import torch
 import opwheel
 from check_models_in_host import recorded_tensors
 from opwheel import ops
-from packages.manual import GRAPH, ROOT, blocks_of, save_gnn
 from packages.wire import call, step, typed, value_of
+from support.manual import GRAPH, ROOT, blocks_of, save_gnn
 from support.processes import output_of, run
 
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from packages.manual import run_script, save_gnn, write_blocks
+from support.manual import run_script, save_gnn, write_blocks
 from support.processes import output_of, run
 
 # Loads libtorch only once it runs, as Triton does.
@@ -44,7 +44,7 @@ def test_path_by_version_and_by_folder(bare_install, libtorch_folder, tmp_path, 
     named = libtorch_folder(version), tmp_path, headerless / "libtorch_cpu.so"
     folders = [["--libtorch", each] for each in named]
     for options in [["--torch", version], *folders]:
-        path = output_of(run(bare_install / "opwheel", "path", *options))
+        path = output_of(run(bare_install / "opwheel", "path", *options, OPWHEEL_CACHE=tmp_path))
         assert path.endswith(f"/opwheel/lib/libopwheel_cpu_{suffix}.so")
 
 

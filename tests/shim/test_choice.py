@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import opwheel
-from opwheel import _choice, _integrity
-from opwheel._libtorch import TorchBuild, imported_torch, inspect_libtorch
+from opwheel import _cache, _catalog, _choice, _integrity
+from opwheel._libtorch import TorchBuild, imported_torch, inspect_libtorch, installed_libtorch
 
 REAL_LIBRARY = opwheel.library_path()
 WHEEL = ["stable", "torch1_12_oldabi", "torch2_5", "torch2_5_oldabi", "torch2_7", "torch2_10"]
@@ -75,6 +75,53 @@ def test_nothing_fits(lib, pretend_torch, build):
     assert f"torch {build[0]} ({build[1]} C++ ABI)" in message
     assert all(file.name in message for file in files)
     assert "-m pip install --force-reinstall" in message
+
+
+def fake_built_library(suffix, libtorch):
+    entry = _catalog.folder_of_built_libraries(_catalog.source_folder()) / libtorch
+    entry.mkdir(parents=True)
+    library = fake_library(entry, suffix)
+    _cache.seal(library, {"libtorch": libtorch})
+    return library
+
+
+@pytest.fixture
+def sources(lib, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPWHEEL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("OPWHEEL_NO_BUILD", "1")
+    (tmp_path / "source").mkdir()
+    (tmp_path / "source/recipe.json").write_text("{}")
+    return tmp_path / "source"
+
+
+def test_choice_among_pins_that_were_built_here(lib, sources, pretend_torch):
+    pretend_torch("2.4.1", "new")
+    for_another_build = fake_built_library("torch2_4", "0123")
+    assert opwheel.library_path() == for_another_build
+    from_the_wheel = fake_library(lib, "torch2_4")
+    assert opwheel.library_path() == from_the_wheel
+    for_this_build = fake_built_library("torch2_4", installed_libtorch().identity)
+    assert opwheel.library_path() == for_this_build
+    assert _choice.choose_for_host(TorchBuild("2.4.0", None)).library.path == from_the_wheel
+
+
+def test_python_keeps_the_stable_library_when_a_pin_is_built(lib, sources, pretend_torch):
+    pretend_torch("2.16.0", "new")
+    stable = fake_library(lib, "stable")
+    built = fake_built_library("torch2_16", installed_libtorch().identity)
+    assert opwheel.library_path() == stable
+    assert _choice.choose_for_host(TorchBuild("2.16.0", None)).library.path == built
+
+
+@pytest.mark.parametrize("changed", ["library", "sources"])
+def test_a_built_library_that_is_outdated_is_not_chosen(sources, pretend_torch, changed):
+    pretend_torch("2.4.1", "new")
+    library = fake_built_library("torch2_4", "0123")
+    with (library if changed == "library" else sources / "recipe.json").open("a") as file:
+        file.write(" ")
+    message = error_of(opwheel.library_path)
+    assert "OPWHEEL_NO_BUILD forbids a build" in message
+    assert message.endswith("-m opwheel build")
 
 
 def test_no_library_at_all(lib):

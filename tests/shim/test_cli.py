@@ -9,19 +9,18 @@ import torch
 
 import opwheel
 from opwheel._catalog import installed_libraries
-from support.processes import UPSTREAM_PACKAGES, output_of, run, run_opwheel, run_python
+from support.processes import UPSTREAM_PACKAGES, failure_of, output_of, run, run_opwheel, run_python
+
+
+@pytest.fixture(autouse=True)
+def nothing_built_before(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPWHEEL_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.fixture
 def without_torch(tmp_path):
     (tmp_path / "torch.py").write_text("raise ModuleNotFoundError('no torch', name='torch')")
     return dict(PYTHONPATH=tmp_path)
-
-
-def failure_of(result):
-    assert result.returncode == 1
-    assert "Traceback" not in result.stderr
-    return result.stdout + result.stderr
 
 
 def test_installed_command():
@@ -45,10 +44,10 @@ def test_path_for_a_host_needs_no_torch(without_torch):
     "arguments, message",
     [
         ([], "-m pip install torch"),
-        (["--torch", "1.10.2"], "OPWHEEL_LIBTORCH="),
-        (["--torch", "2.5.1"], "OPWHEEL_PINS=2.5-new "),
-        (["--torch", "2.5.1", "--abi", "old"], "OPWHEEL_PINS=2.5 "),
-        (["--torch", "2.4.1", "--abi", "new"], "OPWHEEL_LIBTORCH="),
+        (["--torch", "1.10.2"], "1.11 is the oldest that works"),
+        (["--torch", "2.5.1"], "opwheel build --torch 2.5.1\n"),
+        (["--torch", "2.5.1", "--abi", "old"], "opwheel build --torch 2.5.1 --abi old\n"),
+        (["--torch", "2.4.1", "--abi", "new"], "opwheel build --libtorch <"),
         (["--torch", "latest"], "'latest' is not a torch version"),
         (["--libtorch", "nowhere"], "nowhere is not a libtorch folder"),
         (["--abi", "old"], "--abi goes with --torch"),

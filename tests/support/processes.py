@@ -15,12 +15,16 @@ UPSTREAM_PACKAGES = [
 ]
 
 
-def run(*command, cwd=None, **variables):
+def environment_with(variables):
     """A variable that is None is unset."""
-    environment = {**os.environ, **variables}
+    merged = {**os.environ, **variables}
+    return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+def run(*command, cwd=None, **variables):
     return subprocess.run(
         [str(part) for part in command],
-        env={name: str(value) for name, value in environment.items() if value is not None},
+        env=environment_with(variables),
         cwd=cwd,
         capture_output=True,
         text=True,
@@ -31,6 +35,13 @@ def run(*command, cwd=None, **variables):
 def output_of(result):
     assert result.returncode == 0, f"exit {result.returncode}\n{result.stdout}\n{result.stderr}"
     return result.stdout.strip()
+
+
+def failure_of(result):
+    """What a command said as it refused."""
+    assert result.returncode == 1, result.stderr
+    assert "Traceback" not in result.stderr, result.stderr
+    return result.stdout + result.stderr
 
 
 def run_python(code, hidden=UPSTREAM_PACKAGES, **variables):

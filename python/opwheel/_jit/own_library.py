@@ -1,0 +1,89 @@
+"""Builds opwheel's pinned library from the sources in the wheel: see cmake/ShippedSources.cmake."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from pathlib import Path
+
+from .._cache import is_sealed, make_once, read_entry, seal
+from .._catalog import folder_of_built_libraries, matrix, source_folder
+from .._errors import OpwheelError
+from .._libtorch import Libtorch, require_supported
+from .._progress import say
+from .compiler import require_compiler
+from .ninja import Step, run_steps
+from .torch_flags import (
+    LIBRARY_SUFFIX,
+    header_folders,
+    language_flags,
+    library_files,
+    system_includes,
+)
+
+
+def _compile_and_link(
+    sources: Path, libtorch: Libtorch, folder: Path, task: str, verbose: bool
+) -> Path:
+    compiler = require_compiler(task).command
+    recipe = json.loads((sources / "recipe.json").read_text())
+    (major, minor), abi = libtorch.build.minor, libtorch.build.abi
+    info = {**recipe["build_info"], "torch": f"{major}.{minor}", "abi": abi}
+    info_text = json.dumps(info, separators=(",", ":"))
+    (folder / "build_info.h").write_text(f'#define OPWHEEL_BUILD_INFO R"({info_text})"\n')
+    # The linker's flags are split at commas, so they must not hold the path itself.
+    (folder / "source").symlink_to(sources)
+
+    def placed(words: list[str]) -> list[str]:
+        return [word.replace("<source>", "source") for word in words]
+
+    binding = [*recipe["binding_flags"], "-I.", *language_flags(libtorch)]
+    binding += [f"-DOPWHEEL_TORCH_MAJOR={major}", f"-DOPWHEEL_TORCH_MINOR={minor}"]
+    binding += system_includes(header_folders(libtorch))
+    files = [
+        *sorted(sources.glob("csrc/binding/pinned/*.cpp")),
+        sources / "csrc/capi/build_info.cpp",
+    ]
+    # These take longest, so they go first.
+    units = [[*binding, f"source/{file.relative_to(sources)}"] for file in files]
+    units += map(placed, recipe["units_without_torch"])
+    steps = [
+        Step(f"{number}.o", [*compiler, *placed(recipe["flags"]), "-c", *unit, "-o", f"{number}.o"])
+        for number, unit in enumerate(units)
+    ]
+    run_steps(steps, folder, task, verbose)
+
+    pin = f"torch{major}_{minor}{'_oldabi' * (abi == 'old')}"
+    library = folder / "entry" / f"libopwheel_{info['flavor']}_{pin}{LIBRARY_SUFFIX}"
+    naming = "-install_name,@rpath/" if sys.platform == "darwin" else "-soname,"
+    link = [*compiler, "-shared", f"-Wl,{naming}{library.name}", *placed(recipe["link_flags"])]
+    link += [
+        *(step.output for step in steps),
+        *map(str, library_files(libtorch, "torch_cpu", "c10")),
+    ]
+    output = f"entry/{library.name}"
+    run_steps([Step(output, [*link, "-pthread", "-ldl", "-o", output])], folder, task, verbose)
+    return library
+
+
+def build_own_library(libtorch: Libtorch, verbose: bool = False) -> Path:
+    task = f"build opwheel's library for {libtorch.build}"
+    require_supported(libtorch.build, matrix())
+    sources = source_folder()
+    if not sources:
+        raise OpwheelError(f"Cannot {task}: this copy of opwheel has no C++ sources")
+    built = folder_of_built_libraries(sources)
+    entry = built / libtorch.identity
+
+    def make(staging: Path) -> Path:
+        require_compiler(task)
+        say(f"building its library for {libtorch.build}. This takes a few minutes, once.")
+        start = time.monotonic()
+        library = _compile_and_link(sources, libtorch, staging, task, verbose)
+        seal(library, {"libtorch": libtorch.identity})
+        say(f"built {entry / library.name} in {time.monotonic() - start:.0f} s")
+        return entry
+
+    make_once(built / f".{entry.name}", task, lambda: entry if is_sealed(entry) else None, make)
+    return read_entry(entry)[0]

@@ -1,0 +1,62 @@
+"""What a compiler needs, to build against a libtorch."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from pathlib import Path
+
+from .._libtorch import Libtorch
+from .._progress import say
+from .compiler import Compiler
+
+LIBRARY_SUFFIX = ".dylib" if sys.platform == "darwin" else ".so"
+
+
+def header_folders(libtorch: Libtorch) -> list[Path]:
+    include = libtorch.include_dir
+    # conda-forge's package links to the prefix's headers, among which pybind11's are.
+    real = (include / "ATen").resolve().parent
+    return list(dict.fromkeys([include, include / "torch/csrc/api/include", real]))
+
+
+def system_includes(folders: list[Path]) -> list[str]:
+    # Naming the compiler's own folder would break the #include_next in <cmath>.
+    named = (folder for folder in folders if folder != Path("/usr/include"))
+    return [word for folder in named for word in ("-isystem", str(folder))]
+
+
+def language_flags(libtorch: Libtorch) -> list[str]:
+    flags = ["-std=c++20" if libtorch.build.minor >= (2, 13) else "-std=c++17"]
+    if sys.platform == "linux":
+        flags.append(f"-D_GLIBCXX_USE_CXX11_ABI={int(libtorch.build.abi != 'old')}")
+    return flags
+
+
+def library_files(libtorch: Libtorch, *names: str) -> list[Path]:
+    return [libtorch.library_dir / f"lib{name}{LIBRARY_SUFFIX}" for name in names]
+
+
+def _preprocess(compiler: Compiler, flags: list[str], text: str) -> str:
+    command = [*compiler.command, *flags, "-x", "c++", "-dM", "-E", "-"]
+    child = subprocess.run(command, input=text, capture_output=True, text=True, errors="replace")
+    return child.stdout if child.returncode == 0 else ""
+
+
+def threading_flags(libtorch: Libtorch, compiler: Compiler) -> list[str]:
+    """For compiling alone. No OpenMP runtime is linked, so that libtorch's own serves."""
+    config = (libtorch.include_dir / "ATen/Config.h").read_text()
+    if "#define AT_PARALLEL_OPENMP 1" not in config:
+        return ["-DAT_PARALLEL_NATIVE"] if "#define AT_PARALLEL_NATIVE 1" in config else []
+    flags = ["-DAT_PARALLEL_OPENMP"]
+    if "__clang__" not in _preprocess(compiler, [], ""):
+        return [*flags, "-fopenmp"]
+    # GCC's code runs on every runtime, and Clang's only on LLVM's and Intel's. This spelling is
+    # the one that Apple's Clang takes too.
+    openmp = ["-Xclang", "-fopenmp"]
+    has_runtime = any(any(libtorch.library_dir.glob(name)) for name in ("libomp*", "libiomp5*"))
+    includes = system_includes(header_folders(libtorch))
+    if has_runtime and _preprocess(compiler, [*openmp, *includes], "#include <omp.h>\n"):
+        return [*flags, *openmp]
+    say("Clang cannot use this torch's OpenMP, so at::parallel_for will use one thread. GCC can.")
+    return flags

@@ -1,0 +1,11 @@
+"""Tells the user about work that takes long."""
+
+import sys
+from contextlib import suppress
+
+
+def say(message: str) -> None:
+    # One write, so that the lines of several ranks do not mix. A closed stream fails no build.
+    with suppress(AttributeError, OSError, ValueError):
+        sys.stderr.write(f"opwheel: {message}\n")
+        sys.stderr.flush()
