@@ -36,7 +36,7 @@ pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/l
 
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
 .PHONY: test-jit
-.PHONY: java dotnet hosts-wheel schemas lint format bench bench-rotated stable-on-newest clean
+.PHONY: java dotnet hosts-wheel schemas lint format bench bench-rotated bench-load stable-on-newest clean
 .NOTPARALLEL:
 
 demo: install-dev host-dev
@@ -139,6 +139,9 @@ bench: install-upstream
 bench-rotated: stable-on-newest
 	PYTHONPATH="$(ENVS)/newest/upstream" $(ENVS)/newest/bin/python benchmarks/run.py \
 	  --family rotated $(BENCH_ARGS)
+
+bench-load: install-dev
+	$(DEV)/python benchmarks/cached_load.py
 
 clean:
 	rm -rf build dist

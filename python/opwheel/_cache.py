@@ -131,6 +131,9 @@ def make_once(
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
     except OSError as error:
+        file = Path(error.filename) if isinstance(error.filename, (str, Path)) else work
+        if not (file.is_relative_to(work.parent) or work.is_relative_to(file)):
+            raise OpwheelError(f"Cannot {task}: {file}: {error.strerror}") from error
         raise OpwheelError(
             f"Cannot {task}: the cache {work.parent} cannot be written "
             f"({error.strerror or error}). Name a writable folder that has room, "

@@ -1,7 +1,7 @@
 """CUDA sources are compiled and loaded. No kernel runs, so this needs --cuda-home and no GPU."""
 
-import re
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -27,6 +27,12 @@ __global__ void fill(int* out) { *out = VALUE; }
 extern "C" void launch(int* out) { fill<<<1, 1, 0, c10::cuda::getCurrentCUDAStream()>>>(out); }
 int from_nvcc() { return VALUE + EXTRA; }
 """
+
+
+def first_architecture_in(library):
+    content = Path(library).read_bytes()
+    fat_binary = content.index(struct.pack("<IHH", 0xBA55ED50, 1, 16))
+    return struct.unpack_from("<I", content, fat_binary + 44)[0]
 
 
 @pytest.fixture
@@ -64,7 +70,7 @@ def test_with_a_gpu_they_are_built_for_it(shop, files, pretend_gpu, monkeypatch,
         (folder / "value.cuh").write_text(f"#define VALUE {value}")
         library = opwheel.load_extension("a", files, None, ["-DEXTRA=1 -O2 -std=c++17"]).__file__
         assert answer_of(library) == value + 1
-    assert set(re.findall(rb"-arch (sm_\d+)", Path(library).read_bytes())) == {b"sm_86"}
+    assert first_architecture_in(library) == 86
 
 
 def test_with_a_gpu_and_no_nvcc(shop, files, pretend_gpu, monkeypatch):

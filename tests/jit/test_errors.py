@@ -72,6 +72,11 @@ def test_an_error_after_many_warnings_is_shown(shop):
     assert "the cause" in message and len(message.splitlines()) < 90
 
 
+def test_a_compiler_that_does_not_start_is_not_blamed_on_the_cache(shop, source):
+    shop.compiler.write_bytes(b"\0")
+    assert f"Cannot build a: {shop.compiler}: Exec format" in failure_of(shop.try_build(source))
+
+
 def test_a_file_that_is_no_source(shop, source):
     message = failure_of(shop.try_build(source, shop.write("notes.txt", "")))
     assert "notes.txt is not a C++ source" in message

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -63,7 +64,11 @@ def test_what_a_host_could_not_load_is_refused(shop, code, message):
 
 def test_openmp_is_left_to_libtorch(shop):
     code = "#include <omp.h>\n" + ANSWER % "omp_get_max_threads()"
-    assert answer_of(shop.build(shop.write("a.cpp", code))) == torch.get_num_threads()
+    library = shop.build(shop.write("a.cpp", code))
+    core = Path(torch.__file__).with_name("lib") / "libtorch_cpu.so"
+    # As in a host, where libtorch's symbols are not global.
+    load = "import ctypes, sys; print([*map(ctypes.CDLL, sys.argv[1:])][1].answer())"
+    assert output_of(run(sys.executable, "-c", load, core, library, OMP_NUM_THREADS=5)) == "5"
 
 
 def test_output_replaces_a_file_that_is_in_use(shop):
@@ -74,3 +79,26 @@ def test_output_replaces_a_file_that_is_in_use(shop):
         assert shop.build(shop.write("a.cpp", ANSWER % 2), "-o", output) == output
         assert in_use.read() == before
     assert answer_of(output) == 2
+
+
+def test_a_torch_later_than_every_pin_comes_through_pip(shop, tmp_path):
+    output_of(run("c++", "-shared", "-o", "empty.so", shop.write("empty.cpp", "")))
+    parts = {"MAJOR": 2, "MINOR": 99, "PATCH": 1}
+    files = {
+        "torch/include/torch/headeronly/version.h": "".join(
+            f"#define TORCH_VERSION_{part} {number}\n" for part, number in parts.items()
+        ),
+        "torch/include/ATen/Config.h": "#define AT_PARALLEL_NATIVE 1",
+        "torch/lib/libc10.so": Path("empty.so").read_bytes() + b"DeviceTypeNameB5cxx11",
+        "torch/lib/libtorch_cpu.so": Path("empty.so").read_bytes(),
+        "torch-2.99.1.dist-info/METADATA": "Metadata-Version: 2.1\nName: torch\nVersion: 2.99.1",
+        "torch-2.99.1.dist-info/WHEEL": "Wheel-Version: 1.0\nTag: py3-none-any",
+    }
+    with zipfile.ZipFile(tmp_path / "torch-2.99.1-py3-none-any.whl", "w") as wheel:
+        for name, content in files.items():
+            wheel.writestr(name, content)
+    local = dict(PIP_NO_INDEX=1, PIP_FIND_LINKS=tmp_path, PIP_CONSTRAINT=None)
+    check = "static_assert(TORCH_VERSION_MINOR == 99 && AT_PARALLEL_NATIVE);"
+    source = shop.write("a.cpp", f"#include <torch/headeronly/version.h>\n{check}")
+    assert shop.build(source, "--torch", "2.99", **local).is_file()
+    assert "could not fetch torch==2.98.*" in failure_of(shop.try_build("--torch", "2.98", **local))

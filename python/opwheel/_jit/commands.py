@@ -135,7 +135,9 @@ class Commands:
                 self.target.python.torch_folder / f"lib/libtorch_python{LIBRARY_SUFFIX}"
             )
         words = [*self.compiler.command, "-shared", *self.objects, *self._linker_flags(is_module)]
-        words += [*self.recipe.ldflags.words, *map(str, libraries)]
+        # torch_cpu stays even if nothing names it, since it brings the OpenMP runtime.
+        kept = ["-Wl,--no-as-needed"] * (sys.platform == "linux")
+        words += [*self.recipe.ldflags.words, *kept, *map(str, libraries)]
         words += self.toolkit.link_flags() if self.toolkit else []
         command = [word for word in words if not _SETS_FLOAT_MODE.fullmatch(word)]
         command += _KEEPS_FLOAT_MODE
