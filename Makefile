@@ -79,7 +79,7 @@ test-upstream: install-dev install-upstream host-upstream
 
 test-jit: stable-on-newest install-oldest install-upstream host-dev env-nvcc
 	$(call step,Testing just-in-time builds)
-	$(call pytest,dev) tests/jit --ignore tests/jit/test_own_library.py \
+	$(call pytest,dev) tests/jit --ignore tests/jit/test_own_library.py -n 2 --dist loadfile \
 	  --host "$(call host,dev)" --cuda-home "$(ENVS)/nvcc"
 	$(call step,Testing extensions on other torch versions)
 	$(call pytest,newest) tests/jit/test_kinds.py

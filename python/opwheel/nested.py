@@ -14,8 +14,9 @@ from numbers import Number
 from typing import Any, TypeVar
 
 import torch
+from torch.nn.utils.rnn import PackedSequence
 
-from ._containers import items_of, step_to, with_items
+from ._containers import Items, attributes_of, items_of, step_to, with_items
 
 __all__ = [
     "cat",
@@ -38,8 +39,7 @@ _being_asked: ContextVar[tuple[int, str] | None] = ContextVar("_being_asked", de
 
 
 @contextmanager
-def _asking(value: Any, name: str, path: str) -> Iterator[None]:
-    token = _being_asked.set((id(value), name))
+def _naming_the_path(name: str, path: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -47,14 +47,32 @@ def _asking(value: Any, name: str, path: str) -> Iterator[None]:
         if error.args and isinstance(error.args[0], str):
             error.args = (f"nested.{name}: at {path}: {error.args[0]}", *error.args[1:])
         raise
+
+
+@contextmanager
+def _asking(value: Any, name: str, path: str) -> Iterator[None]:
+    token = _being_asked.set((id(value), name))
+    try:
+        with _naming_the_path(name, path):
+            yield
     finally:
         _being_asked.reset(token)
 
 
+def _is_handed_back(value: Any, name: str) -> bool:
+    return _being_asked.get() == (id(value), name) and not isinstance(value, torch.Tensor)
+
+
+def _items(value: Any, is_handed_back: bool) -> Items | None:
+    items = items_of(value)
+    return attributes_of(value) if items is None and is_handed_back else items
+
+
 def _method(value: Any, name: str, is_container: bool) -> Any:
-    if isinstance(value, type) or _being_asked.get() == (id(value), name):
+    # NumPy's numbers and strings have a method called "mean".
+    if isinstance(value, (type, Number, str, bytes)) or _is_handed_back(value, name):
         return None
-    # A container's item or field may be called "mean".
+    # So may a container's item or field be called.
     found = getattr(type(value) if is_container else value, name, None)
     return getattr(value, name) if callable(found) else None
 
@@ -67,7 +85,7 @@ def _entering(value: Any, name: str, path: str, outer: tuple[int, ...]) -> tuple
 
 def _each(name: str, obj: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     def visit(value: Any, path: str, outer: tuple[int, ...]) -> Any:
-        items = items_of(value)
+        items = _items(value, _is_handed_back(value, name))
         if method := _method(value, name, is_container=items is not None):
             with _asking(value, name, path):
                 return method(*args, **kwargs)
@@ -75,7 +93,8 @@ def _each(name: str, obj: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
             return value
         outer = _entering(value, name, path, outer)
         done = {key: visit(item, path + step_to(value, key), outer) for key, item in items.items()}
-        return with_items(value, done)
+        with _naming_the_path(name, path):
+            return with_items(value, items, done)
 
     return visit(obj, "obj", ())
 
@@ -140,11 +159,14 @@ def _require_same_keys(values: list[Any], items: list[Any], name: str, path: str
 
 def _common_leaf(values: list[Any], name: str, path: str) -> Any:
     first, advice = values[0], f"Use nested.register_{name} to say how to join such values."
-    # Passing one of several equal arrays through would lose rows without a word.
-    if getattr(first, "shape", ()) != () or callable(getattr(first, name, None)):
+    # Passing one of several equal arrays through would lose rows without a word. And a
+    # PackedSequence that is joined field by field makes torch write out of bounds.
+    has_rows = getattr(first, "shape", ()) != () or isinstance(first, PackedSequence)
+    if has_rows or callable(getattr(first, name, None)):
         raise TypeError(f"nested.{name}: objs[0]{path} is a {type(first).__name__}. {advice}")
     for index, value in enumerate(values):
-        if value is not first and value != first:
+        both_nan = isinstance(first, Number) and value != value and first != first
+        if value is not first and value != first and not both_nan:
             raise ValueError(
                 f"nested.{name}: objs[{index}]{path} is {value!r}, "
                 f"but objs[0]{path} is {first!r}. {advice}"
@@ -159,8 +181,8 @@ def _join(name: str, objs: Iterable[Any], args: tuple[Any, ...], kwargs: dict[st
         if join := _joiner(first, name):
             with _asking(first, name, f"objs[*]{path}"):
                 return join(values, *args, **kwargs)
-        items: list[Any] = [items_of(value) for value in values]
-        if items[0] is None:
+        items: list[Any] = [_items(value, _is_handed_back(first, name)) for value in values]
+        if items[0] is None or isinstance(first, PackedSequence):
             return _common_leaf(values, name, path)
         outer = _entering(first, name, f"objs[0]{path}", outer)
         _require_same_keys(values, items, name, path)
@@ -168,7 +190,8 @@ def _join(name: str, objs: Iterable[Any], args: tuple[Any, ...], kwargs: dict[st
             key: visit([each[key] for each in items], path + step_to(first, key), outer)
             for key in items[0]
         }
-        return with_items(first, done)
+        with _naming_the_path(name, f"objs[*]{path}"):
+            return with_items(first, items[0], done)
 
     if isinstance(objs, (torch.Tensor, Mapping, str)):
         raise TypeError(f"nested.{name}: objs must be a list, got a {type(objs).__name__}")

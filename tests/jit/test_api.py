@@ -1,5 +1,6 @@
 """load_extension and load_inline: their arguments, and what a load does to the process."""
 
+import ctypes
 import re
 from pathlib import Path
 
@@ -150,8 +151,10 @@ def test_a_library_that_needs_one_loaded_before(shop):
 
 
 def test_a_missing_symbol_fails_the_load_and_not_the_call(shop):
-    with pytest.raises(opwheel.OpwheelError, match=r"Cannot load inline: .*undefined symbol: gone"):
-        _ = inline('extern "C" int gone();\n' + ANSWER % "gone()").module
+    with pytest.raises(
+        opwheel.OpwheelError, match=r"Cannot load lacking: .*undefined symbol: gone"
+    ):
+        _ = inline('extern "C" int gone();\n' + ANSWER % "gone()", "lacking").module
 
 
 def test_the_float_mode_survives_an_initialiser_that_changes_it(shop):
@@ -173,12 +176,46 @@ def test_the_float_mode_survives_an_initialiser_that_changes_it(shop):
     assert output_of(run_python(code)).splitlines() == ["True True", "False False"]
 
 
-@pytest.mark.parametrize("where", ["flags", "CXX", "response file"])
+@pytest.mark.parametrize("where", ["flags", "CXX", "a wrapper"])
 def test_a_host_s_float_mode_survives_ofast(shop, where):
     """A host only calls dlopen, so the file itself must be harmless."""
     source, fast = shop.write("a.cpp", ANSWER % 1), "-Ofast -ffast-math"
-    flags = {"flags": fast, "CXX": "-g", "response file": f"@{shop.write('rsp', fast).name}"}[where]
-    compiler = f"c++ {fast}" if where == "CXX" else "c++"
+    flags = fast if where == "flags" else "-g"
+    wrapper = shop.write("wrapper", f'#!/bin/sh\nexec c++ {fast} "$@"')
+    wrapper.chmod(0o755)
+    compiler = {"flags": "c++", "CXX": f"c++ {fast}", "a wrapper": wrapper}[where]
     library = shop.build(source, f"--cflags={flags}", f"--ldflags={flags}", CXX=compiler)
     code = f"import ctypes, torch; ctypes.CDLL({str(library)!r}); print(sys.float_info.min / 2 > 0)"
     assert output_of(run_python(code)) == "True"
+
+
+@pytest.mark.parametrize("compiler, flag", [("clang++", "-O3"), ("g++", "-flto"), ("g++", "-O0")])
+def test_a_module_is_found_whatever_the_compiler_makes_of_it(shop, monkeypatch, compiler, flag):
+    monkeypatch.setenv("CXX", compiler)
+    assert inline(MODULE % 5, extra_cflags=flag).value == 5
+
+
+def test_a_library_that_links_another_has_only_its_own_ops(shop):
+    ours = opwheel.library_path()
+    linked = [ours, f"-Wl,-rpath,{ours.parent}"]
+    code = 'extern "C" const char* opwheel_cpu();\n' + ANSWER % "*opwheel_cpu()"
+    extension = inline(code + STABLE_OP % ("jit_linked", "one() -> ()"), extra_ldflags=linked)
+    assert dir(extension) == ["__file__", "jit_linked", "one"]
+
+
+def test_an_edited_op_is_refused_when_its_module_fails(shop):
+    op = STABLE_OP % ("jit_failing", "one() -> ()")
+    assert inline(op + MODULE % 1).value == 1
+    failing = MODULE.replace("return module", 'return PyImport_ImportModule("mistyped")') % 1
+    with pytest.raises(opwheel.OpwheelError, match="already has the op jit_failing::one"):
+        _ = inline(op + failing, name="another").module
+
+
+def test_an_edited_op_is_refused_when_only_this_process_can_load_it(shop):
+    shop.write("dep.cpp", 'extern "C" int dep() { return 3; }')
+    output_of(run("c++", "-shared", "-Wl,-soname,libdep.so", "-o", "libdep.so", "dep.cpp"))
+    ctypes.CDLL("./libdep.so")
+    code = 'extern "C" int dep();\n' + ANSWER % "dep()" + STABLE_OP % ("jit_dep", "one() -> ()")
+    assert inline(code, "dep", extra_ldflags="-L. -ldep").one is torch.ops.jit_dep.one
+    with pytest.raises(opwheel.OpwheelError, match="already has the op jit_dep::one"):
+        _ = inline(code + "// edited", "dep", extra_ldflags="-L. -ldep").one

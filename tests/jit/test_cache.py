@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from jit.workshop import ANSWER, answer_of
+from opwheel._cache import read_entry
 from opwheel._jit.plan import Plan, Target
 from opwheel._jit.recipe import Recipe, Source
 from opwheel._libtorch import Libtorch, TorchBuild
@@ -74,20 +75,59 @@ def test_a_header_that_was_only_asked_about(shop):
     assert answer_of(shop.build(source)) == 2
 
 
-@pytest.mark.parametrize("flag", ["-isystem inc", "-iquote inc", "-include inc/value.h -Iinc"])
-def test_headers_that_flags_bring(shop, flag):
-    source = shop.write("a.cpp", '#include "value.h"\n' + ANSWER % "VALUE")
+@pytest.mark.parametrize(
+    "flags, variables",
+    [
+        ("-isystem inc", {}),
+        ("-iquote inc", {}),
+        ("-include inc/value.h -Iinc", {}),
+        ("@flags.rsp", {}),
+        ("-g", dict(CPLUS_INCLUDE_PATH="inc")),
+        ("-Iinc", dict(CXX="ccache c++", CCACHE_BASEDIR="/")),
+    ],
+)
+def test_headers_that_only_the_compiler_finds(shop, tmp_path, flags, variables):
+    # A search path cannot hold the workshop's name, which has a colon.
+    (tmp_path / "inc").mkdir()
+    (tmp_path / "flags.rsp").write_text("-Iinc")
+    source = shop.write("a.cpp", '#define NAME "value.h"\n#include NAME\n' + ANSWER % "VALUE")
     for value in 1, 2:
-        shop.write("inc/value.h", f"#define VALUE {value}")
-        assert answer_of(shop.build(source, f"--cflags={flag}")) == value
+        (tmp_path / "inc/value.h").write_text(f"#define VALUE {value}")
+        library = shop.build(source, f"--cflags={flags}", cwd=tmp_path, **variables)
+        assert answer_of(library) == value
+    assert shop.build(source, f"--cflags={flags}", cwd=tmp_path, **variables) == library
 
 
-def test_a_static_library_counts(shop):
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "libvalue.a",
+        "-L. -lvalue",
+        "-L . -l value",
+        "-Wl,-L. -l:libvalue.a",
+        "-Wl,--whole-archive,libvalue.a,--no-whole-archive",
+    ],
+)
+def test_a_static_library_counts(shop, flags):
     source = shop.write("a.cpp", "int value();\n" + ANSWER % "value()")
     for value in 1, 2:
         shop.write("value.cpp", f"int value() {{ return {value}; }}")
         output_of(run("sh", "-ec", "c++ -fPIC -c value.cpp; ar rcs libvalue.a value.o"))
-        assert answer_of(shop.build(source, "--ldflags=-L. -lvalue")) == value
+        assert answer_of(shop.build(source, f"--ldflags={flags}")) == value
+
+
+def test_the_user_s_version_script_rules_and_counts(shop):
+    source = shop.write("a.cpp", ANSWER % 1)
+    for version in "ONE", "TWO":
+        shop.write("a.map", f"{version} {{ global: answer; local: *; }};")
+        library = shop.build(source, "--ldflags=-Wl,--version-script=a.map")
+        assert f"answer@@{version}" in output_of(run("nm", "--dynamic", library))
+
+
+def test_every_word_of_cxx_counts(shop):
+    source = shop.write("a.cpp", "#ifdef __clang__\n#define V 3\n#endif\n" + ANSWER % "V")
+    compilers = ["env g++ -D V=1", "env g++ -D V=2", "env clang++ -D V=2"]
+    assert [answer_of(shop.build(source, CXX=each)) for each in compilers] == [1, 2, 3]
 
 
 def test_sources_of_one_name(shop):
@@ -112,10 +152,11 @@ def test_torch_s_version_abi_and_build_count(tmp_path):
     assert len({key(), key(version="2.6.0"), key(abi="old"), key(content="two")}) == 4
 
 
-def test_torch_s_own_headers_are_not_read_on_each_load(shop):
-    source = shop.write("a.cpp", "#include <c10/macros/Macros.h>\n" + ANSWER % 1)
-    library = shop.build(source, "-I", Path(torch.__file__).with_name("include"))
-    assert "cmake_macros.h" not in library.with_name("manifest.json").read_text()
+@pytest.mark.parametrize("option", ["-I", "-isystem"])
+def test_torch_s_and_the_system_s_headers_are_not_read_on_each_load(shop, option):
+    source = shop.write("a.cpp", "#include <c10/macros/Macros.h>\n#include <vector>\n")
+    library = shop.build(source, f"--cflags={option}{Path(torch.__file__).with_name('include')}")
+    assert set(read_entry(library.parent)[1]["headers"]) == {"c10/macros/Macros.h", "vector"}
 
 
 def test_a_machine_with_no_compiler_takes_what_is_built(shop):

@@ -21,7 +21,7 @@ IMPATIENT = "import opwheel._lock; opwheel._lock._PATIENCE_SECONDS = 3\n"
 @pytest.fixture(autouse=True)
 def source(shop):
     shop.write("value.h", "#define VALUE 1")
-    shop.write("a.cpp", '#include "value.h"\n' + ANSWER % "VALUE")
+    shop.write("a.cpp", '#define NAME "value.h"\n#include NAME\n' + ANSWER % "VALUE")
 
 
 def wait_for_message(process, text):

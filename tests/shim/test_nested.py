@@ -1,6 +1,10 @@
+import os
 import re
+import sys
 from collections import OrderedDict, UserDict, UserList, defaultdict, deque, namedtuple
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
@@ -53,6 +57,48 @@ class Row(list):
     pass
 
 
+class Ordered(dict):
+    def __init__(self, **items):
+        self.order = []
+        for key, value in items.items():
+            self[key] = value
+
+    def __setitem__(self, key, value):
+        self.order += [key] * (key not in self)
+        super().__setitem__(key, value)
+
+    def __repr__(self):
+        return f"{self.order} {super().__repr__()}"
+
+
+class Split(Mapping):
+    def __init__(self, *, split="train", **items):
+        self._items, self.split = items, split
+
+    def __getitem__(self, key):
+        return self._items[key]
+
+    def __iter__(self):
+        return iter(self._items)
+
+    def __len__(self):
+        return len(self._items)
+
+    def __repr__(self):
+        return f"{self.split} {self._items}"
+
+
+class Vector(tuple):
+    def __new__(cls, *values):
+        return super().__new__(cls, values)
+
+
+@dataclass
+class Slotted:
+    __slots__ = ("x",)
+    x: Any
+
+
 def by_key(each):
     return each["x"]
 
@@ -69,6 +115,10 @@ CONTAINERS = {
     "by __getattr__": (lambda x: ByGetattr(x=x), lambda each: each.x),
     "own __dict__": (lambda x: OwnDict(x=x), lambda each: each.x),
     "mirrored": (lambda x: Mirrored(x=x), lambda each: each.x),
+    "with bookkeeping": (lambda x: Ordered(x=x), by_key),
+    "own mapping": (lambda x: Split(x=x, split="test"), by_key),
+    "own tuple": (lambda x: Vector(x, 2), first),
+    "slots": (Slotted, lambda each: each.x),
     "UserDict": (lambda x: UserDict(x=x), by_key),
     "read-only": (lambda x: MappingProxyType({"x": x}), by_key),
     "list": (lambda x: [x, "a"], first),
@@ -99,7 +149,7 @@ def test_each_tensor_is_reached_and_the_container_keeps_its_type(wrap, unwrap):
     assert unwrap(nested.cpu(original)) is before
     cloned = unwrap(nested.clone(original))
     assert cloned.equal(x) and cloned.requires_grad and cloned.data_ptr() != before.data_ptr()
-    assert unwrap(original) is before
+    assert unwrap(original) is before and repr(original) == repr(wrap(x))
 
 
 @each_container
@@ -124,6 +174,31 @@ def test_what_a_container_holds_besides_items_is_kept():
     assert own["y"] == 1
 
 
+def test_what_holds_no_tensor_passes_through():
+    leaves = [sys.version_info, os.environ, torch.Size([2]), np.int64(3), np.float64(0.1)]
+    assert all(after is before for after, before in zip(nested.mean(leaves, dim=0), leaves))
+    assert repr(nested.cat([[float("nan")], [float("nan")]])) == "[nan]"
+
+
+@dataclass
+class Derived:
+    x: Any
+
+    def __post_init__(self):
+        self.twice = self.x * 2
+
+    @cached_property
+    def rows(self):
+        return len(self.x)
+
+
+def test_what_a_dataclass_derives_does_not_go_stale():
+    part = Derived(torch.ones(2, requires_grad=True))
+    assert part.rows == 2
+    joined = nested.detach(nested.cat([part, part]))
+    assert (joined.rows, joined.twice.tolist(), joined.twice.requires_grad) == (4, [2] * 4, False)
+
+
 class Movable:
     def cuda(self, *args, **kwargs):
         return "moved", args, kwargs
@@ -137,9 +212,9 @@ def test_objects_with_the_method_are_asked():
     assert nested.cpu([packed])[0] is packed
 
 
-@dataclass
 class Delegating:
-    x: Any
+    def __init__(self, x):
+        self.x = x
 
     def detach(self):
         return nested.detach(self)
@@ -185,6 +260,7 @@ def test_keys_may_come_in_another_order_and_tensors_in_another_class():
 
 
 X = torch.ones(2)
+PACKED = torch.nn.utils.rnn.pack_sequence([X])
 
 
 @pytest.mark.parametrize(
@@ -199,6 +275,7 @@ X = torch.ones(2)
         ([[None], [X]], TypeError, "objs[1][0] is a Tensor, but objs[0][0] is a NoneType"),
         ([Stats(X, "a"), Stats(X, "b")], ValueError, "objs[1].label is 'b', but objs[0].label is"),
         ([Frozen(np.ones(2))] * 2, TypeError, "objs[0].mean is a ndarray. Use nested.register_cat"),
+        ([[PACKED]] * 2, TypeError, "objs[0][0] is a PackedSequence. Use nested.register_cat"),
         ([{"a": (X,)}, {"a": (X[None],)}], RuntimeError, "at objs[*]['a'][0]: Tensors must have"),
     ],
 )

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from .extension import Extension
-from .recipe import OneOrMore, PathLike, Recipe, Source, absolute, parse_flags, strings_of
+from .flags import OneOrMore, PathLike, absolute, parse_flags, strings_of
+from .recipe import Recipe, Source
 
 # torch's loaders take these. The first two change nothing here, and the others must be off.
 _NOT_NEEDED = ("is_python_module", "use_pch")

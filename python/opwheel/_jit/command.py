@@ -22,9 +22,10 @@ from .._libtorch import (
     require_supported,
 )
 from .._progress import say
+from .flags import absolute, parse_flags
 from .own_library import build_own_library
 from .plan import Target
-from .recipe import Recipe, Source, absolute, parse_flags
+from .recipe import Recipe, Source
 from .user_library import build_user_library
 
 _ONLY_WITH_SOURCES = ("include", "cflags", "cuda_cflags", "ldflags", "cuda")

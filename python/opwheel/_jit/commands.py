@@ -10,9 +10,10 @@ from pathlib import Path
 from .._errors import OpwheelError
 from .compiler import Compiler
 from .cuda import Toolkit, nvcc_command
+from .flags import Flags
+from .headers import read_by_compiler
 from .ninja import CommandFailed, Step, run_steps
 from .plan import Plan
-from .recipe import Flags
 from .torch_flags import (
     LIBRARY_SUFFIX,
     header_folders,
@@ -69,10 +70,11 @@ class Commands:
         flags += [f"-DTORCH_EXTENSION_NAME={self.recipe.identifier}"]
         return [*flags, "-DTORCH_API_INCLUDE_EXTENSION_H", *["-DCUDA_OP"] * self.target.with_cuda]
 
-    def compile(self, texts: list[bytes]) -> list[Path]:
-        """`texts` are the sources and their local headers. Gives the files that list headers."""
+    def compile(self, texts: list[bytes]) -> set[Path]:
+        """`texts` are the sources and their local headers. Gives the local files that it read."""
         python_flags = self._python_flags(texts)
         shared = [*self._shared_flags(), *python_flags]
+        others = [Path(path) for flag, path in zip(shared, shared[1:]) if flag == "-isystem"]
 
         def of_user(flags: Flags) -> list[str]:
             return [*(f"-I{each}" for each in self.plan.include_dirs(flags)), *flags.words]
@@ -85,7 +87,7 @@ class Commands:
         for source, output in zip(self.plan.sources, self.objects):
             if source.text is not None:
                 (self.folder / source.path).write_bytes(self.plan.sources[source])
-            rest = ["-MMD", "-MF", f"{output}.d", "-c", str(source.path), "-o", output]
+            rest = ["-MD", "-MF", f"{output}.d", "-c", str(source.path), "-o", output]
             command = [*cxx, *rest]
             if source.is_cuda and self.toolkit:
                 flags = [f"-Xcompiler={','.join(sections)}", *shared, *self.plan.architectures]
@@ -102,20 +104,9 @@ class Commands:
         for source, output in zip(self.plan.sources, self.objects):
             if not (self.folder / output).is_file():
                 raise OpwheelError(f"Cannot {self.recipe.task}: {source.path} is not a C++ source")
-        return [self.folder / f"{output}.d" for output in self.objects]
-
-    def module_name(self) -> str | None:
-        """The Python module that the compiled sources define, if Python is to load them."""
-        contents = [(self.folder / name).read_bytes() for name in self.objects]
-        names = [name.decode() for content in contents for name in _MODULE_ENTRY.findall(content)]
-        if names and self.target.python:
-            return self.recipe.identifier if self.recipe.identifier in names else names[0]
-        if names and not any(map(_REGISTERS_OPS.search, contents)):
-            raise OpwheelError(
-                f"Cannot {self.recipe.task}: it defines only a Python module, which a host "
-                "without Python cannot use. Register its functions with TORCH_LIBRARY."
-            )
-        return None
+        others += [self.folder, *self.compiler.header_folders()]
+        others += [self.toolkit.home] if self.toolkit else []
+        return read_by_compiler(self.folder, self.plan.folders, others)
 
     def _linker_flags(self, is_module: bool) -> list[str]:
         # C++ symbols stay inside, or two builds of one source would share their static variables.
@@ -123,30 +114,48 @@ class Commands:
         if sys.platform == "darwin":
             flags = [f"-Wl,-unexported_symbol,_{pattern}" for pattern in hidden]
             return [*flags, "-Wl,-dead_strip", "-Wl,-undefined,dynamic_lookup"]
-        (self.folder / "exports.map").write_text(f"{{ local: {'; '.join(hidden)}; }};\n")
         # now: a missing symbol fails the load, not the first call. nodelete: torch keeps pointers.
-        return ["-Wl,--gc-sections,--version-script=exports.map,-z,now,-z,nodelete"]
+        flags = ["-Wl,--gc-sections,-z,now,-z,nodelete"]
+        if any("-version-script" in word for word in self.recipe.ldflags.words):
+            return flags
+        (self.folder / "exports.map").write_text(f"{{ local: {'; '.join(hidden)}; }};\n")
+        return [*flags, "-Wl,--version-script=exports.map"]
 
-    def link(self, is_module: bool) -> Path:
+    def _link(self, output: str, is_module: bool, *more: Path) -> list[str]:
+        """Gives the command, less its output."""
         names = ["torch_cpu", "c10", *["torch_cuda", "c10_cuda"] * self.target.with_cuda]
         libraries = [file for file in library_files(self.libtorch, *names) if file.exists()]
-        if is_module and self.target.python:
-            libraries.append(
-                self.target.python.torch_folder / f"lib/libtorch_python{LIBRARY_SUFFIX}"
-            )
         words = [*self.compiler.command, "-shared", *self.objects, *self._linker_flags(is_module)]
         # torch_cpu stays even if nothing names it, since it brings the OpenMP runtime.
         kept = ["-Wl,--no-as-needed"] * (sys.platform == "linux")
-        words += [*self.recipe.ldflags.words, *kept, *map(str, libraries)]
+        words += [*self.recipe.ldflags.words, *kept, *map(str, [*libraries, *more])]
         words += self.toolkit.link_flags() if self.toolkit else []
         command = [word for word in words if not _SETS_FLOAT_MODE.fullmatch(word)]
         command += _KEEPS_FLOAT_MODE
-
-        output = f"entry/lib{self.recipe.identifier}{LIBRARY_SUFFIX}"
         self._run([Step(output, [*command, "-o", output])])
-        if not self.target.python and sys.platform == "linux":
+        return command
+
+    def link(self) -> tuple[Path, str | None]:
+        """Gives the library, and the name of the module in it if Python is to load one."""
+        output, python = f"entry/lib{self.recipe.identifier}{LIBRARY_SUFFIX}", self.target.python
+        library = self.folder / output
+        # Only a linked file tells whether there is a module, whatever the compiler and its flags.
+        command = self._link(output, True)
+        content = library.read_bytes()
+        modules = [name.decode() for name in _MODULE_ENTRY.findall(content)]
+        if python and modules:
+            self._link(output, True, python.torch_folder / f"lib/libtorch_python{LIBRARY_SUFFIX}")
+            return library, min(modules, key=lambda name: name != self.recipe.identifier)
+        if modules:
+            if not _REGISTERS_OPS.search(content):
+                raise OpwheelError(
+                    f"Cannot {self.recipe.task}: it defines only a Python module, which a host "
+                    "without Python cannot use. Register its functions with TORCH_LIBRARY."
+                )
+            command = self._link(output, False)
+        if not python and sys.platform == "linux":
             self._require_no_missing_symbol(command)
-        return self.folder / output
+        return library, None
 
     def _require_no_missing_symbol(self, link: list[str]) -> None:
         """A second link, since the real one leaves OpenMP's symbols to libtorch's runtime."""

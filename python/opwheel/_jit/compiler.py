@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +14,20 @@ from pathlib import Path
 from .._cache import digest, key_of
 from .._errors import OpwheelError
 
+SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 _USUAL_NAMES = ("c++", "g++", "clang++")
 _LAUNCHERS = ("ccache", "sccache")
 # Clang is too large to read on every load. Its build id is near the start.
 _BYTES_READ = 2 << 20
 
 
-def _find(name: str, search_path: str | None = None) -> Path | None:
-    found = shutil.which(name, path=search_path)
+def search_path(variable: str) -> list[Path]:
+    listed = os.environ.get(variable, "").split(os.pathsep)
+    return [Path(folder).absolute() for folder in listed if folder]
+
+
+def _find(name: str, folder: str | None = None) -> Path | None:
+    found = shutil.which(name, path=folder)
     return Path(found).absolute() if found else None
 
 
@@ -42,12 +50,31 @@ def program_identity(program: Path) -> str:
 @dataclass(frozen=True)
 class Compiler:
     command: tuple[str, ...]  # as in ("/usr/bin/ccache", "/usr/bin/g++", "-m64")
-    program: Path  # the compiler proper
+
+    @property
+    def _programs(self) -> dict[str, Path]:
+        named = (word for word in self.command if Path(word).is_absolute() and _find(word))
+        return {word: _behind_launcher(Path(word)) for word in named}
+
+    @property
+    def program(self) -> Path:
+        """The compiler proper."""
+        return list(self._programs.values())[-1]
 
     @property
     def identity(self) -> str:
-        flags = [word for word in self.command if word.startswith("-")]
-        return key_of(program_identity(self.program), flags)
+        programs = self._programs
+        words = (word for word in self.command if Path(word).name not in _LAUNCHERS)
+        return key_of([program_identity(programs[w]) if w in programs else w for w in words])
+
+    def preprocess(self, flags: list[str], text: str) -> subprocess.CompletedProcess[str]:
+        command = [*self.command, *flags, "-x", "c++", "-E", "-"]
+        return subprocess.run(command, input=text, capture_output=True, text=True, errors="replace")
+
+    def header_folders(self) -> list[Path]:
+        """Those that it searches unasked."""
+        listed = re.findall(r"^ (/.*)", self.preprocess(["-v"], "").stderr, re.MULTILINE)
+        return [Path(folder) for folder in listed if os.path.isdir(folder)]  # noqa: PTH112
 
 
 def _named_compiler(setting: str) -> Compiler:
@@ -55,18 +82,19 @@ def _named_compiler(setting: str) -> Compiler:
         words = [setting] if _find(setting) else shlex.split(setting)
     except ValueError as error:
         raise OpwheelError(f"CXX is {setting!r}, which cannot be read ({error})") from None
-    needed = 2 if Path(words[0]).name in _LAUNCHERS else 1
-    programs = [found for word in words[:needed] if (found := _find(word))]
-    if len(programs) < needed:
+    if not all(map(_find, words[: 2 if Path(words[0]).name in _LAUNCHERS else 1])):
         raise OpwheelError(f"CXX is {setting!r}, but there is no such C++ compiler")
-    return Compiler((*map(str, programs), *words[needed:]), _behind_launcher(programs[-1]))
+    # Before the first flag, a word may be a program that another starts, as in "distcc g++".
+    flags_from = next((at for at, word in enumerate(words) if word.startswith("-")), len(words))
+    programs = (str(_find(word) or word) for word in words[:flags_from])
+    return Compiler((*programs, *words[flags_from:]))
 
 
 def find_compiler() -> Compiler | None:
     if setting := os.environ.get("CXX", "").strip():
         return _named_compiler(setting)
     program = next(filter(None, map(_find, _USUAL_NAMES)), None)
-    return Compiler((str(program),), _behind_launcher(program)) if program else None
+    return Compiler((str(program),)) if program else None
 
 
 def require_compiler(task: str) -> Compiler:

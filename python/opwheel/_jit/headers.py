@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Optional
@@ -40,16 +40,34 @@ def scan(texts: Iterable[bytes], folders: Sequence[Path]) -> tuple[set[str], lis
     return names, [text for _, text in queue]
 
 
-def read_by_compiler(depfile: Path, folders: Sequence[Path]) -> set[str]:
-    """The names in a rule for make, whose escapes are a backslash and a doubled dollar."""
+def _prerequisites(depfile: Path) -> Iterator[Path]:
+    """Those of a rule for make, whose escapes are a backslash and a doubled dollar."""
     rule = os.fsdecode(depfile.read_bytes()).replace("\\\n", " ").partition(":")[2]
-    names = set()
     for word in re.findall(r"(?:\\[ \t]|[^ \t\n])+", rule):
-        path = Path(re.sub(r"\\([ \t#])", r"\1", word).replace("$$", "$"))
-        if path.is_absolute():  # the others were written for this build
-            inside = [path.relative_to(each) for each in folders if path.is_relative_to(each)]
-            names.add(str(min(inside or [path], key=lambda each: len(each.parts))))
-    return names
+        yield depfile.parent / re.sub(r"\\([ \t#])", r"\1", word).replace("$$", "$")
+
+
+def _nearest(file: Path, folders: Iterable[Path]) -> int:
+    return max((len(each.parts) for each in folders if file.is_relative_to(each)), default=0)
+
+
+def read_by_compiler(build: Path, folders: Sequence[Path], others: Sequence[Path]) -> set[Path]:
+    """From the .d files in `build`. `others` are the folders of torch, the system and the like."""
+    local = [each.resolve() for each in folders]
+    foreign = [each.resolve() for each in others]
+    read = {file for depfile in build.glob("*.d") for file in _prerequisites(depfile)}
+    kept = set()
+    for file in read:
+        real = file.resolve()
+        if _nearest(real, local) >= _nearest(real, foreign):
+            # ccache can make a path relative to the build's folder, which will be gone.
+            kept.add(real if file.is_relative_to(build) else file)
+    return kept
+
+
+def name_of(file: Path, folders: Sequence[Path]) -> str:
+    inside = [file.relative_to(each) for each in folders if file.is_relative_to(each)]
+    return str(min(inside or [file], key=lambda each: len(each.parts)))
 
 
 def digests_of(names: Iterable[str], folders: Sequence[Path]) -> Digests:

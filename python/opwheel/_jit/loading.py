@@ -33,6 +33,7 @@ _OF_EVERY_MODULE = ("__name__", "__loader__", "__package__", "__spec__")
 # Reentrant, since a module's initialiser can run Python that uses another extension.
 _lock = threading.RLock()
 _loaded: dict[str, Contents] = {}
+_registered_by: dict[str, Names] = {}
 
 
 def _target(recipe: Recipe) -> Target:
@@ -83,8 +84,16 @@ def _is_open(path: Path) -> bool:
     return True
 
 
+def _conflict(name: str, built: Built) -> str | None:
+    if _is_open(built.path):
+        return None
+    # With its names unknown, those of its earlier build are the best guess.
+    names = built.names or _registered_by.get(name)
+    return next(taken(names), None) if names else None
+
+
 def _load(name: str, built: Built) -> Contents:
-    conflict = built.names and not _is_open(built.path) and next(taken(built.names), None)
+    conflict = _conflict(name, built)
     if conflict:
         raise OpwheelError(
             f"Cannot load {name}: this process already has {conflict}, perhaps from an earlier "
@@ -96,7 +105,8 @@ def _load(name: str, built: Built) -> Contents:
         module = import_module(built.path, built.module) if built.module else None
     except (OSError, ImportError) as error:
         raise OpwheelError(f"Cannot load {name}: {error}") from error
-    contents = _collect(known.added() if isinstance(known, Watch) else known)
+    _registered_by[name] = known.added() if isinstance(known, Watch) else known
+    contents = _collect(_registered_by[name])
     if module:
         own = {key: value for key, value in vars(module).items() if key not in _OF_EVERY_MODULE}
         contents.attributes.update(own)

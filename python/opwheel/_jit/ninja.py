@@ -15,6 +15,7 @@ from pathlib import Path
 
 from .._errors import OpwheelError
 from .._progress import say
+from .compiler import SEARCH_VARIABLES, search_path
 
 _NINJA_OWN_LINE = re.compile(r"\[\d+/\d+\] |FAILED: |ninja: build stopped")
 _LINES_SHOWN = 80
@@ -62,6 +63,9 @@ def _write_file(steps: Sequence[Step], folder: Path) -> None:
         if re.search("[\r\n]", step.shell):
             raise OpwheelError(f"A path or a flag has a line break in it: {step.shell!r}")
         lines += [f"build {step.output}: run", f"  shell = {step.shell.replace('$', '$$')}"]
+    for step in steps:
+        # ninja would take a file of an earlier run, by the same command, to be up to date.
+        (folder / step.output).unlink(missing_ok=True)
     (folder / "build.ninja").write_bytes(os.fsencode("\n".join([*lines, ""])))
 
 
@@ -81,6 +85,11 @@ def run_steps(steps: Sequence[Step], folder: Path, task: str, verbose: bool) -> 
     _write_file(steps, folder)
     # Temporary files go where they are swept up. Messages are in English, to be searched.
     environment = {**os.environ, "TMPDIR": ".", "LANGUAGE": "C", "NINJA_STATUS": "[%f/%t] "}
+    # Else, with -g, ccache would tell builds apart by their folders, which all differ.
+    environment["CCACHE_NOHASHDIR"] = "1"
+    for name in SEARCH_VARIABLES:
+        if folders := search_path(name):
+            environment[name] = os.pathsep.join(map(str, folders))
     lines = []
     with subprocess.Popen(
         command,

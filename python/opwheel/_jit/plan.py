@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import platform
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +14,11 @@ from .._cache import digest, key_of, this_system
 from .._errors import OpwheelError
 from .._libtorch import Libtorch
 from .._version import __version__
+from .compiler import SEARCH_VARIABLES, search_path
 from .cuda import architecture_flags
-from .recipe import Flags, Recipe, Source
+from .flags import Flags, linker_inputs
+from .recipe import Recipe, Source
 from .torch_flags import header_folders
-
-_SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,13 @@ class Plan:
     def architectures(self) -> list[str]:
         return architecture_flags(self.cuda_cflags.words, self.target.gpus) * self.needs_nvcc
 
-    def include_dirs(self, flags: Flags) -> list[Path]:
-        """Without torch's own, which users often pass."""
+    def _without_torch(self, folders: Iterable[Path]) -> list[Path]:
+        """Users often pass torch's own, which would be slow to read on every load."""
         of_torch = {folder.resolve() for folder in header_folders(self.target.libtorch)}
-        named = (*self.recipe.include_dirs, *flags.include_dirs)
-        return [folder for folder in named if folder.resolve() not in of_torch]
+        return [folder for folder in folders if folder.resolve() not in of_torch]
+
+    def include_dirs(self, flags: Flags) -> list[Path]:
+        return self._without_torch([*self.recipe.include_dirs, *flags.include_dirs])
 
     @cached_property
     def _folder_lists(self) -> list[list[Path]]:
@@ -71,7 +74,8 @@ class Plan:
         return [
             [source.path.parent for source in self.sources if source.text is None],
             *(self.include_dirs(flags) for flags in both),
-            *(list(flags.other_header_dirs) for flags in both),
+            *(self._without_torch(flags.other_header_dirs) for flags in both),
+            self._without_torch([*search_path("CPATH"), *search_path("CPLUS_INCLUDE_PATH")]),
         ]
 
     @cached_property
@@ -81,8 +85,8 @@ class Plan:
 
     @cached_property
     def flag_files(self) -> set[str]:
-        every = self.recipe.cflags, self.cuda_cflags, self.recipe.ldflags
-        return {str(file) for flags in every for file in flags.files}
+        files = [*self.recipe.cflags.files, *self.cuda_cflags.files]
+        return set(map(str, [*files, *linker_inputs(self.recipe.ldflags.words)]))
 
     @cached_property
     def key(self) -> str:
@@ -96,7 +100,7 @@ class Plan:
             [(source.path.name, digest(text)) for source, text in self.sources.items()],
             [[self.folders.index(folder) for folder in each] for each in self._folder_lists],
             flags,
-            [os.environ.get(name, "") for name in _SEARCH_VARIABLES],
+            [list(map(str, search_path(name))) for name in SEARCH_VARIABLES],
             [target.with_cuda, self.architectures, recipe.keep_intermediates],
             [str(target.libtorch.build), target.libtorch.identity],
             target.python and target.python.tag,

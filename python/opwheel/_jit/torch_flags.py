@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import subprocess
 import sys
 from pathlib import Path
 
@@ -37,26 +36,20 @@ def library_files(libtorch: Libtorch, *names: str) -> list[Path]:
     return [libtorch.library_dir / f"lib{name}{LIBRARY_SUFFIX}" for name in names]
 
 
-def _preprocess(compiler: Compiler, flags: list[str], text: str) -> str:
-    command = [*compiler.command, *flags, "-x", "c++", "-dM", "-E", "-"]
-    child = subprocess.run(command, input=text, capture_output=True, text=True, errors="replace")
-    return child.stdout if child.returncode == 0 else ""
-
-
 def threading_flags(libtorch: Libtorch, compiler: Compiler) -> list[str]:
     """For compiling alone. No OpenMP runtime is linked, so that libtorch's own serves."""
     config = (libtorch.include_dir / "ATen/Config.h").read_text()
     if "#define AT_PARALLEL_OPENMP 1" not in config:
         return ["-DAT_PARALLEL_NATIVE"] if "#define AT_PARALLEL_NATIVE 1" in config else []
     flags = ["-DAT_PARALLEL_OPENMP"]
-    if "__clang__" not in _preprocess(compiler, [], ""):
+    if "__clang__" not in compiler.preprocess(["-dM"], "").stdout:
         return [*flags, "-fopenmp"]
     # GCC's code runs on every runtime, and Clang's only on LLVM's and Intel's. This spelling is
     # the one that Apple's Clang takes too.
     openmp = ["-Xclang", "-fopenmp"]
     has_runtime = any(any(libtorch.library_dir.glob(name)) for name in ("libomp*", "libiomp5*"))
     includes = system_includes(header_folders(libtorch))
-    if has_runtime and _preprocess(compiler, [*openmp, *includes], "#include <omp.h>\n"):
+    if has_runtime and not compiler.preprocess([*openmp, *includes], "#include <omp.h>").returncode:
         return [*flags, *openmp]
     say("Clang cannot use this torch's OpenMP, so at::parallel_for will use one thread. GCC can.")
     return flags

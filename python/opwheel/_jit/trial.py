@@ -8,10 +8,12 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -23,18 +25,60 @@ _TIMEOUT_SECONDS = 600
 _LINES_SHOWN = 6
 
 
+class _ChildDied(Exception):
+    pass
+
+
+def _mapped_libraries() -> set[str]:
+    try:
+        maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
+    except OSError:
+        return set()
+    return set(re.findall(r"^\S+ r-x\S .*? (/.*)", maps, re.MULTILINE))
+
+
+def _open_all(paths: tuple[str, ...]) -> None:
+    """In rounds, since one may load only after another."""
+    for _ in paths:
+        for path in paths:
+            with suppress(OSError):
+                ctypes.CDLL(path)
+
+
 def _in_child(report: str, library: str, module: str, *loaded_before: str) -> None:
-    for each in loaded_before:
-        with suppress(OSError):
-            ctypes.CDLL(each)
-    watch, names = Watch(Path(library)), None
+    _open_all(loaded_before)
+    path, found = Path(library), {}
+    watch, before = Watch(path), _mapped_libraries()
     # An exception does no harm, and may come only from what this process lacks.
-    with suppress(Exception):
-        open_library(Path(library))
-        if module:
-            import_module(Path(library), module)
-        names = watch.added()
-    Path(report).write_text(json.dumps(names))
+    with suppress(OSError):
+        open_library(path)
+        brought = sorted(_mapped_libraries() - before - {str(path.resolve())})
+        with suppress(Exception):
+            if module:
+                import_module(path, module)
+        found = {"names": watch.added(), "brought": brought}
+    Path(report).write_text(json.dumps(found))
+
+
+def _run_child(library: Path, module: str | None, loaded_before: list[str]) -> dict[str, Any]:
+    report = library.parents[1] / "trial.json"
+    report.unlink(missing_ok=True)
+    command = [sys.executable, "-m", __name__, str(report), str(library), module or ""]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    child = subprocess.run(
+        [*command, *loaded_before],
+        cwd=report.parent,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=_TIMEOUT_SECONDS,
+    )
+    with suppress(OSError, ValueError):
+        return json.loads(report.read_text())
+    said = child.stderr.partition("\nException raised from")[0].strip().splitlines()
+    raise _ChildDied("\n".join([f"(status {child.returncode})", *said[-_LINES_SHOWN:]]))
 
 
 def _loaded_here() -> list[str]:
@@ -44,39 +88,33 @@ def _loaded_here() -> list[str]:
     return [*([str(ours)] if ours else []), *sorted(torch.ops.loaded_libraries)]
 
 
-def _cause(child: subprocess.CompletedProcess[str]) -> str:
-    said = child.stderr.partition("\nException raised from")[0].strip().splitlines()
-    return "\n".join([f"(status {child.returncode})", *said[-_LINES_SHOWN:]])
+def _names(library: Path, module: str | None) -> Names | None:
+    # Alone first, since an earlier build of it may be among the others. But it may need them.
+    try:
+        found = _run_child(library, module, [])
+    except _ChildDied as alone:
+        if not _loaded_here():
+            raise
+        try:
+            return _run_child(library, module, _loaded_here()).get("names")
+        except _ChildDied:
+            raise alone from None
+    # What the libraries that it links register is not its own.
+    if found.get("brought"):
+        found = _run_child(library, module, found["brought"])
+    return found.get("names")
 
 
 def try_loading(library: Path, module: str | None, task: str) -> Names | None:
     """None if the library cannot be loaded there, but does no harm."""
-    folder = library.parents[1]
-    report = folder / "names.json"
-    command = [sys.executable, "-m", __name__, str(report), str(library), module or ""]
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    # Alone first, since an earlier build of it may be among the others. But it may need them.
-    others, causes = _loaded_here(), []
-    for loaded_before in [[], others] if others else [[]]:
-        try:
-            child = subprocess.run(
-                [*command, *loaded_before],
-                cwd=folder,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=_TIMEOUT_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise OpwheelError(
-                f"Cannot {task}: the library had not loaded after {_TIMEOUT_SECONDS} s"
-            ) from None
-        with suppress(OSError, ValueError):
-            return json.loads(report.read_text())
-        causes.append(_cause(child))
-    raise OpwheelError(f"Cannot {task}: loading the library ends the process {causes[0]}")
+    try:
+        return _names(library, module)
+    except _ChildDied as death:
+        raise OpwheelError(f"Cannot {task}: loading the library ends the process {death}") from None
+    except subprocess.TimeoutExpired:
+        raise OpwheelError(
+            f"Cannot {task}: the library had not loaded after {_TIMEOUT_SECONDS} s"
+        ) from None
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,8 +40,12 @@ def _compilers(plan: Plan) -> dict[str, str]:
     return {**found, "nvcc": program_identity(toolkit.nvcc)} if toolkit else found
 
 
-def _make(plan: Plan, staging: Path) -> str:
-    """Gives the entry's name."""
+def _is_changed(file: Path, since: float) -> bool:
+    return not file.exists() or file.stat().st_ctime >= since
+
+
+def _make(plan: Plan, staging: Path, known: set[str]) -> str:
+    """Gives the entry's name. `known` collects the headers that attempts have read."""
     from .commands import Commands
 
     recipe, task = plan.recipe, plan.recipe.task
@@ -50,17 +55,21 @@ def _make(plan: Plan, staging: Path) -> str:
         toolkit = find_toolkit()
     say(f"building {recipe.name} for {plan.target.libtorch.build}")
 
+    start = time.time()
     names, texts = headers.scan(plan.sources.values(), plan.folders)
-    before = headers.digests_of(names | plan.flag_files, plan.folders)
+    before = headers.digests_of(names | plan.flag_files | known, plan.folders)
     commands = Commands(plan, compiler, toolkit, staging)
-    depfiles = commands.compile(texts)
-    module = commands.module_name()
-    library = commands.link(is_module=module is not None)
+    files = commands.compile(texts) - {source.path for source in plan.sources}
+    read = {headers.name_of(file, plan.folders): file for file in files}
+    library, module = commands.link()
 
-    read = [headers.read_by_compiler(depfile, plan.folders) for depfile in depfiles]
-    after = headers.digests_of(set(before).union(*read), plan.folders)
-    is_edited = any(source.read(task) != text for source, text in plan.sources.items())
-    if is_edited or any(after[name] != before[name] for name in before):
+    known.update(read)
+    after = headers.digests_of({*before, *read}, plan.folders)
+    if (
+        any(source.read(task) != text for source, text in plan.sources.items())
+        or any(after[name] != before[name] for name in before)
+        or any(_is_changed(read[name], start) for name in read.keys() - before.keys())
+    ):
         raise _EditedMeanwhile
 
     facts: dict[str, Any] = {"compilers": compilers, "headers": after, "module": module}
@@ -75,7 +84,7 @@ def _make(plan: Plan, staging: Path) -> str:
     return key_of(compilers, after)
 
 
-def _find_or_make(plan: Plan) -> Built:
+def _find_or_make(plan: Plan, known: set[str]) -> Built:
     recipe = plan.recipe
     folder = (recipe.cache or cache_folder() / "extensions") / f"{recipe.identifier}-{plan.key}"
     compilers = _compilers(plan)
@@ -88,15 +97,18 @@ def _find_or_make(plan: Plan) -> Built:
     def find() -> Path | None:
         return next((entry for entry in entries_in(folder) if is_sealed(entry, is_current)), None)
 
-    entry = make_once(folder / ".work", recipe.task, find, lambda at: folder / _make(plan, at))
-    library, facts = read_entry(entry)
+    def make(staging: Path) -> Path:
+        return folder / _make(plan, staging, known)
+
+    library, facts = read_entry(make_once(folder / ".work", recipe.task, find, make))
     return Built(library, facts["module"], facts.get("names"))
 
 
 def build_user_library(recipe: Recipe, target: Target) -> Built:
+    known: set[str] = set()
     for _ in range(_ATTEMPTS):
         try:
-            return _find_or_make(Plan(recipe, target))
+            return _find_or_make(Plan(recipe, target), known)
         except _EditedMeanwhile:
             say(f"the sources of {recipe.name} changed during the build")
     raise OpwheelError(f"Cannot {recipe.task}: its sources keep changing during the build")
