@@ -48,7 +48,9 @@ def _prerequisites(depfile: Path) -> Iterator[Path]:
 
 
 def _nearest(file: Path, folders: Iterable[Path]) -> int:
-    return max((len(each.parts) for each in folders if file.is_relative_to(each)), default=0)
+    # By parts, since Path.is_relative_to takes seconds over torch's thousands of headers.
+    lengths = (len(each.parts) for each in folders if file.parts[: len(each.parts)] == each.parts)
+    return max(lengths, default=0)
 
 
 def read_by_compiler(build: Path, folders: Sequence[Path], others: Sequence[Path]) -> set[Path]:
