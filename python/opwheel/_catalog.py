@@ -91,18 +91,29 @@ def source_folder() -> Path | None:
     return next((file.parent for file in _package_files("source/recipe.json")), None)
 
 
+def _root_of_built_libraries() -> Path:
+    return cache_folder() / "libraries"
+
+
 def folder_of_built_libraries(sources: Path) -> Path:
     files = sorted(file for file in sources.rglob("*") if file.is_file())
     key = key_of(this_system(), [digest_of_file(file) for file in files])
-    return cache_folder() / "libraries" / f"{__version__}-{key}"
+    return _root_of_built_libraries() / f"{__version__}-{key}"
 
 
 def built_libraries() -> dict[Library, str]:
     """Those built here from this release's sources, each with the identity of its libtorch."""
     sources = source_folder()
     try:
-        entries = entries_in(folder_of_built_libraries(sources)) if sources else []
+        # Most users have built nothing, and are spared reading the sources.
+        if not sources or not entries_in(_root_of_built_libraries()):
+            return {}
     except OpwheelError:  # there is no cache
         return {}
+    entries = entries_in(folder_of_built_libraries(sources))
     sealed = dict(map(read_entry, filter(is_sealed, entries)))
     return {library: sealed[library.path]["libtorch"] for library in _described(sealed)}
+
+
+def all_libraries() -> list[Library]:
+    return [*installed_libraries(), *built_libraries()]

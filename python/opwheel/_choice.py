@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import shlex
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from ._bare_libtorch import read_folder
 from ._catalog import (
     Library,
+    all_libraries,
     built_libraries,
     fetchable_pin,
     installed_libraries,
@@ -31,8 +33,7 @@ class Choice:
 
 
 def explain(problem: str, torch: TorchBuild, remedy: str) -> OpwheelError:
-    libraries = [*installed_libraries(), *built_libraries()]
-    present = [f"\n  {each.path.name}: {each.serves}" for each in libraries]
+    present = [f"\n  {each.path.name}: {each.serves}" for each in all_libraries()]
     return OpwheelError(
         f"{problem}.\nFound: {torch}\nLibraries present:{''.join(present) or ' none'}\n"
         f"To mend this, run: {remedy}"
@@ -70,13 +71,16 @@ def _installed_libtorch() -> Libtorch | None:
         return None
 
 
-def _choose(torch: TorchBuild, preferred_binding: str, libtorch: Libtorch | None) -> Choice | None:
+def _choose(
+    torch: TorchBuild, preferred_binding: str, find_libtorch: Callable[[], Libtorch | None]
+) -> Choice | None:
     """Among pins: one built here for this very libtorch, the wheel's, any built here."""
     fitting = [library for library in installed_libraries() if library.fits(torch)]
     built: dict[Library, str] = {}
     if preferred_binding != "stable" or all(each.binding != "stable" for each in fitting):
         built = {each: identity for each, identity in built_libraries().items() if each.fits(torch)}
-    identity = libtorch.identity if built and libtorch else None
+    libtorch = find_libtorch() if built else None
+    identity = libtorch.identity if libtorch else None
 
     def rank(each: Library) -> tuple[bool, bool, int]:
         origin = 1 if each not in built else 0 if built[each] == identity else 2
@@ -107,7 +111,7 @@ def choose_for_python(may_build: bool = True) -> Choice:
     torch = imported_torch()
     named = os.environ.get("OPWHEEL_LIBRARY")
     if not named:
-        choice = _choose(torch, "stable", _installed_libtorch())
+        choice = _choose(torch, "stable", _installed_libtorch)
         return choice or _build_for_python(torch, may_build)
     path = Path(named).expanduser().absolute()
     try:
@@ -119,7 +123,7 @@ def choose_for_python(may_build: bool = True) -> Choice:
 
 def choose_for_host(torch: TorchBuild, libtorch: Libtorch | None = None) -> Choice:
     """Pinned where it fits, since without Python only that one has gradients."""
-    if choice := _choose(torch, "pinned", libtorch):
+    if choice := _choose(torch, "pinned", lambda: libtorch):
         return choice
     require_supported(torch, matrix())
     if libtorch:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import json
-import sys
 from pathlib import Path
 
 from ._catalog import cmake_folder
@@ -15,6 +14,7 @@ from ._errors import OpwheelError
 from ._inspect import custom_ops, render_ops
 from ._libtorch import TorchBuild, parse_minor
 from ._model_files import CODE_LIMIT, UnreadableModel
+from ._progress import say
 from ._version import __version__
 
 
@@ -36,18 +36,17 @@ def _path(arguments: argparse.Namespace) -> int:
         print(cmake_folder() if arguments.cmake else choose_for_python().library.path)
         return 0
     if choice.library.binding == "stable":
-        print(
-            f"opwheel: no pinned library fits {choice.torch}. "
+        say(
+            f"no pinned library fits {choice.torch}. "
             "This is the stable one, which has no gradients without Python. "
-            "`opwheel build`, with the same options, makes a pinned one.",
-            file=sys.stderr,
+            "`opwheel build`, with the same options, makes a pinned one."
         )
     print(choice.library.path)
     return 0
 
 
 def _build(arguments: argparse.Namespace) -> int:
-    from ._jit.command import build
+    from ._jit.cli import build
 
     print(build(arguments, _named_torch(arguments)))
     return 0
@@ -126,7 +125,7 @@ def main() -> int:
     try:
         return arguments.run(arguments)
     except OpwheelError as error:
-        print(f"opwheel: {error}", file=sys.stderr)
+        say(str(error))
         return 2 if isinstance(error, UnreadableModel) else 1
     except KeyboardInterrupt:
         return 130

@@ -70,16 +70,22 @@ def _own_attributes(original: Any) -> Items:
     }
 
 
-def _dict_like(original: Any, old: Items, new: Items) -> Any:
+def _dict_to_fill(original: Any, base: Any) -> Any:
     kind = type(original)
-    base: Any = OrderedDict if isinstance(original, OrderedDict) else dict
-    if inspect.isfunction(getattr(kind, "__copy__", None)) and copy.copy(original) is not original:
+    if inspect.isfunction(getattr(kind, "__copy__", None)):
         made = copy.copy(original)
-    elif kind.__dictoffset__ and vars(original) is original:
+        if made is not original:  # a frozen dict gives itself
+            return made
+    if kind.__dictoffset__ and vars(original) is original:
         made = dict.__new__(kind)
         object.__setattr__(made, "__dict__", made)
-    else:
-        made = _with_attributes(base.__new__(kind), _own_attributes(original))
+        return made
+    return _with_attributes(base.__new__(kind), _own_attributes(original))
+
+
+def _dict_like(original: Any, old: Items, new: Items) -> Any:
+    base: Any = OrderedDict if isinstance(original, OrderedDict) else dict
+    made = _dict_to_fill(original, base)
     # Some dicts keep each item as an attribute too.
     mirrored = (
         name for name, each in attributes_of(original).items() if old.get(name, old) is each

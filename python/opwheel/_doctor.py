@@ -6,7 +6,7 @@ import platform
 import sys
 from dataclasses import dataclass, field
 
-from ._catalog import built_libraries, installed_libraries
+from ._catalog import all_libraries
 from ._choice import choose_for_python
 from ._errors import OpwheelError
 from ._libtorch import imported_torch
@@ -27,8 +27,7 @@ class Report:
 
 
 def _examine(report: Report) -> None:
-    libraries = [*installed_libraries(), *built_libraries()]
-    report.libraries = {str(each.path): each.serves for each in libraries}
+    report.libraries = {str(each.path): each.serves for each in all_libraries()}
     report.torch = str(imported_torch())
     choose_for_python(may_build=False)
 

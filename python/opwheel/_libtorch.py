@@ -57,12 +57,6 @@ def require_supported(torch: TorchBuild, matrix: dict[str, Any]) -> None:
         raise OpwheelError(f"{torch} is too old: {oldest} is the oldest that works")
 
 
-def torch_folder() -> Path | None:
-    """The installed torch package, found without importing it."""
-    spec = importlib.util.find_spec("torch")
-    return Path(spec.origin).parent if spec and spec.origin else None
-
-
 def imported_torch() -> TorchBuild:
     try:
         import torch
@@ -107,7 +101,8 @@ def inspect_libtorch(folder: Path) -> Libtorch:
 
 
 def installed_libtorch() -> Libtorch:
-    folder = torch_folder()
-    if not folder:
+    """That of the installed torch, which is not imported."""
+    spec = importlib.util.find_spec("torch")
+    if not spec or not spec.origin:
         raise OpwheelError("torch is not installed. Install it, or give --torch or --libtorch.")
-    return inspect_libtorch(folder)
+    return inspect_libtorch(Path(spec.origin).parent)

@@ -33,7 +33,9 @@ def _find(name: str, folder: str | None = None) -> Path | None:
 
 def _behind_launcher(program: Path) -> Path:
     """ccache poses as a compiler through a link, and runs the next of that name on PATH."""
-    candidates = [program, *(_find(program.name, folder) for folder in os.get_exec_path())]
+    if program.resolve().name not in _LAUNCHERS:
+        return program
+    candidates = (_find(program.name, folder) for folder in os.get_exec_path())
     real = (each for each in candidates if each and each.resolve().name not in _LAUNCHERS)
     return next(real, program)
 

@@ -24,9 +24,13 @@ from .torch_flags import (
 
 
 def _compile_and_link(
-    sources: Path, libtorch: Libtorch, folder: Path, task: str, verbose: bool
+    compiler: tuple[str, ...],
+    sources: Path,
+    libtorch: Libtorch,
+    folder: Path,
+    task: str,
+    verbose: bool,
 ) -> Path:
-    compiler = require_compiler(task).command
     recipe = json.loads((sources / "recipe.json").read_text())
     (major, minor), abi = libtorch.build.minor, libtorch.build.abi
     info = {**recipe["build_info"], "torch": f"{major}.{minor}", "abi": abi}
@@ -77,10 +81,10 @@ def build_own_library(libtorch: Libtorch, verbose: bool = False) -> Path:
     entry = built / libtorch.identity
 
     def make(staging: Path) -> Path:
-        require_compiler(task)
+        compiler = require_compiler(task).command
         say(f"building its library for {libtorch.build}. This takes a few minutes, once.")
         start = time.monotonic()
-        library = _compile_and_link(sources, libtorch, staging, task, verbose)
+        library = _compile_and_link(compiler, sources, libtorch, staging, task, verbose)
         seal(library, {"libtorch": libtorch.identity})
         say(f"built {entry / library.name} in {time.monotonic() - start:.0f} s")
         return entry

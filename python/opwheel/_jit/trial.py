@@ -93,10 +93,11 @@ def _names(library: Path, module: str | None) -> Names | None:
     try:
         found = _run_child(library, module, [])
     except _ChildDied as alone:
-        if not _loaded_here():
+        others = _loaded_here()
+        if not others:
             raise
         try:
-            return _run_child(library, module, _loaded_here()).get("names")
+            return _run_child(library, module, others).get("names")
         except _ChildDied:
             raise alone from None
     # What the libraries that it links register is not its own.
