@@ -53,10 +53,11 @@ def command(shop, *arguments, **variables):
 @pytest.fixture(scope="module")
 def first_use(wheel):
     """One process is killed in mid-build, and then two start at once."""
-    killed = wheel.start(USE)
-    wait_until(lambda: wheel.compiles() or killed.poll() is not None)
-    os.killpg(killed.pid, signal.SIGKILL)
+    os.killpg(wheel.start_held(USE).pid, signal.SIGKILL)
     both = [wheel.start(USE) for _ in range(2)]
+    # With a warm ccache the build would be over before the other process had to wait.
+    wait_until(lambda: any("waiting" in each.said() or each.poll() is not None for each in both))
+    wheel.hold.unlink()
     return [(printed_by(each), each.said()) for each in both]
 
 

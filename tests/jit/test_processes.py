@@ -134,7 +134,6 @@ def test_two_ranks_build_once_and_train_as_one_process_does(shop):
     result = run(*torchrun, *script, "two", GLOO_SOCKET_IFNAME="lo")
     output_of(result)
     assert result.stderr.count("opwheel: building leaky") == 1
-    assert result.stderr.count("opwheel: waiting for process") == 1
 
     output_of(run(sys.executable, *script, "one"))
     output_of(run(sys.executable, script[0], "", "reference"))
