@@ -14,6 +14,7 @@ from ._autocast import register_autocast
 from ._autograd import register_gradients
 from ._choice import Choice, build_command, choose_for_python, explain
 from ._errors import OpwheelError
+from ._fakes import register_fake, supports_compilers
 from ._installation import reinstall_command
 from ._native import NativeLibrary
 from ._table import Table, find_op, namespace_of
@@ -54,6 +55,8 @@ def _add_missing_wiring(table: Table) -> None:
             register_gradients(op)
         if op["autocast_like"] >= 0 and "\nAutocastCPU" not in kernels:
             register_autocast(op)
+        if supports_compilers() and "\nMeta:" not in kernels:
+            register_fake(op)
 
 
 def load_ops() -> Loaded:

@@ -1,0 +1,50 @@
+"""Fake kernels: the shapes and dtypes of each op's results, for torch.compile and torch.export.
+
+They check only what they read. The real kernel checks the rest when the compiled model runs.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from .._libtorch import imported_torch
+from .._table import Op, defaults_of, find_op, fragment
+from . import points, scatter, sparse, vision  # noqa: F401  (they fill KERNELS)
+from .shapes import KERNELS, BadShapeError
+
+
+def supports_compilers() -> bool:
+    return imported_torch().minor >= (2, 10)
+
+
+def _check_one_device(overload: Any, arguments: tuple[Any, ...]) -> None:
+    """One meta tensor is enough to send a call here, and the others' values would be lost."""
+    tensors = {
+        declared.name: value
+        for declared, value in zip(overload._schema.arguments, arguments)
+        if isinstance(value, torch.Tensor) and declared.name != "seed"
+    }
+    on_meta = [name for name, tensor in tensors.items() if tensor.device.type == "meta"]
+    for name, tensor in tensors.items():
+        if on_meta and name not in on_meta:
+            raise BadShapeError(f"{on_meta[0]} is on meta, but {name} is on {tensor.device}")
+
+
+def register_fake(op: Op) -> None:
+    name, overload = op["name"], find_op(op["name"]).default
+    shapes_of = KERNELS.get(name.partition("::")[2])
+    if shapes_of is None:
+        return
+    defaults = defaults_of(overload)
+
+    def kernel(*given: Any) -> Any:
+        arguments = given + defaults[len(given) :]
+        try:
+            _check_one_device(overload, arguments)
+            return shapes_of(*arguments)
+        except BadShapeError as error:
+            raise RuntimeError(f"{name}: {error}") from None
+
+    torch.library.register_fake(name, kernel, lib=fragment("opwheel"))
