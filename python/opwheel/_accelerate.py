@@ -17,11 +17,13 @@ from ._aliases import import_upstream
 from ._errors import OpwheelError
 from ._loader import load_ops
 from ._table import find_op
+from ._untraced import untraced
 
 _ours = torch.ops.opwheel
 _lock = threading.Lock()
 
 
+@untraced
 def _box_iou_rotated(boxes1: Tensor, boxes2: Tensor) -> Tensor:
     return _ours.box_iou_rotated(boxes1, boxes2).float()
 
@@ -29,6 +31,7 @@ def _box_iou_rotated(boxes1: Tensor, boxes2: Tensor) -> Tensor:
 # Each of these drops the sizes that ours read from `grad`.
 
 
+@untraced
 def _roi_align_backward(grad: Tensor, rois: Tensor, scale: float, *rest: Any) -> Tensor:
     _, _, images, _, height, width, sampling_ratio, aligned = rest
     return _ours._roi_align_backward(
@@ -36,21 +39,25 @@ def _roi_align_backward(grad: Tensor, rois: Tensor, scale: float, *rest: Any) ->
     )
 
 
+@untraced
 def _roi_pool_backward(grad: Tensor, rois: Tensor, argmax: Tensor, *rest: Any) -> Tensor:
     *_, images, _, height, width = rest
     return _ours._roi_pool_backward(grad, rois, argmax, images, height, width)
 
 
+@untraced
 def _ps_roi_align_backward(grad: Tensor, rois: Tensor, *rest: Any) -> Tensor:
     _, scale, _, _, sampling_ratio, images, _, height, width = rest
     return _ours._ps_roi_align_backward(grad, rois, scale, images, height, width, sampling_ratio)
 
 
+@untraced
 def _ps_roi_pool_backward(grad: Tensor, rois: Tensor, *rest: Any) -> Tensor:
     _, scale, _, _, images, _, height, width = rest
     return _ours._ps_roi_pool_backward(grad, rois, scale, images, height, width)
 
 
+@untraced
 def _deform_conv2d(
     input: Tensor, weight: Tensor, offset: Tensor, mask: Tensor, bias: Tensor, *rest: Any
 ) -> Tensor:
@@ -60,6 +67,7 @@ def _deform_conv2d(
     )
 
 
+@untraced
 def _deform_conv2d_backward(
     grad: Tensor, input: Tensor, weight: Tensor, offset: Tensor, mask: Tensor, *rest: Any
 ) -> tuple[Tensor, ...]:

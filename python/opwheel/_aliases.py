@@ -12,6 +12,7 @@ from ._errors import OpwheelError
 from ._formulas import evaluate
 from ._out import store
 from ._table import Alias, defaults_of, find_op, fragment, namespace_of
+from ._untraced import untraced
 
 
 def requested_namespaces(aliases: list[Alias]) -> list[str]:
@@ -57,6 +58,7 @@ def define_in_python(alias: Alias) -> None:
     name = library.define(schema, "CONSERVATIVE" if alias["is_random"] else "")
     defaults = defaults_of(find_op(alias["name"]).default)
 
+    @untraced
     def kernel(*given: Any) -> Any:
         slots = given + defaults[len(given) :]
         out = slots[alias["out"]] if alias["out"] >= 0 else None

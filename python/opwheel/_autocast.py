@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from ._table import Op, defaults_of, find_op, fragment, namespace_of
+from ._untraced import untraced
 
 # As torch's autocast, it leaves float64 alone.
 _CASTABLE = (torch.float32, torch.float16, torch.bfloat16)
@@ -29,6 +30,7 @@ def register_autocast(op: Op) -> None:
     defaults = defaults_of(overload)
     autocast_key = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastCPU)
 
+    @untraced
     def kernel(*given: Any) -> Any:
         like = (given + defaults[len(given) :])[op["autocast_like"]]
         with torch._C._ExcludeDispatchKeyGuard(autocast_key):

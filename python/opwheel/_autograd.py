@@ -12,6 +12,7 @@ from torch.autograd import forward_ad
 
 from ._formulas import as_tuple, evaluate, used_slots
 from ._table import Op, defaults_of, find_op, fragment, namespace_of
+from ._untraced import untraced
 
 
 def register_gradients(op: Op) -> None:
@@ -39,6 +40,7 @@ def register_gradients(op: Op) -> None:
         ctx.set_materialize_grads(False)
         return results
 
+    @untraced
     def backward(ctx: Any, *grads: torch.Tensor | None) -> tuple[Any, ...]:
         grad = next((each for each in grads if each is not None), None)
         slots, needed = [*ctx.slots, grad], ctx.needs_input_grad
@@ -55,6 +57,7 @@ def register_gradients(op: Op) -> None:
     methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
     function: Any = type(name.replace("::", "_"), (torch.autograd.Function,), methods)
 
+    @untraced
     def kernel(*given: Any) -> Any:
         arguments = given + defaults[len(given) :]
         inputs = [arguments[i] for i in used_by if arguments[i] is not None]

@@ -19,7 +19,8 @@ def store(op: str, result: Tensor, out: Optional[Tensor]) -> Tensor:
             f"but has shape {list(out.shape)}"
         )
     for dim in range(out.dim()):
-        if out.size(dim) > 1 and out.stride(dim) == 0 and out.numel() > 0:
+        # The stride first: a compiler knows it even where the size depends on values.
+        if out.stride(dim) == 0 and out.size(dim) > 1 and out.numel() > 0:
             raise RuntimeError(
                 f"opwheel::{op}: out is expanded along dimension {dim}, so it cannot be written to"
             )

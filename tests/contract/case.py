@@ -70,6 +70,18 @@ def without(sample, *names):
     return {name: value for name, value in sample.items() if name not in names}
 
 
+def map_tensors(function, sample, names=None):
+    return {
+        name: function(value) if torch.is_tensor(value) and name in (names or sample) else value
+        for name, value in sample.items()
+    }
+
+
+def column_major(tensor):
+    reverse = list(reversed(range(tensor.dim())))
+    return tensor.permute(reverse).contiguous().permute(reverse)
+
+
 def gradient_of(function, like, grad):
     """The transpose of a linear `function`, applied to `grad`."""
     point = torch.zeros_like(like, requires_grad=True)

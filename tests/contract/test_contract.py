@@ -7,7 +7,8 @@ import torch
 from torch.autograd import forward_ad
 
 from contract.all_cases import CASES
-from contract.case import FLOATS, as_tuple
+from contract.case import FLOATS, as_tuple, column_major, map_tensors
+from opwheel._fakes import supports_compilers
 from opwheel._loader import load_ops
 from support.calls import first_dtype
 
@@ -28,13 +29,6 @@ def for_cases_and_dtypes(keep=lambda case, dtype: True):
 
 def run(case, sample):
     return as_tuple(getattr(torch.ops.opwheel, case.op)(**sample))
-
-
-def map_tensors(function, sample, names=None):
-    return {
-        name: function(value) if torch.is_tensor(value) and name in (names or sample) else value
-        for name, value in sample.items()
-    }
 
 
 def widened(tensor):
@@ -119,11 +113,6 @@ def test_samples_include_empty_input(case):
 
 def every_other_element(tensor):
     return torch.stack([torch.ones_like(tensor), tensor], -1)[..., 1]
-
-
-def column_major(tensor):
-    reverse = list(reversed(range(tensor.dim())))
-    return tensor.permute(reverse).contiguous().permute(reverse)
 
 
 def unaligned(tensor):
@@ -258,15 +247,25 @@ def with_shrunken_storage(tensor):
 @pytest.mark.parametrize(
     "spoil, pattern",
     [
-        (lambda tensor: tensor.to("meta"), "is on meta"),
         (lambda tensor: tensor.to_sparse(), "must be a dense tensor"),
         (with_shrunken_storage, "has shape .*, but its storage holds"),
         (lambda tensor: tensor.to(torch.complex64), "must be .*, but is complex64"),
     ],
-    ids=["device", "layout", "storage", "dtype"],
+    ids=["layout", "storage", "dtype"],
 )
 def test_each_tensor_is_checked(case, spoil, pattern):
     good = next(iter(case.samples(first_dtype(case))))
     for name in [name for name, value in good.items() if torch.is_tensor(value)]:
         with pytest.raises(RuntimeError, match=rf"opwheel::{case.op}: .*{name}\)? {pattern}"):
             run(case, map_tensors(spoil, good, [name]))
+
+
+@for_cases()
+def test_each_tensor_s_device_is_checked(case):
+    good = next(iter(case.samples(first_dtype(case))))
+    names = [name for name, value in good.items() if torch.is_tensor(value)]
+    for name in names:
+        # Where its only tensor is on meta, the call asks for shapes: see tests/compile.
+        if not supports_compilers() or set(names) - {"seed"} != {name}:
+            with pytest.raises(RuntimeError, match=rf"opwheel::{case.op}: .*{name}\)? is on meta"):
+                run(case, map_tensors(lambda tensor: tensor.to("meta"), good, [name]))

@@ -11,6 +11,7 @@ import torch
 
 from .._libtorch import imported_torch
 from .._table import Op, defaults_of, find_op, fragment
+from .._untraced import untraced
 from . import points, scatter, sparse, vision  # noqa: F401  (they fill KERNELS)
 from .shapes import KERNELS, BadShapeError
 
@@ -24,11 +25,12 @@ def _check_one_device(overload: Any, arguments: tuple[Any, ...]) -> None:
     tensors = {
         declared.name: value
         for declared, value in zip(overload._schema.arguments, arguments)
-        if isinstance(value, torch.Tensor) and declared.name != "seed"
+        if isinstance(value, torch.Tensor)
     }
     on_meta = [name for name, tensor in tensors.items() if tensor.device.type == "meta"]
     for name, tensor in tensors.items():
-        if on_meta and name not in on_meta:
+        # A seed is always drawn on the CPU.
+        if on_meta and name not in on_meta and name != "seed":
             raise BadShapeError(f"{on_meta[0]} is on meta, but {name} is on {tensor.device}")
 
 
@@ -39,6 +41,7 @@ def register_fake(op: Op) -> None:
         return
     defaults = defaults_of(overload)
 
+    @untraced
     def kernel(*given: Any) -> Any:
         arguments = given + defaults[len(given) :]
         try:

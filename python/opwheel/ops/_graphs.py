@@ -1,16 +1,15 @@
 """Random matchings and walks on a graph that is given as a list of edges."""
 
-from typing import Optional, Tuple, Union
+from typing import List, Optional, Tuple, Union
 
 import torch
 from torch import Tensor
 
 from .._seed import new_seed
+from ._compiling import as_size, is_compiling
 
 
 def _highest(op: str, name: str, nodes: Tensor, num_nodes: Optional[int]) -> int:
-    if nodes.is_floating_point():
-        raise ValueError(f"opwheel::{op}: {name} must hold integers, but is {nodes.dtype}")
     if nodes.numel() == 0:
         return -1
     lowest, highest = int(nodes.min()), int(nodes.max())
@@ -29,12 +28,22 @@ def _check_like_row(op: str, name: str, per_edge: Tensor, row: Tensor) -> None:
         )
 
 
-def _count_nodes(op: str, row: Tensor, col: Tensor, num_nodes: Optional[int]) -> int:
-    """These checks come before the op's, since sorting the edges needs them."""
-    _check_like_row(op, "col", col, row)
+def _count_nodes(op: str, lists: List[Tensor], num_nodes: Optional[int]) -> int:
+    """`lists` is row, col and perhaps start. Sorting the edges needs these checks done first."""
+    names = ["row", "col", "start"]
+    _check_like_row(op, "col", lists[1], lists[0])
     if num_nodes is not None and num_nodes < 0:
         raise ValueError(f"opwheel::{op}: num_nodes must not be negative, but is {num_nodes}")
-    highest = max(_highest(op, "row", row, num_nodes), _highest(op, "col", col, num_nodes))
+    for i, nodes in enumerate(lists):
+        if nodes.is_floating_point():
+            raise ValueError(f"opwheel::{op}: {names[i]} must hold integers, but is {nodes.dtype}")
+    if is_compiling():
+        # A graph cannot branch on values, so the ops are left to refuse a bad node.
+        if num_nodes is not None:
+            return num_nodes
+        counts = torch.cat([nodes.flatten().long() + 1 for nodes in lists])
+        return as_size(torch.cat([counts, counts.new_zeros(1)]).max())
+    highest = max([_highest(op, names[i], nodes, num_nodes) for i, nodes in enumerate(lists)])
     return highest + 1 if num_nodes is None else num_nodes
 
 
@@ -52,7 +61,7 @@ def graclus_cluster(
     Returns:
         For each node, the lower of its own number and its partner's.
     """
-    nodes = _count_nodes("graclus_cluster", row, col, num_nodes)
+    nodes = _count_nodes("graclus_cluster", [row, col], num_nodes)
     if weight is None:
         shuffled = torch.randperm(row.size(0), device=row.device)
         row, col = row[shuffled], col[shuffled]
@@ -92,12 +101,11 @@ def random_walk(
     Returns:
         The nodes, [S, walk_length + 1]; and if asked for, the edges, [S, walk_length].
     """
-    nodes = _count_nodes("random_walk", row, col, num_nodes)
-    nodes = max(nodes, _highest("random_walk", "start", start, num_nodes) + 1)
+    nodes = _count_nodes("random_walk", [row, col, start], num_nodes)
     if coalesced:
         order = (row.long() * nodes + col).sort(stable=True)[1]
         row, col = row[order], col[order]
-    elif bool((row[1:] < row[:-1]).any()):
+    elif not is_compiling() and bool((row[1:] < row[:-1]).any()):
         raise ValueError("opwheel::random_walk: row must be sorted, since coalesced is False")
     rowptr = torch.ops.opwheel.ind2ptr(row, nodes)
     walks, edges = torch.ops.opwheel.random_walk(rowptr, col, start, walk_length, p, q, new_seed())
