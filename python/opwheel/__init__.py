@@ -16,6 +16,7 @@ from ._version import __version__
 if TYPE_CHECKING:
     from . import compat as compat
     from . import nested as nested
+    from . import onnx as onnx
     from . import ops as ops
     from ._jit.api import load_extension, load_inline
 
@@ -79,7 +80,7 @@ def library_path() -> Path:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name in ("compat", "nested", "ops"):
+        if name in ("compat", "nested", "onnx", "ops"):
             return importlib.import_module(f".{name}", __name__)
         if name in ("load_extension", "load_inline"):
             return getattr(importlib.import_module("._jit.api", __name__), name)

@@ -1,0 +1,129 @@
+"""Which translation each op has, and how one is called."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Callable, TypeVar
+
+import torch
+
+from .._errors import OpwheelError
+from .._formulas import evaluate
+from .._loader import load_ops
+from .._table import Alias, defaults_of, find_op
+from ._graph import CannotExportError, Graph, Value
+from ._lowerings import LOWERINGS, LOWEST_OPSET
+
+Translation = Callable[..., Any]
+T = TypeVar("T", bound=Translation)
+
+USER_OPS: dict[str, Translation] = {}
+USER_FUNCTIONS: dict[type, Translation] = {}
+
+
+class ExportError(OpwheelError):
+    """An op cannot be exported, or the export does not compute what the model does."""
+
+
+def register(target: Any) -> Callable[[T], T]:
+    """A decorator that gives an op or an autograd Function its form in ONNX, for both exporters.
+
+    The decorated function gets a Graph and the arguments of `target`, with a Value in place of
+    each tensor. It returns a Value for each result. A later registration replaces an earlier one.
+
+    Args:
+        target: "namespace::op", what torch.ops has under that name, or a subclass of
+            torch.autograd.Function.
+    """
+    table: dict[Any, Translation] = USER_OPS
+    if isinstance(target, type) and issubclass(target, torch.autograd.Function):
+        table = USER_FUNCTIONS
+    elif isinstance(target, torch._ops.OpOverload):
+        target = target._schema.name
+    elif isinstance(target, torch._ops.OpOverloadPacket):
+        target = target._qualified_op_name
+    elif not isinstance(target, str) or not all(target.partition("::")):
+        raise TypeError(
+            "opwheel.onnx.register: target must be 'namespace::op', an op of torch.ops or a "
+            f"subclass of torch.autograd.Function, but is {target!r}"
+        )
+
+    def add(translation: T) -> T:
+        table[target] = translation
+        return translation
+
+    return add
+
+
+def aliases() -> dict[str, Alias]:
+    return {alias["name"]: alias for alias in load_ops().table["aliases"]}
+
+
+def op_names() -> list[str]:
+    ours = [op["name"] for op in load_ops().table["ops"]]
+    return list(dict.fromkeys([*ours, *aliases(), *USER_OPS]))
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except CannotExportError as error:
+        raise ExportError(f"Cannot export {name} to ONNX: {error}") from None
+
+
+def as_results(returned: Any) -> list[Value]:
+    results = list(returned) if isinstance(returned, (list, tuple)) else [returned]
+    if not results or not all(isinstance(each, Value) for each in results):
+        raise CannotExportError(f"its translation must return Values, but gave {returned!r}")
+    return results
+
+
+def _translate(name: str, graph: Graph, arguments: Sequence[Any], opset: int) -> Any:
+    if name in USER_OPS:
+        return USER_OPS[name](graph, *arguments)
+    alias = aliases().get(name)
+    if alias:
+        # An installed upstream package may be older, and lack the last arguments.
+        arguments = in_order(torch._C.parse_schema(alias["schema"]), arguments, {})
+        forwarded = [_forwarded(formula, name, arguments) for formula in alias["arguments"]]
+        forwarded += defaults_of(find_op(alias["op"]).default)[len(forwarded) :]
+        return _translate(alias["op"], graph, forwarded, opset)
+    if name not in LOWERINGS:
+        raise CannotExportError(
+            "it has no form in standard operators. opwheel.onnx.register can give it one"
+        )
+    if opset < LOWEST_OPSET:
+        raise CannotExportError(f"opset_version must be {LOWEST_OPSET} or higher, but is {opset}")
+    return LOWERINGS[name](graph, *arguments)
+
+
+def _forwarded(formula: Any, name: str, arguments: Sequence[Any]) -> Any:
+    """An upstream name's argument for our op. A lowering asks of a seed only if there is one."""
+    if formula["kind"] == "choice":
+        flag = arguments[formula["value"]]
+        if isinstance(flag, Value):
+            raise CannotExportError(f"{flag.name} must be a constant, but the model computes it")
+        return _forwarded(formula["operands"][0 if flag else 1], name, arguments)
+    return True if formula["kind"] == "new_seed" else evaluate(formula, name, arguments)
+
+
+def translate(
+    schema: Any, graph: Graph, arguments: Sequence[Any], opset: int | None = None
+) -> list[Value]:
+    """`opset` is the file's, where the exporter will convert the graph to it."""
+    for declared, argument in zip(schema.arguments, arguments):
+        if isinstance(argument, Value):
+            argument.name = declared.name
+    results = as_results(_translate(schema.name, graph, arguments, opset or graph.opset))
+    if len(results) != len(schema.returns):
+        raise CannotExportError(
+            f"it has {len(schema.returns)} results, but its translation gave {len(results)}"
+        )
+    return results
+
+
+def in_order(schema: Any, given: Sequence[Any], named: dict[str, Any]) -> list[Any]:
+    rest = schema.arguments[len(given) :]
+    return [*given, *(named.get(each.name, each.default_value) for each in rest)]

@@ -1,0 +1,51 @@
+"""Hands the translations to the dynamo exporter, which works on torch.export's graphs."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, Callable
+
+import onnxscript
+from onnxscript import ir
+from torch.utils._pytree import tree_map_only
+
+from .._table import find_op
+from ._catalog import USER_OPS, in_order, naming, op_names, translate
+from ._graph import Value
+from ._ir_graph import IrGraph
+
+# The exporter's optimizer renames no value, so names must differ across one model at least.
+_numbers = itertools.count()
+
+
+def current_graph() -> IrGraph:
+    recorder: Any = onnxscript.evaluator.default()
+    return IrGraph(recorder.opset.version, recorder.nodes, _numbers)
+
+
+def handed_back(results: Sequence[Value]) -> list[Any]:
+    """The exporter renames each, so none may be an argument, and wants its own class of values."""
+    return [onnxscript.opset18.Identity(each.raw) for each in results]
+
+
+def _entry(overload: Any, opset: int | None) -> Callable[..., Any]:
+    def translation(*given: Any, **named: Any) -> Any:
+        graph, schema = current_graph(), overload._schema
+        arguments = tree_map_only(ir.Value, graph.wrap, in_order(schema, given, named))
+        with naming(schema.name):
+            results = handed_back(translate(schema, graph, arguments, opset))
+        return results[0] if len(results) == 1 else tuple(results)
+
+    return translation
+
+
+def translation_table(opset: int | None) -> dict[Any, Callable[..., Any]]:
+    """Other upstream names dissolve into our ops, but the exporter has its own for torchvision's."""
+    table = {}
+    for name in op_names():
+        op = find_op(name)
+        if op is not None and (name in USER_OPS or name.startswith(("opwheel::", "torchvision::"))):
+            overloads = [getattr(op, each) for each in op.overloads()]
+            table.update({overload: _entry(overload, opset) for overload in overloads})
+    return table

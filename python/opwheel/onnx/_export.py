@@ -1,0 +1,143 @@
+"""Runs torch's exporters with our translations."""
+
+from __future__ import annotations
+
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from .._fakes import supports_compilers
+from .._loader import load_ops
+from ._catalog import USER_FUNCTIONS, ExportError
+from ._interception import OpCalls
+from ._lowerings import LOWEST_OPSET
+from ._models import in_signature_order, loaded
+from ._patching import patch
+from ._script_repairs import with_repairs
+from ._torchscript import as_symbolic_method, register_symbolics
+from ._verify import verify as verify_file
+
+# torch's exporters keep global state, and so do the patches below.
+_lock = threading.RLock()
+
+
+def _ours_among_causes(error: BaseException | None) -> ExportError | None:
+    while error is not None and not isinstance(error, ExportError):
+        error = error.__cause__
+    return error
+
+
+@contextmanager
+def translations(opset_version: int | None = None) -> Iterator[dict[Any, Any]]:
+    """Within this, plain torch.onnx.export knows opwheel's ops and those that were registered.
+
+    The dynamo exporter also needs what this gives, as its `custom_translation_table`.
+
+    Args:
+        opset_version: The one given to the dynamo exporter, if any.
+    """
+    load_ops()
+    with _lock, ExitStack() as undo:
+        register_symbolics(undo)
+        for function, translation in USER_FUNCTIONS.items():
+            patch(undo, function, "symbolic", as_symbolic_method(function, translation))
+        table: dict[Any, Any] = {}
+        errors: list[ExportError] = []
+        call_op = None
+        if supports_compilers():
+            from ._dynamo import translation_table
+            from ._stand_ins import StandIns, stand_in_op, translate_stand_in
+
+            stand_ins = StandIns(max(opset_version or 0, LOWEST_OPSET), undo)
+            stand_ins.replace_forwards()
+            table = {**translation_table(opset_version), stand_in_op(): translate_stand_in}
+            errors, call_op = stand_ins.errors, stand_ins.call_op
+        try:
+            with OpCalls(call_op):
+                yield table
+        except Exception as error:
+            # The dynamo exporter buries an error under pages of advice.
+            ours = errors[0] if errors else _ours_among_causes(error)
+            if ours is None:
+                raise
+            raise ours from ours.__cause__
+        if errors:
+            raise errors[0]
+
+
+def _is_script(model: Any) -> bool:
+    return isinstance(model, (torch.jit.ScriptModule, torch.jit.ScriptFunction))
+
+
+def _takes_dynamo(model: Any, dynamo: bool | None) -> bool:
+    if _is_script(model):
+        return False
+    if isinstance(model, torch.export.ExportedProgram):
+        dynamo = True
+    if dynamo and not supports_compilers():
+        raise ExportError(
+            f"The dynamo exporter needs torch 2.10 or later, but this is {torch.__version__}. "
+            "Pass a module and dynamo=False"
+        )
+    return supports_compilers() if dynamo is None else dynamo
+
+
+def export(
+    model: Any,
+    args: Any = (),
+    path: Any = None,
+    *,
+    dynamo: bool | None = None,
+    verify: bool = False,
+    **options: Any,
+) -> Any:
+    """torch.onnx.export, for models that use opwheel's ops or the upstream names for them.
+
+    Args:
+        model: A module, an ExportedProgram, a TorchScript module or function, or the path of a
+            TorchScript file.
+        args: Example arguments.
+        path: Where the ONNX file goes; torch calls this `f`, which works too.
+        dynamo: Which exporter. By default the dynamo one, from torch 2.10 on. TorchScript always
+            takes the older one.
+        verify: Run the export in onnxruntime, and compare it with the model. See `verify`.
+        options: Any other argument of torch.onnx.export.
+
+    Returns:
+        What torch.onnx.export does: an ONNXProgram from the dynamo exporter, and else None.
+
+    Raises:
+        ExportError: An op or the opset cannot be exported, or the results differ.
+    """
+    if path is None:
+        path = options.pop("f", None)
+    model = loaded(model)
+    dynamo = _takes_dynamo(model, dynamo)
+    if not dynamo and path is None:
+        raise TypeError("opwheel.onnx.export: the TorchScript exporter needs a path")
+    if options.get("opset_version") is None and not supports_compilers():
+        options["opset_version"] = LOWEST_OPSET
+    if not dynamo and options.get("kwargs"):
+        options["kwargs"] = in_signature_order(model, options["kwargs"])
+    # The older exporter runs the model, which may write to its arguments.
+    examples = tree_map_only(torch.Tensor, torch.clone, (args, options.get("kwargs")))
+    with translations(options.get("opset_version")) as table, warnings.catch_warnings():
+        if dynamo:
+            own = options.get("custom_translation_table") or {}
+            options["custom_translation_table"] = {**table, **own}
+        else:
+            warnings.filterwarnings("ignore", "You are using the legacy TorchScript-based")
+            path = os.fspath(path) if isinstance(path, os.PathLike) else path
+        # The exporter runs a script, which with torch_sparse may lack what gradients need.
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not _is_script(model)):
+            program = torch.onnx.export(with_repairs(model), args, path, dynamo=dynamo, **options)
+    if verify:
+        exported = path if program is None or options.get("export_params", True) else None
+        verify_file(model, examples[0], exported or program, kwargs=examples[1])
+    return program

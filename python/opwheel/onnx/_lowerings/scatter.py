@@ -1,0 +1,119 @@
+"""The scatter family."""
+
+from __future__ import annotations
+
+import torch
+
+from .._graph import CannotExportError, Graph, Size, Value
+from .arrays import (
+    at_least,
+    concat,
+    full,
+    highest,
+    lowers,
+    static,
+    take,
+    where,
+    widened,
+)
+from .groups import Groups, accumulate, extreme, lined_up, reduce_segments, segments
+
+
+def _checked_dim(dim: int, src: Value) -> int:
+    if src.known_rank is None:
+        return static("dim", dim)
+    if not -src.rank <= static("dim", dim) < src.rank:
+        raise CannotExportError(f"dim is {dim}, but src has {src.rank} dimensions")
+    return dim % src.rank
+
+
+@lowers("scatter_sum", "sum")
+@lowers("scatter_mean", "floor_mean")
+@lowers("scatter_mul", "mul")
+@lowers("scatter_min", "min")
+@lowers("scatter_max", "max")
+def scatter(
+    how: str,
+    g: Graph,
+    src: Value,
+    index: Value,
+    dim: int,
+    initial: Value | None,
+    dim_size: Size | None,
+) -> list[Value]:
+    dim = _checked_dim(dim, src)
+    if initial is not None:
+        dim_size = initial.size(dim)
+    elif dim_size is None:
+        dim_size = highest(index) + 1
+    groups = Groups(lined_up(index, src, dim), dim, dim_size)
+    if how in ("min", "max"):
+        values, *others = extreme(how, src, groups, initial, None)
+    else:
+        values, others = accumulate(how, src, groups, initial), []
+    return [each.with_rank(src.known_rank) for each in (values.to(src.dtype), *others)]
+
+
+@lowers("segment_sum_coo", "sum")
+@lowers("segment_mean_coo", "mean")
+@lowers("segment_min_coo", "min")
+@lowers("segment_max_coo", "max")
+def segment_coo(
+    how: str, g: Graph, src: Value, index: Value, initial: Value | None, dim_size: Size | None
+) -> list[Value]:
+    return scatter(how, g, src, index, index.rank - 1, initial, dim_size)
+
+
+@lowers("segment_sum_csr", "sum")
+@lowers("segment_mean_csr", "mean")
+@lowers("segment_min_csr", "min")
+@lowers("segment_max_csr", "max")
+def segment_csr(how: str, g: Graph, src: Value, indptr: Value) -> list[Value]:
+    dim = indptr.rank - 1
+    groups = segments(indptr, src.size(dim), src, dim)
+    return [each.with_rank(src.known_rank) for each in reduce_segments(how, src, groups, src.dtype)]
+
+
+@lowers("_gather")
+def gather(g: Graph, src: Value, index: Value, dim: int, size: Size | None, mean: bool) -> Value:
+    dim = _checked_dim(dim, src)
+    if size is None and index.known_rank == 1 and not static("mean", mean):
+        return take(src, index.to(torch.int64), dim).with_rank(src.known_rank)
+    groups = Groups(lined_up(index, src, dim), dim, src.size(dim))
+    size = groups.index.size(dim) if size is None else size
+    values = widened(src)
+    if static("mean", mean):
+        values /= at_least(groups.populations(size), 1).to(values.dtype)
+    return groups.spread(values, size).to(src.dtype).with_rank(src.known_rank)
+
+
+@lowers("gather_coo")
+def gather_coo(g: Graph, src: Value, index: Value) -> Value:
+    return gather(g, src, index, index.rank - 1, None, False)
+
+
+def _is_in_a_segment(groups: Groups) -> Value:
+    return (groups.index > 0) & (groups.index + 1 < groups.count)
+
+
+@lowers("gather_csr")
+def gather_csr(g: Graph, src: Value, indptr: Value, initial: Value | None) -> Value:
+    dim, values = indptr.rank - 1, widened(src)
+    size = at_least(highest(indptr), 0) if initial is None else initial.size(dim)
+    groups = segments(indptr, size, src, dim)
+    zeros = full(g, 0, values.dtype, groups.resized(src, 1))
+    result = groups.spread(concat(dim, zeros, values, zeros), size)
+    if initial is not None:
+        result = where(_is_in_a_segment(groups), result, initial.to(values.dtype))
+    return result.to(src.dtype).with_rank(src.known_rank)
+
+
+@lowers("softmax_csr")
+def softmax_csr(g: Graph, src: Value, ptr: Value, dim: int) -> Value:
+    dim, values = _checked_dim(dim, src), widened(src)
+    size = src.size(dim)
+    groups = segments(ptr.with_rank(1), size, src, dim)
+    largest = groups.combine("max", groups.filled(src, float("-inf"), values.dtype), values)
+    weights = g.op("Exp", values - groups.spread(largest, size))
+    shares = weights / groups.spread(accumulate("sum", weights, groups, None), size)
+    return where(_is_in_a_segment(groups), shares, 0).to(src.dtype).with_rank(src.known_rank)
