@@ -5,7 +5,7 @@ PYTHON ?= python3
 MICROMAMBA ?= micromamba
 WERROR ?= OFF
 OPWHEEL_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/opwheel
-# Recorded models for `make test-hosts`, which hold other people's code and so stay outside.
+# Recorded models for test-hosts and test-onnx, which hold other people's code and so stay outside.
 MODELS ?= $(wildcard ../shared/models)
 export OPWHEEL_CACHE MICROMAMBA
 # These would send a build or a test to another torch or library than the target means.
@@ -31,11 +31,14 @@ with_dotnet = PATH="$(ENVS)/dotnet/lib/dotnet:$(DEV):$$PATH" DOTNET_ROOT="$(ENVS
   DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1 DOTNET_NOLOGO=1 \
   DOTNET_GENERATE_ASPNET_CERTIFICATE=0 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 \
   MSBUILDDISABLENODEREUSE=1 UseSharedCompilation=false
+RECORDED_ONNX = $(if $(MODELS),tests/onnx_export/test_recorded_models.py --models "$(MODELS)")
+ONNX_TESTS = $(addprefix tests/onnx_export/test_,ops.py awkward_values.py export.py own_ops.py) \
+  $(RECORDED_ONNX)
 # A pattern that matches nothing stays as it is, and so fails the tests.
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
 
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
-.PHONY: test-jit
+.PHONY: test-compile test-onnx test-jit
 .PHONY: java dotnet hosts-wheel schemas lint format bench bench-rotated bench-load stable-on-newest clean
 .NOTPARALLEL:
 
@@ -51,7 +54,7 @@ test: install-dev host-dev
 	$(call step,Testing the C++ host)
 	$(call pytest,dev) tests/hosts/test_cpp.py --host "$(call host,dev)"
 
-test-all: test test-newest test-oldest test-upstream test-jit test-install test-hosts
+test-all: test test-newest test-oldest test-upstream test-compile test-onnx test-jit test-install test-hosts
 
 test-newest: stable-on-newest
 	$(call step,Testing the same stable library on torch 2.16)
@@ -76,6 +79,15 @@ test-upstream: install-dev install-upstream host-upstream
 	  --upstream-packages torch_scatter,torch_sparse,torchvision \
 	  --upstream-packages pyg_lib,torch_cluster,torch_spline_conv
 	$(call pytest,dev) tests/upstream/test_oracle.py --oracle "$(ENVS)/upstream/bin/python"
+
+test-onnx: stable-on-newest install-upstream
+	$(call step,Testing ONNX export)
+	$(call pytest,dev) $(ONNX_TESTS) -n 2
+	$(call step,Testing ONNX export on torch 2.16 and beside torchvision)
+	$(call pytest,newest) $(ONNX_TESTS) -n 2 -k "not at_fixed_sizes and not (test_ops and torchscript)"
+	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/onnx_export/test_torchvision.py
+	$(call step,Testing ONNX export on torch 2.7.1)
+	$(call pytest,upstream) tests/onnx_export/test_awkward_values.py $(RECORDED_ONNX)
 
 test-jit: stable-on-newest install-oldest install-upstream host-dev env-nvcc
 	$(call step,Testing just-in-time builds)

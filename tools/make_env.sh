@@ -39,7 +39,8 @@ case $name in
     ;;
   newest)
     venv
-    install torch==2.16.0 -r "$tools/requirements-test.txt"
+    install torch==2.16.0 pytest-xdist -r "$tools/requirements-test.txt" \
+      -r "$tools/requirements-onnx.txt"
     # Kept apart, since most tests need the upstream names to be free.
     install --upgrade --no-deps --target "$folder/upstream" 'torchvision==0.29.*' pillow
     ;;
@@ -50,7 +51,8 @@ case $name in
   upstream)
     conda python=3.11 pip 'pytorch=2.7.1=cpu*' torchvision pytorch_scatter pytorch_sparse \
       pytorch_cluster pytorch_spline_conv pyg-lib
-    install 'torch_geometric==2.8.*' scipy -r "$tools/requirements-test.txt"
+    install 'torch_geometric==2.8.*' scipy -r "$tools/requirements-test.txt" \
+      -r "$tools/requirements-onnx.txt"
     ;;
   nvcc)
     conda cuda-nvcc-tools=12.8 cuda-nvcc-dev_linux-64=12.8 cuda-cudart-dev=12.8 cuda-cudart-static=12.8

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Callable, TypeVar
@@ -56,6 +57,7 @@ def register(target: Any) -> Callable[[T], T]:
     return add
 
 
+@functools.cache
 def aliases() -> dict[str, Alias]:
     return {alias["name"]: alias for alias in load_ops().table["aliases"]}
 

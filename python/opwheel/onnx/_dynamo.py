@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 from collections.abc import Sequence
 from typing import Any, Callable
 
 import onnxscript
-from onnxscript import ir
+from onnxscript import evaluator, ir
 from torch.utils._pytree import tree_map_only
 
 from .._table import find_op
@@ -20,7 +21,7 @@ _numbers = itertools.count()
 
 
 def current_graph() -> IrGraph:
-    recorder: Any = onnxscript.evaluator.default()
+    recorder: Any = evaluator.default()
     return IrGraph(recorder.opset.version, recorder.nodes, _numbers)
 
 
@@ -37,11 +38,13 @@ def _entry(overload: Any, opset: int | None) -> Callable[..., Any]:
             results = handed_back(translate(schema, graph, arguments, opset))
         return results[0] if len(results) == 1 else tuple(results)
 
+    # torch 2.10 prefers its own translation unless each parameter of ours fits the op's schema.
+    translation.__signature__ = inspect.Signature()  # type: ignore[attr-defined]
     return translation
 
 
 def translation_table(opset: int | None) -> dict[Any, Callable[..., Any]]:
-    """Other upstream names dissolve into our ops, but the exporter has its own for torchvision's."""
+    """Other upstream names dissolve into our ops, but the exporter keeps torchvision's."""
     table = {}
     for name in op_names():
         op = find_op(name)

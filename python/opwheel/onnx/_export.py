@@ -19,7 +19,6 @@ from ._interception import OpCalls
 from ._lowerings import LOWEST_OPSET
 from ._models import in_signature_order, loaded
 from ._patching import patch
-from ._script_repairs import with_repairs
 from ._torchscript import as_symbolic_method, register_symbolics
 from ._verify import verify as verify_file
 
@@ -136,7 +135,7 @@ def export(
             path = os.fspath(path) if isinstance(path, os.PathLike) else path
         # The exporter runs a script, which with torch_sparse may lack what gradients need.
         with torch.set_grad_enabled(torch.is_grad_enabled() and not _is_script(model)):
-            program = torch.onnx.export(with_repairs(model), args, path, dynamo=dynamo, **options)
+            program = torch.onnx.export(model, args, path, dynamo=dynamo, **options)
     if verify:
         exported = path if program is None or options.get("export_params", True) else None
         verify_file(model, examples[0], exported or program, kwargs=examples[1])

@@ -151,7 +151,7 @@ def type_variables(parameters: Sequence[Any], count: int) -> list[str]:
 
 def _checked_attributes(schema: Any, given: dict[str, Any]) -> dict[str, Any]:
     """Drops TorchScript's type suffixes, and makes floats of ints where floats are due."""
-    attributes = {}
+    attributes: dict[str, Any] = {}
     for key, value in given.items():
         if isinstance(value, Value):
             raise CannotExportError(f"the attribute {key} must be a constant, but is computed")

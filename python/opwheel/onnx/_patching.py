@@ -1,9 +1,9 @@
-"""Changes a class for the length of an export."""
+"""Changes a class or a module for the length of an export."""
 
 from contextlib import ExitStack
 
 
-def patch(undo: ExitStack, owner: type, name: str, value: object) -> None:
+def patch(undo: ExitStack, owner: object, name: str, value: object) -> None:
     if name in vars(owner):
         undo.callback(setattr, owner, name, vars(owner)[name])
     else:

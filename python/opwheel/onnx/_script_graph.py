@@ -94,7 +94,9 @@ class ScriptGraph(Graph):
         for is_there in True, False:
             block = node.addBlock()
             self._context = dataclasses.replace(outer, block=block)
-            inner = self.wrap(self._context.op("OptionalGetElement", optional)) if is_there else None
+            inner = (
+                self.wrap(self._context.op("OptionalGetElement", optional)) if is_there else None
+            )
             results = [self.op("Identity", each).with_rank(each.known_rank) for each in then(inner)]
             for each in results:
                 block.registerOutput(self.unwrap(each))
@@ -113,9 +115,10 @@ class ScriptGraph(Graph):
     def _add_loop(
         self, inputs: Sequence[Value], body: Callable[[list[Value]], list[Value]]
     ) -> list[Value]:
-        # The exporter takes the first trip's shapes for those of all, unless it cannot work them out.
+        # The exporter takes the first trip's shapes for those of all, unless they are hidden.
         hidden = [
-            self.op("Reshape", each, self.op("Abs", each.sizes()), allowzero=1) for each in inputs[2:]
+            self.op("Reshape", each, self.op("Abs", each.sizes()), allowzero=1)
+            for each in inputs[2:]
         ]
         outer = self._context
         node = outer.op("Loop", *[each.raw for each in (*inputs[:2], *hidden)]).node()

@@ -1,8 +1,4 @@
-"""Rewrites what the upstream packages' Python leaves in TorchScript, and the exporter cannot take.
-
-torch_cluster builds its pointers with `cumsum(..., out=)`, and PyTorch Geometric multiplies through
-torch's own CSR tensors.
-"""
+"""Rewrites what the older exporter would refuse or get wrong in models that use our ops."""
 
 from __future__ import annotations
 
@@ -10,6 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+
+from ._catalog import ExportError, aliases, op_names
 
 _SPARSE_CSR = 2  # c10::Layout
 _SPMM = {"sum": "sum", "mean": "mean", "amin": "min", "amax": "max", "min": "min", "max": "max"}
@@ -29,16 +27,65 @@ def _insert(graph: Any, before: Any, kind: str, inputs: list[Any], results: int 
     return node.outputsAt(0)
 
 
-def _split_out(graph: Any, node: Any) -> None:
+def _constant(graph: Any, before: Any, value: Any) -> Any:
+    with graph.insert_point_guard(before):
+        return graph.insertConstant(value)
+
+
+def _split_cumsum(graph: Any, node: Any) -> None:
+    """torch_cluster builds its pointers with `cumsum(..., out=)`."""
     *inputs, out = node.inputs()
-    result = _insert(graph, node, node.kind(), inputs)
-    with graph.insert_point_guard(node):
-        blocking = graph.insertConstant(False)
-    node.output().replaceAllUsesWith(_insert(graph, node, "aten::copy_", [out, result, blocking]))
+    copied = [out, _insert(graph, node, node.kind(), inputs), _constant(graph, node, False)]
+    node.output().replaceAllUsesWith(_insert(graph, node, "aten::copy_", copied))
     node.destroy()
 
 
+def _split_out(graph: Any, node: Any, position: int) -> None:
+    """The exporter knows nothing of a custom op's writes, and would drop them."""
+    inputs = list(node.inputs())
+    out, none = inputs[position], _constant(graph, node, None)
+    if not isinstance(out.type(), torch.TensorType):
+        raise ExportError(
+            f"Cannot export {node.kind()} to ONNX: only the running model knows if `out` is None"
+        )
+    inputs[position] = _insert(graph, node, "aten::clone", [out, none])
+    result = _insert(graph, node, node.kind(), inputs, node.outputsSize())
+    node.replaceAllUsesWith(result.node())
+    copied = _insert(graph, node, "aten::copy_", [out, result, _constant(graph, node, False)])
+    result.replaceAllUsesAfterNodeWith(copied.node(), copied)
+    node.destroy()
+
+
+def _is_view(value: Any) -> bool:
+    schemas = torch._C._jit_get_schemas_for_operator(value.node().kind())
+    # These give their argument itself if it fits already, and the exporter takes them for copies.
+    is_conversion = value.node().kind() in ("aten::to", "aten::contiguous", "aten::detach")
+    return not is_conversion and any(
+        result.alias_info and not result.alias_info.is_write
+        for schema in schemas
+        for result in schema.returns
+    )
+
+
+def _write_through_slices(copy: Any) -> None:
+    """The exporter follows a write back through a slice only if both are on one line of code."""
+    out, result = copy.inputsAt(0), copy.inputsAt(1)
+    if not _is_view(out):
+        return
+    copy.output().replaceAllUsesWith(result)
+    out.replaceAllUsesAfterNodeWith(copy, result)
+    while _is_view(out):
+        if out.node().kind() not in ("aten::slice", "aten::select"):
+            raise ExportError(
+                f"Cannot export {result.node().kind()} to ONNX: `out` is a view made by "
+                f"{out.node().kind()}, which the TorchScript exporter cannot write through"
+            )
+        out.node().copyMetadata(copy)
+        out = out.node().inputsAt(0)
+
+
 def _multiply_with_ours(graph: Any, node: Any) -> None:
+    """PyTorch Geometric multiplies through torch's own CSR tensors."""
     sparse, dense, *reduce = node.inputs()
     how = _SPMM.get(reduce[0].toIValue()) if reduce else "sum"
     maker = sparse.node()
@@ -50,6 +97,7 @@ def _multiply_with_ours(graph: Any, node: Any) -> None:
         is_csr = layout == _SPARSE_CSR
     if how and is_csr:
         inputs = [*list(maker.inputs())[:3], dense]
+        inputs[2] = _insert(graph, node, "aten::type_as", [inputs[2], dense])
         results = 2 if how in ("min", "max") else 1
         product = _insert(graph, node, f"opwheel::spmm_{how}", inputs, results)
         node.output().replaceAllUsesWith(product)
@@ -70,23 +118,28 @@ def separate_optional_results(branch: Any) -> None:
                 end.replaceInput(position, copy.output().setType(given.type()))
 
 
-def _repair_for(node: Any) -> Any:
-    if node.kind() == "aten::cumsum" and node.inputsSize() == 4:
-        return _split_out
-    return _multiply_with_ours if node.kind() == "aten::_sparse_mm" else None
+def repair(graph: Any) -> None:
+    torch._C._jit_pass_inline(graph)
+    outs = {name: alias["out"] for name, alias in aliases().items() if alias["out"] >= 0}
 
+    def has_out(node: Any) -> bool:
+        if node.kind() not in outs:
+            return False
+        out = node.inputsAt(outs[node.kind()])
+        is_private = out.node().kind() == "aten::clone" and len(out.uses()) == 1
+        is_private &= out.node().owningBlock() is node.owningBlock()
+        return not is_private and not out.node().mustBeNone()
 
-def with_repairs(model: Any) -> Any:
-    """Gives a repaired copy, or the model itself if it needs none."""
-    if not isinstance(model, torch.jit.ScriptModule):
-        return model
-    if not any(map(_repair_for, _nodes(model.inlined_graph))):
-        return model
-    frozen = torch._C._freeze_module(model._c, preserveParameters=True)
-    graph = frozen._get_method("forward").graph
+    if any(map(has_out, _nodes(graph))):
+        torch._C._jit_pass_constant_propagation(graph)
     for node in _nodes(graph):
-        repair = _repair_for(node)
-        if repair:
-            repair(graph, node)
-    torch._C._jit_pass_dce(graph)
-    return torch.jit._recursive.wrap_cpp_module(frozen)
+        if has_out(node):
+            _split_out(graph, node, outs[node.kind()])
+        elif node.kind() == "aten::cumsum" and node.inputsSize() == 4:
+            _split_cumsum(graph, node)
+        elif node.kind() == "aten::_sparse_mm":
+            _multiply_with_ours(graph, node)
+    writers = {*op_names(), "aten::cumsum"}
+    for node in _nodes(graph):
+        if node.kind() == "aten::copy_" and node.inputsAt(1).node().kind() in writers:
+            _write_through_slices(node)

@@ -58,7 +58,7 @@ def _run(tensors: list[Any], sizes: list[Any], ticket: int) -> list[Any]:
 
 
 def _inferred_types(call: _Call, tensors: list[Any], sizes: list[Any]) -> list[tuple[Any, Any]]:
-    """The dtype and the sizes of each result by ONNX's rules, with None for what they leave open."""
+    """Each result's dtype and sizes by ONNX's rules, with None for what they leave open."""
     nodes: list[Any] = []
     graph, symbols = IrGraph(call.opset, nodes, itertools.count()), {}
 
@@ -125,7 +125,7 @@ def translate_stand_in(tensors: Any, sizes: Any, ticket: int) -> list[Any]:
         return handed_back(as_results(call.translate(graph, arguments)))
 
 
-def _all_functions(base: type = torch.autograd.Function) -> Iterator[type]:
+def _all_functions(base: Any = torch.autograd.Function) -> Iterator[Any]:
     for function in base.__subclasses__():
         yield function
         yield from _all_functions(function)
@@ -158,7 +158,9 @@ class StandIns:
             return stand_in_op()(tensors, sizes, ticket), _calls[ticket].is_tuple
         except Exception as error:
             if not isinstance(error, ExportError):
-                raise self._noted(ExportError(f"Cannot export {name} to ONNX: {error!r}")) from error
+                raise self._noted(
+                    ExportError(f"Cannot export {name} to ONNX: {error!r}")
+                ) from error
             self._noted(error)
             raise
 

@@ -8,18 +8,21 @@ from typing import Any
 
 import torch
 
-from ._catalog import Translation, aliases, as_results, naming, op_names, translate
+from ._catalog import Translation, as_results, naming, op_names, translate
 from ._graph import CannotExportError, Graph, Value
+from ._patching import patch
 from ._script_graph import ScriptGraph
-from ._script_repairs import separate_optional_results
+from ._script_repairs import repair, separate_optional_results
 
 try:
+    from torch.onnx._internal.torchscript_exporter import utils
     from torch.onnx._internal.torchscript_exporter.registration import registry
 except ImportError:  # before torch 2.9
-    from torch.onnx._internal.registration import registry  # type: ignore[no-redef]
+    from torch.onnx import utils
+    from torch.onnx._internal.registration import registry  # type: ignore
 
-# torchvision registers at some of these, and the exporter takes the highest that fits.
-_OPSETS = range(9, 21)
+# What is registered for this one serves all others.
+_BASE_OPSET = 9
 _NUMBERS = {
     "int": (int, torch.int64),
     "SymInt": (int, torch.int64),
@@ -55,29 +58,14 @@ def _as_declared(graph: ScriptGraph, value: Value, kind: Any) -> Value:
     return value.to(_NUMBERS[str(kind)][1]).with_rank(0)
 
 
-def _check_that_only_the_result_is_read(node: Any, position: int) -> None:
-    """The exporter knows nothing of a custom op's writes, so `out` would keep its old values."""
-    out = node.inputsAt(position)
-    maker = out.node()
-    is_fresh = maker.kind().startswith("aten::") and not any(
-        result.alias_info and not result.alias_info.is_write
-        for schema in torch._C._jit_get_schemas_for_operator(maker.kind())
-        for result in schema.returns
-    )
-    is_fresh &= not maker.kind().endswith("_")
-    if not is_fresh or maker.owningBlock() != node.owningBlock() or len(out.uses()) > 1:
-        raise CannotExportError(
-            "it writes to `out`, which the model may read elsewhere. "
-            "Pass a clone and use the result, or call opwheel.ops"
-        )
-
-
 def _schema_of(node: Any) -> Any:
     """The node no longer knows, since the exporter has made tensors of its numbers."""
     schemas = torch._C._jit_get_schemas_for_operator(node.kind())
     fitting = [schema for schema in schemas if len(schema.arguments) == node.inputsSize()]
     if len(fitting) != 1:
-        raise CannotExportError(f"{len(fitting)} of its overloads take {node.inputsSize()} arguments")
+        raise CannotExportError(
+            f"{len(fitting)} of its overloads take {node.inputsSize()} arguments"
+        )
     return fitting[0]
 
 
@@ -99,36 +87,41 @@ def _symbolic(context: Any, *inputs: Any) -> Any:
     node, graph = context.original_node, ScriptGraph(context)
     with naming(node.kind()):
         schema = _schema_of(node)
-        arguments = [_argument(graph, raw, each.type) for raw, each in zip(inputs, schema.arguments)]
-        alias = aliases().get(schema.name)
-        if alias and alias["out"] >= 0 and arguments[alias["out"]] is not None:
-            _check_that_only_the_result_is_read(node, alias["out"])
+        arguments = [
+            _argument(graph, raw, each.type) for raw, each in zip(inputs, schema.arguments)
+        ]
         results = [graph.unwrap(each) for each in _translate(schema, graph, arguments)]
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def _override(undo: ExitStack, name: str, opset: int, symbolic: Any) -> None:
-    group = registry.get_function_group(name)
-    if group is not None and group._functions.overridden(opset):
-        undo.callback(registry.register, name, opset, group.get(opset), custom=True)
+def _override(undo: ExitStack, name: str, symbolic: Any) -> None:
+    """For every opset, though torchvision registers functions of its own for some."""
+    groups = registry._registry
+    if name in groups:
+        undo.callback(groups.__setitem__, name, groups.pop(name))
     else:
-        undo.callback(registry.unregister, name, opset)
-    registry.register(name, opset, symbolic, custom=True)
+        undo.callback(groups.pop, name)
+    registry.register(name, _BASE_OPSET, symbolic, custom=True)
 
 
 def register_symbolics(undo: ExitStack) -> None:
-    for name in op_names():
-        for opset in _OPSETS:
-            _override(undo, name, opset, _symbolic)
+    # Newer torch registers its own functions only when this is imported.
+    importlib.import_module("torch.onnx.symbolic_opset9")
+    convert_branch = registry._registry["prim::If"][_BASE_OPSET]
+    convert_graph = utils._optimize_graph
 
     def branch(context: Any, *inputs: Any, **attributes: Any) -> Any:
         separate_optional_results(context.original_node)
-        return torch_s_branch(context, *inputs, **attributes)
+        return convert_branch(context, *inputs, **attributes)
 
-    # Newer torch registers its own functions only when this is imported.
-    importlib.import_module("torch.onnx.symbolic_opset9")
-    torch_s_branch = registry.get_function_group("prim::If").get(_OPSETS[0])
-    _override(undo, "prim::If", _OPSETS[0], branch)
+    def graph(original: Any, *args: Any, **kwargs: Any) -> Any:
+        repair(original)
+        return convert_graph(original, *args, **kwargs)
+
+    for name in op_names():
+        _override(undo, name, _symbolic)
+    _override(undo, "prim::If", branch)
+    patch(undo, utils, "_optimize_graph", graph)
 
 
 def as_symbolic_method(function: type, translation: Translation) -> Any:

@@ -32,7 +32,9 @@ def _session(exported: Any) -> Any:
     return onnxruntime.InferenceSession(exported, options, providers=["CPUExecutionProvider"])
 
 
-def _ways_to_flatten(model: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Iterator[list[Any]]:
+def _ways_to_flatten(
+    model: Any, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Iterator[list[Any]]:
     """The TorchScript exporter also makes inputs of numbers, and of default arguments."""
     ways = [[*args, *kwargs.values()]]
     with suppress(AttributeError, TypeError, ValueError):
@@ -125,4 +127,6 @@ def verify(
                 equal_nan=True,
             )
         except AssertionError as error:
-            raise ExportError(f"Result {number} of the export is not the model's: {error}") from None
+            raise ExportError(
+                f"Result {number} of the export is not the model's: {error}"
+            ) from None

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 LOWERINGS: dict[str, Callable[..., Any]] = {}
 
-# An intermediate of this many elements is always allowed: fewer would make a loop's steps too short.
+# This many elements are always allowed at a time: fewer would make a loop's steps too short.
 _CHUNK_ELEMENTS = 1 << 21
 
 

@@ -7,7 +7,18 @@ from dataclasses import dataclass
 import torch
 
 from .._graph import Operand, Size, Value
-from .arrays import arange, at_least, full, narrow, reshape, scalar, unsqueeze, vector, where, widened
+from .arrays import (
+    arange,
+    at_least,
+    full,
+    narrow,
+    reshape,
+    scalar,
+    unsqueeze,
+    vector,
+    where,
+    widened,
+)
 
 
 def slots_of(pointers: Value, count: Size) -> Value:

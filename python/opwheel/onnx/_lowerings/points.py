@@ -80,7 +80,7 @@ def _search(
 ) -> Value:
     """Compares a few queries at a time with every source of their clouds.
 
-    `choose` gets [queries, sources] squared distances and which of them count, and gives [2, pairs].
+    `choose` gets [queries, sources] squared distances and which count, and gives [2, pairs].
     """
     ptr_x, ptr_y, batch_x, batch_y = clouds
     dtype = _coordinate_dtype(x, y)

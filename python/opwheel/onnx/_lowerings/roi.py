@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import torch
 
-from .._graph import Graph, Operand, Value
+from .._graph import CannotExportError, Graph, Operand, Value
 from .arrays import (
     all_along,
     arange,
@@ -28,6 +28,7 @@ from .arrays import (
 
 # All four coordinates of a box that lies outside any map, and so pools to 0.
 _NOWHERE = -8
+_FIRST_OPSET_WITHOUT_POOLING = 22
 
 
 def _on_map(g: Graph, rois: Value, scale: Operand, dtype: torch.dtype) -> tuple[Value, Value]:
@@ -50,6 +51,11 @@ def roi_align(
     sampling_ratio: int,
     aligned: bool,
 ) -> Value:
+    if g.opset >= _FIRST_OPSET_WITHOUT_POOLING:
+        raise CannotExportError(
+            f"opset_version must be below {_FIRST_OPSET_WITHOUT_POOLING}, the first whose RoiAlign "
+            f"onnxruntime lacks, but is {g.opset}"
+        )
     features = widened(input)
     images, corners = _on_map(g, rois, spatial_scale, features.dtype)
     ratio = max(static("sampling_ratio", sampling_ratio), 0)
@@ -90,7 +96,7 @@ def _pixels_of_bins(g: Graph, roi: Value, windows: list[Value]) -> tuple[Value, 
 
 
 def _pool_by_loop(
-    g: Graph, features: Value, images: Value, corners: Value, height: int, width: int
+    g: Graph, features: Value, images: Value, corners: Value, lowest: float, height: int, width: int
 ) -> list[Value]:
     count, channels = corners.size(0), features.size(1)
     # Halves round away from 0. Adding 0.5 first would also carry the number just below a half.
@@ -99,9 +105,7 @@ def _pool_by_loop(
     x1, y1, x2, y2 = (take(g.op("Sign", corners) * (whole + away), i, 1) for i in range(4))
     rows = _windows(g, y1, y2, height, features.size(2))
     columns = _windows(g, x1, x2, width, features.size(3))
-    lowest = torch.finfo(features.dtype).min
-    comparable = where(features > lowest, features, lowest)
-    planes = reshape(comparable, features.sizes(0, 2), features.size(2) * features.size(3))
+    planes = reshape(features, features.sizes(0, 2), features.size(2) * features.size(3))
 
     def one_roi(roi: Value) -> list[Value]:
         ys, has_rows = _pixels_of_bins(g, roi, rows)
@@ -120,11 +124,17 @@ def _pool_by_loop(
 def roi_pool(
     g: Graph, input: Value, rois: Value, spatial_scale: Operand, height: int, width: int
 ) -> list[Value]:
-    features, bins = widened(input), (static("pooled_height", height), static("pooled_width", width))
+    features, bins = (
+        widened(input),
+        (static("pooled_height", height), static("pooled_width", width)),
+    )
     images, corners = _on_map(g, rois, spatial_scale, features.dtype)
-    pooled, argmax = _pool_by_loop(g, features, images, corners, *bins)
+    # NaN never wins. As in our kernel, float64 has float32's floor.
+    lowest = max(torch.finfo(input.dtype).min, torch.finfo(torch.float32).min)
+    features = where(features > lowest, features, lowest)
+    pooled, argmax = _pool_by_loop(g, features, images, corners, lowest, *bins)
     # The exporter drops the loop if the argmax is unused. onnxruntime lacks other forms of the op.
-    if features.dtype == torch.float32 and g.opset < 22:
+    if features.dtype == torch.float32 and g.opset < _FIRST_OPSET_WITHOUT_POOLING:
         boxes = concat(1, unsqueeze(images.to(torch.float32), 1), corners)
         pooled = g.op("MaxRoiPool", features, boxes, pooled_shape=bins)
     return [pooled.to(input.dtype).with_rank(4), argmax.to(torch.int32).with_rank(4)]

@@ -113,6 +113,8 @@ def softmax_csr(g: Graph, src: Value, ptr: Value, dim: int) -> Value:
     dim, values = _checked_dim(dim, src), widened(src)
     size = src.size(dim)
     groups = segments(ptr.with_rank(1), size, src, dim)
+    # A member that is alone gets 1 even if it is not finite.
+    values = where(groups.spread(groups.populations(size), size).equals(1), 0, values)
     largest = groups.combine("max", groups.filled(src, float("-inf"), values.dtype), values)
     weights = g.op("Exp", values - groups.spread(largest, size))
     shares = weights / groups.spread(accumulate("sum", weights, groups, None), size)
