@@ -5,7 +5,7 @@ include(../../cmake/Compiler.cmake)
 include(../../cmake/Libtorch.cmake)
 find_libtorch(libtorch "--folder=${OPWHEEL_LIBTORCH}")
 
-add_executable(run_model run_model.cpp)
+add_executable(run_model package.cpp run_model.cpp)
 target_include_directories(run_model PRIVATE ../../csrc/capi)
 target_link_libraries(run_model PRIVATE libtorch::aten ${CMAKE_DL_LIBS})
 if(NOT APPLE)

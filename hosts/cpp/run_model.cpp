@@ -1,4 +1,4 @@
-// Runs a TorchScript file with opwheel's library and no Python.
+// Runs a TorchScript file, or a .pt2 file from AOTInductor, with opwheel's library and no Python.
 //
 // INPUTS is the tuple of the model's arguments, written by torch.save. OUTPUT gets a tuple of all
 // tensors in the result, depth first, for torch.load. With --backward it gets instead the gradient
@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "opwheel.h"
+#include "package.h"
 
 namespace {
 
@@ -88,18 +89,21 @@ void collect_tensors(const c10::IValue& value, std::vector<at::Tensor>& found) {
   }
 }
 
+std::vector<at::Tensor> tensors_among(const std::vector<c10::IValue>& values) {
+  std::vector<at::Tensor> found;
+  for (const c10::IValue& value : values) collect_tensors(value, found);
+  return found;
+}
+
 std::vector<at::Tensor> forward(torch::jit::Module& model,
                                 const std::vector<c10::IValue>& arguments) {
-  std::vector<at::Tensor> results;
-  collect_tensors(model.forward(arguments), results);
-  return results;
+  return tensors_among({model.forward(arguments)});
 }
 
 std::vector<at::Tensor> gradients(torch::jit::Module& model,
                                   const std::vector<c10::IValue>& arguments) {
-  std::vector<at::Tensor> tensors, inputs, sums;
-  for (const c10::IValue& argument : arguments) collect_tensors(argument, tensors);
-  for (const at::Tensor& tensor : tensors) {
+  std::vector<at::Tensor> inputs, sums;
+  for (const at::Tensor& tensor : tensors_among(arguments)) {
     if (tensor.is_floating_point()) inputs.push_back(tensor.requires_grad_());
   }
   for (const at::Tensor& result : forward(model, arguments)) {
@@ -111,6 +115,14 @@ std::vector<at::Tensor> gradients(torch::jit::Module& model,
     if (!found[i].defined()) found[i] = inputs[i].new_zeros(inputs[i].sizes());
   }
   return found;
+}
+
+std::vector<at::Tensor> run(const std::string& path, const std::vector<c10::IValue>& arguments,
+                            bool backward) {
+  if (is_package(path)) return run_package(path, tensors_among(arguments));
+  torch::jit::Module model = torch::jit::load(path);
+  const c10::InferenceMode inference(!backward);
+  return backward ? gradients(model, arguments) : forward(model, arguments);
 }
 
 }  // namespace
@@ -133,13 +145,13 @@ int main(int argc, char** argv) {
     return 2;
   }
   try {
+    if (backward && is_package(paths[1])) {
+      throw std::runtime_error("--backward needs a TorchScript file; a .pt2 file has no gradients");
+    }
     // First, so that opwheel leaves alone any upstream name that these define.
     for (const std::string& path : more_ops) load(path, "build it with --libtorch DIR");
     load_opwheel(paths[0], backward);
-    torch::jit::Module model = torch::jit::load(paths[1]);
-    const std::vector<c10::IValue> arguments = read_arguments(paths[2]);
-    const c10::InferenceMode inference(!backward);
-    write_tensors(paths[3], backward ? gradients(model, arguments) : forward(model, arguments));
+    write_tensors(paths[3], run(paths[1], read_arguments(paths[2]), backward));
     return 0;
   } catch (const c10::Error& error) {
     std::cerr << "run_model: " << error.what_without_backtrace() << "\n";
