@@ -1,0 +1,179 @@
+"""torch.compile and torch.export on every function and layer of opwheel.ops."""
+
+import inspect
+
+import pytest
+import torch
+from torch import rand, randn, tensor
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+from compile.compare import SIZES, assert_compiles_once, assert_exports, floats_among, outcome
+from compile.inputs import boxes, clouds, columns, image, index, pointers, rois, rotated, rows
+from opwheel import ops
+
+# torch.compile takes no sparse tensor: see test_sparse_tensors_break_the_graph.
+SPARSE = {"generalized_spmm", "generalized_rspmm", "sparse_coo_tensor"}
+FUNCTIONS = sorted({getattr(ops, name).__name__ for name in ops.__all__ if name.islower()} - SPARSE)
+
+
+def grouped_calls(name, n):
+    """With the count of groups left open, given, and taken from `out`."""
+    takes = inspect.signature(getattr(ops, name)).parameters
+    gathers = name.startswith("gather")
+    call = dict(src=rows(n if gathers else 2 * n))
+    call.update(dict(indptr=pointers(n)) if "indptr" in takes else dict(index=index(n)))
+    call.update(dict(dim=0) if "dim" in takes else {})
+    extras = dict(dim_size=n + 4, out=rows(2 * n if gathers else n).abs())
+    return [call] + [{**call, key: value} for key, value in extras.items() if key in takes]
+
+
+def positional_calls(name, n):
+    if name.endswith(("roi_align", "roi_pool")):
+        return [(image(n), rois(n), 2, 0.5), (image(n), [boxes(n), boxes(n + 1)], (2, 1))]
+    graph, matrix = (columns(n), columns(n)), (pointers(n), columns(n))
+    return {
+        "batched_nms": [(boxes(n), rand(n), clouds(n), 0.3)],
+        "box_area": [(boxes(n),), (rotated(n), "xywh")],
+        "box_convert": [(boxes(n), "cxcywh", "xywh"), (rotated(n), "cxcywhr", "xyxyxyxy")],
+        "box_iou": [(boxes(n), boxes(n + 1)), (boxes(n)[None], boxes(n + 1), "cxcywh")],
+        "box_iou_rotated": [(rotated(n), rotated(n + 1))],
+        "clip_boxes_to_image": [(boxes(n), (n // 4, n // 3))],
+        "deform_conv2d": [
+            (image(n), image(n, 18), randn(4, 8, 3, 3), None, 1, 1),
+            (image(n), image(n, 4), randn(6, 4, 1, 1), randn(6), 1, 0, (1, 1), image(n, 2)),
+        ],
+        "fps": [
+            (rows(n),),
+            (rows(n), clouds(n), tensor(0.25), False),
+            (rows(n), None, None, True, None, [0, 5, 9], 4),
+            (rows(n), None, None, True, None, None, 20),
+        ],
+        "generalized_box_iou": [(boxes(n), boxes(n + 1))],
+        "graclus_cluster": [graph, (*graph, rand(2 * n), n)],
+        "grid_cluster": [(rows(n), rand(3) + 0.5)],
+        "ind2ptr": [(index(n), n)],
+        "knn": [(rows(n), rows(n + 1), 4), (rows(n), rows(n + 1), 4, clouds(n), clouds(n + 1))],
+        "knn_graph": [(rows(n), 4, clouds(n))],
+        "nearest": [(rows(n), rows(n + 1))],
+        "nms": [(boxes(n), rand(n), 0.3)],
+        "nms_rotated": [(rotated(n), rand(n), 0.3)],
+        "non_diag_mask": [(torch.arange(n), torch.arange(n), n + 3, n + 4, 2)],
+        "ptr2ind": [(pointers(n), 2 * n)],
+        "radius": [(rows(n), rows(n + 1), 1.0)],
+        "radius_graph": [(rows(n), 1.0, clouds(n))],
+        "random_walk": [
+            (*graph, torch.arange(n + 1), 4),
+            (index(n), columns(n), torch.arange(n), 4, 0.5, 2.0, False, n, True),
+        ],
+        "remove_small_boxes": [(boxes(n), 2.5)],
+        "softmax_csr": [(rows(2 * n), pointers(n))],
+        "spline_basis": [(rand(n, 2), tensor([4, 5]), tensor([1, 0]), 2)],
+        "spline_weighting": [(rows(n), randn(7, 3, 5), rand(n, 4), torch.randint(7, (n, 4)))],
+        "spmm": [(*matrix, None, rows(n), "mean"), (*matrix, rand(2 * n), rows(n), "max")],
+        "spspmm_sum": [(*matrix, value, *matrix, None, n) for value in (rand(2 * n), None)],
+    }[name]
+
+
+def all_calls_of(name):
+    """A function that makes them, and its arguments for a size."""
+    function = getattr(ops, name)
+    if name.startswith(("scatter", "segment", "gather")):
+        return lambda *calls: [function(**c) for c in calls], lambda n: (*grouped_calls(name, n),)
+    return lambda *calls: [function(*c) for c in calls], lambda n: (*positional_calls(name, n),)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("check", [assert_compiles_once, assert_exports])
+def test_function(name, check):
+    check(*all_calls_of(name))
+
+
+LAYERS = {
+    "DeformConv2d": (8, 4, 3, 1, 1),
+    "PSRoIAlign": (2, 0.5, 2),
+    "PSRoIPool": ((2, 1), 0.5),
+    "RoIAlign": ([3, 2], 0.5, -1),
+    "RoIPool": (2, 0.5),
+}
+
+
+@pytest.mark.parametrize("name", [name for name in ops.__all__ if not name.islower()])
+def test_layer(name):
+    second = (lambda n: image(n, 18)) if name == "DeformConv2d" else rois
+    assert_compiles_once(getattr(ops, name)(*LAYERS[name]), lambda n: (image(n), second(n)))
+
+
+def entries(n):
+    """Without two at one place."""
+    return torch.stack([index(n), columns(n), clouds(2 * n)]).unique(dim=1)
+
+
+def test_sparse_tensors_break_the_graph():
+    def products(indices, values, relation, x):
+        sizes = [x.size(0), x.size(0), 3]
+        flat = ops.sparse_coo_tensor(indices[:2], values.exp(), sizes[:2])
+        layered = ops.sparse_coo_tensor(indices, values, sizes)
+        return ops.generalized_rspmm(layered, relation, ops.generalized_spmm(flat, x).sin(), "max")
+
+    compiled = torch.compile(products, backend="aot_eager", dynamic=True)
+    for n in SIZES:
+        indices = entries(n)
+        arguments = indices, rand(indices.size(1)), rows(3), rows(n)
+        torch.testing.assert_close(outcome(compiled, arguments), outcome(products, arguments))
+
+
+def test_registered_ops_stand_in_for_sparse_tensors():
+    def products(indices, values, relation, x):
+        x = torch.ops.opwheel.generalized_spmm_sum(indices[:2], values, x, x.size(0))
+        return torch.ops.opwheel.generalized_rspmm_max(indices, values, relation, x, x.size(0))
+
+    def arguments(n):
+        return torch.stack([index(n), columns(n), clouds(2 * n)]), rand(2 * n), rows(3), rows(n)
+
+    assert_compiles_once(products, arguments)
+
+
+@pytest.mark.parametrize("check", [assert_compiles_once, assert_exports])
+def test_sizes_that_depend_on_values_go_into_further_ops(check):
+    def chain(points, corners):
+        row, col = ops.radius_graph(points, 1.5)
+        weight = ops.scatter_softmax((points[row] - points[col]).square().sum(1), col)
+        spread = ops.scatter_std(points[row], col, 0)
+        total = ops.scatter_logsumexp(points[row], col, 0, torch.zeros_like(spread))
+        kept = corners[ops.nms(corners, points[:, 0], 0.3)]
+        overlaps = ops.generalized_box_iou(ops.clip_boxes_to_image(kept, (9, 9)), kept)
+        walks = ops.random_walk(row, col, ops.fps(points), 2)
+        return weight, spread, total, overlaps, walks, ops.graclus_cluster(row, col, weight)
+
+    check(chain, lambda n: (rows(n), boxes(n)))
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (lambda i: ops.scatter_sum(i.float(), i - 1, dim_size=3), "scatter_sum: index .* holds -1"),
+        (lambda i: ops.graclus_cluster(i - 1, i), "ind2ptr: ind .* holds -1"),
+        (lambda i: ops.graclus_cluster(i, i + 1, None, 3), "graclus: col holds 3"),
+        (lambda i: ops.random_walk(i, i, i - 1, 2), "random_walk: start .* holds -1"),
+        (lambda i: ops.random_walk(2 - i, i, i, 2, coalesced=False), "ind2ptr: ind must be sorted"),
+    ],
+)
+def test_bad_values_are_refused_when_the_graph_runs(call, message):
+    with pytest.raises(RuntimeError, match=f"opwheel::{message}"):
+        torch.compile(call, backend="aot_eager", fullgraph=True)(torch.arange(3))
+
+
+@pytest.mark.parametrize("name", ["deform_conv2d", "scatter_sum", "spline_weighting", "spmm"])
+def test_autocast_takes_mixed_dtypes(name):
+    function, arguments_of = all_calls_of(name)
+
+    def mixed(n):
+        leaves, structure = tree_flatten(arguments_of(n))
+        narrow = floats_among(leaves)[::2]
+        leaves = [x.bfloat16() if any(x is each for each in narrow) else x for x in leaves]
+        return tree_unflatten(leaves, structure)
+
+    with pytest.raises(RuntimeError, match=r"must be .*float"):
+        function(*mixed(9))
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        assert_compiles_once(function, mixed)
