@@ -80,6 +80,14 @@ test-upstream: install-dev install-upstream host-upstream
 	  --upstream-packages pyg_lib,torch_cluster,torch_spline_conv
 	$(call pytest,dev) tests/upstream/test_oracle.py --oracle "$(ENVS)/upstream/bin/python"
 
+test-compile: stable-on-newest host-dev host-newest
+	$(call step,Testing torch.compile and torch.export and AOTInductor)
+	$(call pytest,dev) tests/compile -n 2 --dist loadfile --host "$(call host,dev)"
+	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call pytest,dev) tests/compile/test_pinned.py
+	$(call step,Testing the same on torch 2.16 and beside torchvision)
+	$(call pytest,newest) tests/compile -n 2 --dist loadfile --host "$(call host,newest)"
+	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/compile/test_torchvision.py
+
 test-onnx: stable-on-newest install-upstream
 	$(call step,Testing ONNX export)
 	$(call pytest,dev) $(ONNX_TESTS) -n 2
