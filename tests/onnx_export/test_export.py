@@ -294,3 +294,64 @@ def test_the_manual_lists_each_op_that_has_no_lowering():
     for op in BY_NAME:
         name = op.rpartition("_")[0] if op.startswith("generalized") else op
         assert (f"`{name}`" in listed) == (op[0] != "_" and f"opwheel::{op}" not in LOWERINGS), op
+
+
+def test_numbers_that_are_computed_from_sizes():
+    def model(x):
+        count = x.size(0)
+        return ops.fps(x, ptr=[0, count], random_start=False), ops.radius_graph(x, 4 / count)
+
+    assert_exports(model, [torch.rand(8, 3)], [[torch.rand(14, 3)]], False)
+    for function in model, lambda x: ops.fps(x, ratio=4 / x.size(0)):
+        with pytest.raises(ExportError, match="a float argument is computed from a size"):
+            export(function, [torch.rand(8, 3)], True)
+
+
+@each_exporter
+def test_one_tensor_given_twice(dynamo):
+    points, others = torch.rand(6, 3), [(torch.rand(9, 3), torch.rand(4, 3))]
+    assert_exports(lambda x, y: ops.knn(x, y, 2), (points, points), others, dynamo)
+
+
+def test_scripted_functions_that_ask_about_their_arguments():
+    class Model(torch.nn.Module):
+        def forward(self, x, value, row, col, image, boxes):
+            clipped = ops.clip_boxes_to_image(boxes[boxes[:, 1] > 99][:, 1:], (5, 6))
+            largest = ops.spmm(ops.ind2ptr(row, x.size(0)), col, value, x, "max")
+            pooled = ops.roi_align(image, boxes, 2), ops.roi_pool(image, boxes, (2, 3))
+            return largest, pooled, clipped, ops.box_area(boxes[:, 1:])
+
+    assert_exports(torchscript.script(Model()), graph_inputs(9, 30), [graph_inputs(14, 25)], False)
+
+
+@each_exporter
+def test_an_op_is_named_though_the_exporter_fails_before_it(dynamo):
+    with pytest.raises(ExportError, match="Cannot export opwheel::graclus to ONNX: it has no form"):
+        export(
+            lambda row, col: ops.graclus_cluster(row, col, None, 3),
+            (ints(0, 1), ints(1, 2)),
+            dynamo,
+        )
+    with pytest.raises(ExportError, match="opset_version is 300, but ONNX ends at"):
+        export(torch.relu, [torch.ones(2)], dynamo, opset_version=300)
+
+
+@each_exporter
+def test_verify_takes_a_dict_of_keywords_and_an_unused_argument(dynamo, tmp_path):
+    class Model(torch.nn.Module):
+        def forward(self, unused, first, second):
+            return first - 2 * second
+
+    args = torch.ones(5), dict(second=torch.randn(2), first=torch.randn(2))
+    options = dict(dynamo=dynamo, input_names=["a", "b", "c"], verify=True)
+    opwheel.onnx.export(Model().eval(), args, tmp_path / "model.onnx", **options)
+    assert "c" in [each.name for each in onnx.load(tmp_path / "model.onnx").graph.input]
+
+
+def test_verify_tells_small_values_apart_and_mentions_chance(tmp_path):
+    x, file = torch.rand(20_000), tmp_path / "model.onnx"
+    opwheel.onnx.export(Calling(lambda x: (-x).softmax(0)), x, file, dynamo=False)
+    with pytest.raises(ExportError, match="Result 0"):
+        opwheel.onnx.verify(Calling(lambda x: x.softmax(0)), x, file)
+    with pytest.raises(ExportError, match="The model draws random numbers"):
+        opwheel.onnx.export(Calling(torch.rand_like), x, file, dynamo=False, verify=True)

@@ -13,6 +13,8 @@ from opwheel.onnx import ExportError, _catalog, register
 library = torch.library.Library("onnx_tests", "FRAGMENT")
 library.define("top(Tensor x, SymInt k, *, bool largest=True) -> (Tensor, Tensor)")
 library.impl("top", lambda x, k, largest=True: tuple(x.topk(k, largest=largest)), "CPU")
+library.define("repeated(Tensor x, int[] counts) -> Tensor")
+library.impl("repeated", lambda x, counts: x.repeat(counts), "CPU")
 library.define("blend(Tensor[] parts, Tensor? bias, float scale, str how) -> Tensor")
 library.impl("blend", lambda parts, bias, scale, how: sum(parts) * scale, "CPU")
 
@@ -207,3 +209,70 @@ def test_a_faulty_translation_is_never_passed_over(dynamo, translation, message)
 def test_bad_target(target):
     with pytest.raises(TypeError, match="register: target must be 'namespace::op'"):
         register(target)
+
+
+class Twice(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, factor=2.0):
+        return (x * factor,)
+
+
+class Thrice(Twice):
+    @staticmethod
+    def forward(ctx, x):
+        return (x * 3,)
+
+
+@each_exporter
+def test_defaults_a_tuple_of_one_and_a_subclass_that_differs(dynamo):
+    register(Twice)(lambda g, x, factor: g.op("Where", x == 0, 0, 1 / (1 / x) * factor))
+    assert check(lambda x: Twice.apply(x)[0] + Thrice.apply(x)[0], dynamo).count("Where") == 1
+
+
+@each_exporter
+def test_dtypes_are_promoted(dynamo):
+    class Scaled(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x * x.size(0) + x.long() * 0.5)
+
+    register(Scaled)(lambda g, x: x * x.size(0) + x.to(torch.int64) * 0.5)
+    assert "Cast" in check(Scaled.apply, dynamo)
+
+
+@each_exporter
+def test_sizes_in_a_list(dynamo):
+    repeated = torch.ops.onnx_tests.repeated.default
+
+    @register(repeated)
+    def tile(g, x, counts):
+        return g.op(
+            "Tile", x, g.op("Concat", g.op("Unsqueeze", counts[0], [0]), counts[1:], axis=0)
+        )
+
+    assert "Tile" in check(lambda x: repeated(x, [x.size(0), 2]), dynamo)
+
+
+@torch.library.custom_op("onnx_tests::double", mutates_args=["x"])
+def double(x: torch.Tensor) -> torch.Tensor:
+    return x.mul_(2).clone()
+
+
+@each_exporter
+def test_an_op_that_writes_is_refused(dynamo):
+    register(double)(lambda g, x: x * 2)
+    with pytest.raises(ExportError, match="onnx_tests::double to ONNX: it writes to an argument"):
+        check(lambda x: double(x) + x, dynamo)
+
+
+@pytest.mark.parametrize(
+    "forward, message",
+    [
+        (lambda ctx, x: ctx.mark_dirty(x) or x.mul_(2), "it writes to an argument"),
+        (lambda ctx, x: (x * 2, None), "each of its results must be a tensor"),
+        (lambda ctx, x: (x * 2, x + 1), "it has 2 results, but its translation gave 1"),
+    ],
+)
+def test_a_function_that_its_translation_cannot_stand_for(forward, message):
+    function = type("Odd", (torch.autograd.Function,), {"forward": staticmethod(forward)})
+    register(function)(lambda g, x: x * 2)
+    with pytest.raises(ExportError, match=f"Odd to ONNX: {message}"):
+        check(lambda x: function.apply(x + 1)[0], True)

@@ -27,6 +27,13 @@ class ExportError(OpwheelError):
     """An op cannot be exported, or the export does not compute what the model does."""
 
 
+def name_of(op: Any) -> str | None:
+    """None if it is not from torch.ops."""
+    if isinstance(op, torch._ops.OpOverload):
+        return op._schema.name
+    return op._qualified_op_name if isinstance(op, torch._ops.OpOverloadPacket) else None
+
+
 def register(target: Any) -> Callable[[T], T]:
     """A decorator that gives an op or an autograd Function its form in ONNX, for both exporters.
 
@@ -40,10 +47,8 @@ def register(target: Any) -> Callable[[T], T]:
     table: dict[Any, Translation] = USER_OPS
     if isinstance(target, type) and issubclass(target, torch.autograd.Function):
         table = USER_FUNCTIONS
-    elif isinstance(target, torch._ops.OpOverload):
-        target = target._schema.name
-    elif isinstance(target, torch._ops.OpOverloadPacket):
-        target = target._qualified_op_name
+    elif name := name_of(getattr(target, "_opoverload", target)):  # torch.library.custom_op's
+        target = name
     elif not isinstance(target, str) or not all(target.partition("::")):
         raise TypeError(
             "opwheel.onnx.register: target must be 'namespace::op', an op of torch.ops or a "
@@ -82,7 +87,23 @@ def as_results(returned: Any) -> list[Value]:
     return results
 
 
+def check_has_translation(name: str) -> None:
+    ours = aliases()[name]["op"] if name in aliases() else name
+    if name not in USER_OPS and ours not in USER_OPS and ours not in LOWERINGS:
+        raise CannotExportError(
+            "it has no form in standard operators. opwheel.onnx.register can give it one"
+        )
+
+
+def check_user_op(schema: Any) -> None:
+    if schema.is_mutable:
+        raise CannotExportError("it writes to an argument")
+    if not all(isinstance(each.type, torch.TensorType) for each in schema.returns):
+        raise CannotExportError(f"each result must be one tensor, but it is {schema}")
+
+
 def _translate(name: str, graph: Graph, arguments: Sequence[Any], opset: int) -> Any:
+    check_has_translation(name)
     if name in USER_OPS:
         return USER_OPS[name](graph, *arguments)
     alias = aliases().get(name)
@@ -92,10 +113,6 @@ def _translate(name: str, graph: Graph, arguments: Sequence[Any], opset: int) ->
         forwarded = [_forwarded(formula, name, arguments) for formula in alias["arguments"]]
         forwarded += defaults_of(find_op(alias["op"]).default)[len(forwarded) :]
         return _translate(alias["op"], graph, forwarded, opset)
-    if name not in LOWERINGS:
-        raise CannotExportError(
-            "it has no form in standard operators. opwheel.onnx.register can give it one"
-        )
     if opset < LOWEST_OPSET:
         raise CannotExportError(f"opset_version must be {LOWEST_OPSET} or higher, but is {opset}")
     return LOWERINGS[name](graph, *arguments)

@@ -9,15 +9,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import onnx
 import torch
 from torch.utils._pytree import tree_map_only
 
 from .._fakes import supports_compilers
 from .._loader import load_ops
 from ._catalog import USER_FUNCTIONS, ExportError
-from ._interception import OpCalls
+from ._interception import Faults, OpCalls
 from ._lowerings import LOWEST_OPSET
-from ._models import in_signature_order, loaded
+from ._models import all_distinct, in_signature_order, loaded, split_arguments
 from ._patching import patch
 from ._torchscript import as_symbolic_method, register_symbolics
 from ._verify import verify as verify_file
@@ -42,32 +43,37 @@ def translations(opset_version: int | None = None) -> Iterator[dict[Any, Any]]:
         opset_version: The one given to the dynamo exporter, if any.
     """
     load_ops()
+    if (opset_version or 0) > onnx.defs.onnx_opset_version():
+        raise ExportError(
+            f"opset_version is {opset_version}, but ONNX ends at {onnx.defs.onnx_opset_version()}"
+        )
     with _lock, ExitStack() as undo:
         register_symbolics(undo)
         for function, translation in USER_FUNCTIONS.items():
             patch(undo, function, "symbolic", as_symbolic_method(function, translation))
         table: dict[Any, Any] = {}
-        errors: list[ExportError] = []
-        call_op = None
+        faults, call_op = Faults(), None
         if supports_compilers():
             from ._dynamo import translation_table
             from ._stand_ins import StandIns, stand_in_op, translate_stand_in
 
-            stand_ins = StandIns(max(opset_version or 0, LOWEST_OPSET), undo)
+            stand_ins = StandIns(max(opset_version or 0, LOWEST_OPSET), undo, faults)
             stand_ins.replace_forwards()
             table = {**translation_table(opset_version), stand_in_op(): translate_stand_in}
-            errors, call_op = stand_ins.errors, stand_ins.call_op
+            call_op = stand_ins.call_op
         try:
-            with OpCalls(call_op):
+            with OpCalls(faults, call_op):
                 yield table
         except Exception as error:
             # The dynamo exporter buries an error under pages of advice.
-            ours = errors[0] if errors else _ours_among_causes(error)
-            if ours is None:
-                raise
-            raise ours from ours.__cause__
-        if errors:
-            raise errors[0]
+            ours = faults.certain[0] if faults.certain else _ours_among_causes(error)
+            if ours is not None:
+                raise ours from ours.__cause__
+            if faults.likely:
+                raise faults.likely[0] from error
+            raise
+        if faults.certain:
+            raise faults.certain[0]
 
 
 def _is_script(model: Any) -> bool:
@@ -122,10 +128,11 @@ def export(
         raise TypeError("opwheel.onnx.export: the TorchScript exporter needs a path")
     if options.get("opset_version") is None and not supports_compilers():
         options["opset_version"] = LOWEST_OPSET
-    if not dynamo and options.get("kwargs"):
-        options["kwargs"] = in_signature_order(model, options["kwargs"])
+    if verify and not dynamo and not options.get("export_params", True):
+        raise TypeError("opwheel.onnx.export: verify needs export_params, or the dynamo exporter")
+    args, options["kwargs"] = all_distinct((args, options.get("kwargs")))
     # The older exporter runs the model, which may write to its arguments.
-    examples = tree_map_only(torch.Tensor, torch.clone, (args, options.get("kwargs")))
+    examples = tree_map_only(torch.Tensor, torch.clone, (args, options["kwargs"])) if verify else ()
     with translations(options.get("opset_version")) as table, warnings.catch_warnings():
         if dynamo:
             own = options.get("custom_translation_table") or {}
@@ -138,5 +145,8 @@ def export(
             program = torch.onnx.export(model, args, path, dynamo=dynamo, **options)
     if verify:
         exported = path if program is None or options.get("export_params", True) else None
-        verify_file(model, examples[0], exported or program, kwargs=examples[1])
+        args, kwargs = split_arguments(model, *examples)
+        kwargs = kwargs if dynamo else in_signature_order(model, kwargs)
+        names = options.get("input_names")
+        verify_file(model, (*args, kwargs), exported or program, input_names=names)
     return program

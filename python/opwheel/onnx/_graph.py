@@ -35,7 +35,7 @@ class CannotExportError(Exception):
 
 
 class Value:
-    """A tensor of the graph. Its operators add nodes, and give a number the tensor's dtype."""
+    """A tensor of the graph. Its operators add nodes."""
 
     def __init__(
         self, graph: Graph, raw: Any, dtype: torch.dtype | None, rank: int | None = None
@@ -82,6 +82,14 @@ class Value:
     def equals(self, other: Operand) -> Value:
         return self.graph.op("Equal", self, other)
 
+    def __eq__(self, other: Operand) -> Value:  # type: ignore[override]
+        return self.equals(other)
+
+    def __ne__(self, other: Operand) -> Value:  # type: ignore[override]
+        return ~self.equals(other)
+
+    __hash__ = object.__hash__
+
     def __add__(self, other: Operand) -> Value:
         return self.graph.op("Add", self, other)
 
@@ -97,6 +105,9 @@ class Value:
     def __truediv__(self, other: Operand) -> Value:
         """Integers round towards 0."""
         return self.graph.op("Div", self, other)
+
+    def __rtruediv__(self, other: Operand) -> Value:
+        return self.graph.op("Div", other, self)
 
     def __neg__(self) -> Value:
         return self.graph.op("Neg", self)
@@ -147,6 +158,23 @@ def schema_of(name: str, opset: int) -> Any:
 def type_variables(parameters: Sequence[Any], count: int) -> list[str]:
     """The last parameter may be variadic."""
     return [parameters[min(i, len(parameters) - 1)].type_str for i in range(count)]
+
+
+def _bind_types(schema: Any, variables: list[str], inputs: Sequence[Any]) -> dict[str, Any]:
+    """The dtype for each of the operator's type variables. Inputs that share one are promoted."""
+    bound: dict[str, Any] = {}
+    for variable, given in zip(variables, inputs):
+        if isinstance(given, Value) and given.known_dtype:
+            bound[variable] = torch.promote_types(bound.get(variable, given.dtype), given.dtype)
+    for variable, given in zip(variables, inputs):
+        if isinstance(given, float) and variable in bound and not bound[variable].is_floating_point:
+            bound[variable] = torch.float32
+    allowed = {each.type_param_str: each.allowed_type_strs for each in schema.type_constraints}
+    for parameter in *schema.inputs, *schema.outputs:
+        only = _ONLY_TYPE.get(tuple(allowed.get(parameter.type_str, [parameter.type_str])))
+        if only:
+            bound[parameter.type_str] = only
+    return bound
 
 
 def _checked_attributes(schema: Any, given: dict[str, Any]) -> dict[str, Any]:
@@ -211,20 +239,8 @@ class Graph(abc.ABC):
             return self.constant(attributes["value"])
 
         variables = type_variables(schema.inputs, len(inputs)) if schema else [""] * len(inputs)
-        bound = {
-            each.type_param_str: _ONLY_TYPE.get(tuple(each.allowed_type_strs))
-            for each in (schema.type_constraints if schema else [])
-        }
-        bound.update({texts[0]: dtype for texts, dtype in _ONLY_TYPE.items()})
-        for variable, given in zip(variables, inputs):
-            if variable and isinstance(given, Value) and given.known_dtype:
-                bound[variable] = given.known_dtype
-        values = [
-            given
-            if given is None or isinstance(given, Value)
-            else self.constant(given, bound.get(variable))
-            for variable, given in zip(variables, inputs)
-        ]
+        bound = _bind_types(schema, variables, inputs) if schema else {}
+        values = [self._as_input(*pair) for pair in zip(inputs, map(bound.get, variables))]
         dtypes: list[torch.dtype | None] = [None] * outputs
         if schema is not None and name == "Cast":
             dtypes = [DTYPES.get(int(attributes["to"]))]
@@ -233,6 +249,11 @@ class Graph(abc.ABC):
         raws = self._add_node(domain, name, values, attributes, dtypes)
         results = tuple(Value(self, raw, dtype) for raw, dtype in zip(raws, dtypes))
         return results[0] if outputs == 1 else results
+
+    def _as_input(self, given: Any, dtype: torch.dtype | None) -> Value | None:
+        if not isinstance(given, Value):
+            return None if given is None else self.constant(given, dtype)
+        return given.to(dtype) if dtype and given.known_dtype else given
 
     def loop(
         self,

@@ -2,29 +2,55 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ._catalog import USER_OPS, aliases, in_order, op_names
+from ._catalog import (
+    USER_OPS,
+    ExportError,
+    aliases,
+    check_has_translation,
+    check_user_op,
+    in_order,
+    name_of,
+    naming,
+    op_names,
+)
+from ._graph import CannotExportError
 
 
 def _traced_value(tensor: torch.Tensor) -> Any:
     return torch._C._get_value_trace(tensor)  # type: ignore[attr-defined]
 
 
+def _as_traced(graph: Any, before: Any, kind: Any, given: Any) -> Any:
+    """None unless `given` holds a number that the tracer follows."""
+    kind = kind.getElementType() if isinstance(kind, torch.OptionalType) else kind
+    if isinstance(kind, torch.ListType) and isinstance(given, (list, tuple)):
+        items = [_as_traced(graph, before, kind.getElementType(), each) for each in given]
+        if not any(items):
+            return None
+        with graph.insert_point_guard(before):
+            inputs = [item or graph.insertConstant(each) for item, each in zip(items, given)]
+        node = graph.create("prim::ListConstruct", inputs, 1)
+    elif str(kind) in ("int", "float") and isinstance(given, torch.Tensor):
+        node = graph.create(f"aten::{str(kind).title()}", [_traced_value(given)], 1)
+    else:
+        return None
+    return node.insertBefore(before).output().setType(kind)
+
+
 def _follow_sizes(node: Any, schema: Any, arguments: list[Any]) -> None:
     """While tracing, a size is a tensor. torch follows it into its own ops, but not into ours."""
     graph = torch._C._get_tracing_state().graph()
     for position, (declared, given) in enumerate(zip(schema.arguments, arguments)):
-        kind = declared.type
-        kind = kind.getElementType() if isinstance(kind, torch.OptionalType) else kind
-        conversion = {"int": "aten::Int", "float": "aten::Float"}.get(str(kind))
-        if conversion and isinstance(given, torch.Tensor):
-            number = graph.create(conversion, [_traced_value(given)], 1)
-            number.insertBefore(node)
-            node.replaceInput(position, number.output().setType(node.inputsAt(position).type()))
+        traced = _as_traced(graph, node, declared.type, given)
+        if traced is not None:
+            node.replaceInput(position, traced)
 
 
 def _trace(op: Any, name: str, given: Any, named: dict[str, Any]) -> Any:
@@ -46,22 +72,61 @@ def _trace(op: Any, name: str, given: Any, named: dict[str, Any]) -> Any:
     return (out.copy_(first), *others) if others else out.copy_(first)
 
 
+def check_floats_are_constant(arguments: Iterable[Any]) -> None:
+    if any(isinstance(each, torch.SymFloat) for each in arguments):
+        raise CannotExportError(
+            "a float argument is computed from a size, and the dynamo exporter would fix its "
+            "value. Pass dynamo=False"
+        )
+
+
+class Faults:
+    """The dynamo exporter answers an error by tracing again, in a way that passes us by."""
+
+    def __init__(self) -> None:
+        self.certain: list[ExportError] = []
+        # These count only if the export fails, since the exporter drops an op that is not needed.
+        self.likely: list[ExportError] = []
+
+    @contextmanager
+    def noting(self, name: str) -> Iterator[None]:
+        try:
+            with naming(name):
+                yield
+        except ExportError as error:
+            self.certain.append(error)
+            raise
+        except Exception as error:
+            self.certain.append(ExportError(f"Cannot export {name} to ONNX: {error!r}"))
+            raise self.certain[-1] from error
+
+
 class OpCalls(TorchFunctionMode):
-    def __init__(self, stand_in: Any) -> None:
+    def __init__(self, faults: Faults, stand_in: Any) -> None:
         """`stand_in` takes the place of users' ops under the dynamo exporter."""
         super().__init__()
-        self._names, self._stand_in = set(op_names()), stand_in
+        self._names, self._faults, self._stand_in = set(op_names()), faults, stand_in
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        kwargs, name = kwargs or {}, None
-        if isinstance(func, torch._ops.OpOverloadPacket):
-            name = func._qualified_op_name
-        elif isinstance(func, torch._ops.OpOverload):
-            name = func._schema.name
-        if name in USER_OPS and self._stand_in and torch.compiler.is_exporting():
-            return self._stand_in(func, args, kwargs)
-        if name in self._names and torch._C._get_tracing_state():
+        kwargs, name = kwargs or {}, name_of(func)
+        if name is None or name not in self._names:
+            return func(*args, **kwargs)
+        is_exporting = self._stand_in and torch.compiler.is_exporting()
+        if not is_exporting and not torch._C._get_tracing_state():
+            return func(*args, **kwargs)
+        try:
+            with naming(name):
+                check_has_translation(name)
+        except ExportError as error:
+            self._faults.likely.append(error)
+        with self._faults.noting(name):
+            check_floats_are_constant([*args, *kwargs.values()])
+            if name in USER_OPS:
+                if isinstance(func, torch._ops.OpOverloadPacket):
+                    func = getattr(func, torch._C._jit_resolve_packet(name, *args, **kwargs))
+                check_user_op(func._schema)
+        if not is_exporting:
             return _trace(func, name, args, kwargs)
-        return func(*args, **kwargs)
+        return self._stand_in(func, args, kwargs) if name in USER_OPS else func(*args, **kwargs)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ._catalog import ExportError, aliases, op_names
+from ._catalog import USER_OPS, ExportError, aliases, check_user_op, naming, op_names
 
 _SPARSE_CSR = 2  # c10::Layout
 _SPMM = {"sum": "sum", "mean": "mean", "amin": "min", "amax": "max", "min": "min", "max": "max"}
@@ -118,8 +118,31 @@ def separate_optional_results(branch: Any) -> None:
                 end.replaceInput(position, copy.output().setType(given.type()))
 
 
+def _answer(node: Any) -> bool | None:
+    """To a question that a script asks about its arguments, if the graph settles it."""
+    if node.kind() == "prim::requires_grad":
+        return False
+    if node.kind() != "prim::isinstance":
+        return None
+    kind = node.input().type()
+    if kind.kind() in ("UnionType", "OptionalType", "AnyType"):
+        return None
+    return any(kind.isSubtypeOf(each) for each in node.tys("types"))
+
+
+def _settle_questions(graph: Any) -> None:
+    """Functions that take an int or a pair, or a tensor or a list, ask these."""
+    while answers := [(node, x) for node in _nodes(graph) if (x := _answer(node)) is not None]:
+        for node, answer in answers:
+            node.output().replaceAllUsesWith(_constant(graph, node, answer))
+            node.destroy()
+        torch._C._jit_pass_constant_propagation(graph)
+        torch._C._jit_pass_peephole(graph, True)
+
+
 def repair(graph: Any) -> None:
     torch._C._jit_pass_inline(graph)
+    _settle_questions(graph)
     outs = {name: alias["out"] for name, alias in aliases().items() if alias["out"] >= 0}
 
     def has_out(node: Any) -> bool:
@@ -133,7 +156,10 @@ def repair(graph: Any) -> None:
     if any(map(has_out, _nodes(graph))):
         torch._C._jit_pass_constant_propagation(graph)
     for node in _nodes(graph):
-        if has_out(node):
+        if node.kind() in USER_OPS:
+            with naming(node.kind()):
+                check_user_op(torch._C.parse_schema(node.schema()))
+        elif has_out(node):
             _split_out(graph, node, outs[node.kind()])
         elif node.kind() == "aten::cumsum" and node.inputsSize() == 4:
             _split_cumsum(graph, node)

@@ -7,10 +7,9 @@ no fake kernel. So each call becomes one op of ours, whose `ticket` names the ca
 from __future__ import annotations
 
 import functools
-import inspect
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Callable
 
@@ -22,9 +21,11 @@ from torch.fx.experimental.symbolic_shapes import is_concrete_int
 from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 
 from .._table import fragment
-from ._catalog import ExportError, as_results, in_order, naming, translate
+from ._catalog import as_results, in_order, naming, translate
 from ._dynamo import current_graph, handed_back
+from ._functions import own_forward, takes_context, with_defaults
 from ._graph import DTYPES, CannotExportError, Graph, Value
+from ._interception import Faults, check_floats_are_constant
 from ._ir_graph import IrGraph
 from ._patching import patch
 
@@ -86,16 +87,37 @@ def _inferred_types(call: _Call, tensors: list[Any], sizes: list[Any]) -> list[t
     return types
 
 
+def _try_on_fakes(call: _Call, tensors: list[Any], sizes: list[Any]) -> Any:
+    """What the user's own code gives, or None if it needs values."""
+    shapes = torch.library.get_ctx()._shape_env
+    try:
+        with shapes.suppress_guards(), shapes.ignore_fresh_unbacked_symbols():
+            return call.run(*call.arguments([each.clone() for each in tensors], sizes))
+    except CannotExportError:
+        raise
+    except Exception:
+        return None
+
+
 def _fake(tensors: list[Any], sizes: list[Any], ticket: int) -> list[Any]:
     call = _calls[ticket]
     with naming(call.name):
         with unset_fake_temporarily():  # the translation's constants need values
             types = _inferred_types(call, tensors, sizes)
+        own = _try_on_fakes(call, tensors, sizes)
+        if own is not None:
+            call.is_tuple = isinstance(own, (list, tuple))
+            results = own if call.is_tuple else [own]
+            if not all(isinstance(each, torch.Tensor) for each in results):
+                raise CannotExportError("each of its results must be a tensor")
+            if len(results) != len(types):
+                raise CannotExportError(
+                    f"it has {len(results)} results, but its translation gave {len(types)}"
+                )
         is_ranked = all(dtype and shape is not None for dtype, shape in types)
-        if not is_ranked or any(size is None for _, shape in types for size in shape):
-            # The user's own code may say more, unless it needs values.
-            with suppress(Exception):
-                return _run(tensors, sizes, ticket)
+        is_sized = is_ranked and all(size is not None for _, shape in types for size in shape)
+        if own is not None and not is_sized:
+            return _run(tensors, sizes, ticket)
         if not is_ranked:
             raise CannotExportError(
                 "ONNX cannot infer the dtype and rank of its results, and it does not run on fake "
@@ -134,15 +156,16 @@ def _all_functions(base: Any = torch.autograd.Function) -> Iterator[Any]:
 class _Context:
     """Takes whatever a forward would save for its backward."""
 
+    def mark_dirty(self, *_: object) -> None:
+        raise CannotExportError("it writes to an argument")
+
     def __getattr__(self, name: str) -> Callable[..., None]:
         return lambda *args, **kwargs: None
 
 
 class StandIns:
-    def __init__(self, opset: int, undo: ExitStack) -> None:
-        self._opset, self._undo = opset, undo
-        # The exporter answers an error by tracing again in a way that passes us by.
-        self.errors: list[ExportError] = []
+    def __init__(self, opset: int, undo: ExitStack, faults: Faults) -> None:
+        self._opset, self._undo, self._faults = opset, undo, faults
 
     def _call(
         self, name: str, run: Any, translation: Any, arguments: Sequence[Any]
@@ -154,28 +177,13 @@ class StandIns:
         marked = tree_map_only(torch.SymInt, lambda _: _SIZE, marked)
         ticket = next(_tickets)
         _calls[ticket] = _Call(name, run, translation, self._opset, marked, structure)
-        try:
+        self._undo.callback(_calls.pop, ticket)
+        with self._faults.noting(name):
+            check_floats_are_constant(leaves)
             return stand_in_op()(tensors, sizes, ticket), _calls[ticket].is_tuple
-        except Exception as error:
-            if not isinstance(error, ExportError):
-                raise self._noted(
-                    ExportError(f"Cannot export {name} to ONNX: {error!r}")
-                ) from error
-            self._noted(error)
-            raise
-
-    def _noted(self, error: ExportError) -> ExportError:
-        self.errors.append(error)
-        return error
 
     def call_op(self, op: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
-        if isinstance(op, torch._ops.OpOverloadPacket):
-            op = getattr(op, torch._C._jit_resolve_packet(op._qualified_op_name, *given, **named))
         schema = op._schema
-        if schema.is_mutable:
-            raise self._noted(
-                ExportError(f"Cannot export {schema.name} to ONNX: it writes to an argument")
-            )
 
         def run(*arguments: Any) -> Any:
             return op(**{each.name: value for each, value in zip(schema.arguments, arguments)})
@@ -191,9 +199,8 @@ class StandIns:
         symbolic = getattr(function, "symbolic", None)
         if symbolic is None:
             return
-        original = getattr(function.forward, "_opwheel_original", function.forward)
-        takes_context = function.setup_context is torch.autograd.Function.setup_context
-        run = functools.partial(original, _Context()) if takes_context else original
+        original, has_context = own_forward(function), takes_context(function)
+        run = functools.partial(original, _Context()) if has_context else original
 
         def translation(graph: Graph, arguments: list[Any]) -> Any:
             return symbolic(graph, *arguments)
@@ -202,13 +209,9 @@ class StandIns:
         def forward(*given: Any, **named: Any) -> Any:
             if not torch.compiler.is_exporting():
                 return original(*given, **named)
-            if named:
-                bound = inspect.signature(original).bind(*given, **named)
-                bound.apply_defaults()
-                given = bound.args
-            name, arguments = function.__qualname__, given[takes_context:]
-            results, is_tuple = self._call(name, run, translation, arguments)
-            return tuple(results) if is_tuple and len(results) > 1 else results[0]
+            arguments = with_defaults(function, given[has_context:], named)
+            results, is_tuple = self._call(function.__qualname__, run, translation, arguments)
+            return tuple(results) if is_tuple else results[0]
 
         forward._opwheel_original = original  # type: ignore[attr-defined]
         patch(self._undo, function, "forward", staticmethod(forward))

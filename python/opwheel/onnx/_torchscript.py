@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from ._catalog import Translation, as_results, naming, op_names, translate
+from ._functions import UnlessForwardDiffers, with_defaults
 from ._graph import CannotExportError, Graph, Value
 from ._patching import patch
 from ._script_graph import ScriptGraph
@@ -126,6 +127,7 @@ def register_symbolics(undo: ExitStack) -> None:
 
 def as_symbolic_method(function: type, translation: Translation) -> Any:
     def symbolic(context: Any, *given: Any) -> Any:
+        given = with_defaults(function, given, {})
         if isinstance(context, Graph):
             return translation(context, *given)
         graph = ScriptGraph(context)
@@ -135,4 +137,4 @@ def as_symbolic_method(function: type, translation: Translation) -> Any:
         raws = [graph.unwrap(each) for each in results]
         return raws[0] if len(raws) == 1 else tuple(raws)
 
-    return staticmethod(symbolic)
+    return UnlessForwardDiffers(function, symbolic)

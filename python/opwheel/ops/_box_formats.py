@@ -87,6 +87,6 @@ def box_convert(boxes: Tensor, in_fmt: str, out_fmt: str) -> Tensor:
 
 def widened(boxes: Tensor) -> Tensor:
     """In a dtype of 32 bits or more, so that an area does not overflow."""
-    if boxes.element_size() >= 4:
+    if boxes.dtype == torch.float64 or boxes.dtype == torch.int64:
         return boxes
     return boxes.float() if boxes.is_floating_point() else boxes.int()

@@ -1,6 +1,6 @@
-"""What torch.compile and torch.export need of a function, in forms that TorchScript takes."""
+"""What compilers and exporters need of a function, in forms that TorchScript takes."""
 
-from typing import cast
+from typing import List, cast
 
 import torch
 from torch import Tensor
@@ -22,3 +22,20 @@ def as_size(count: Tensor) -> int:
         return cast(int, count.item())
     else:
         return int(count)
+
+
+def as_float(number: float) -> float:
+    """float() would fix a number that is computed from a size."""
+    if not torch.jit.is_scripting():
+        return torch.sym_float(number) if _CAN_TELL else float(number)
+    else:
+        return number
+
+
+def as_indices(numbers: List[int], like: Tensor) -> Tensor:
+    """While tracing, a size is a tensor, and torch.tensor would fix its value."""
+    if torch.jit.is_tracing() and len(numbers) > 0:
+        return torch.stack([torch.as_tensor(each, dtype=torch.int64) for each in numbers]).to(
+            like.device
+        )
+    return torch.tensor(numbers, dtype=torch.int64, device=like.device)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._seed import new_seed
+from ._compiling import as_float, as_indices
 
 
 def fps(
@@ -36,14 +37,14 @@ def fps(
     if isinstance(ptr, Tensor):
         pointers = ptr
     elif ptr is not None:
-        pointers = torch.tensor(ptr, dtype=torch.int64, device=src.device)
+        pointers = as_indices(ptr, src)
 
     share: Optional[float] = None
     shares: Optional[Tensor] = None
     if isinstance(ratio, Tensor):
         shares = ratio
     elif ratio is not None:
-        share = float(ratio)
+        share = as_float(ratio)
     elif count is None:
         share = 0.5
 

@@ -16,7 +16,7 @@ def as_pair(op: str, name: str, size: Size) -> Tuple[int, int]:
     elif isinstance(size, list):
         sizes = size
     else:
-        sizes = list(size)
+        sizes = [size[0], size[1]]
     if len(sizes) != 2:
         raise ValueError(f"opwheel::{op}: {name} must be one or two ints, but is {sizes}")
     return sizes[0], sizes[1]
