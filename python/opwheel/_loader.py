@@ -43,6 +43,7 @@ def _open(choice: Choice) -> NativeLibrary:
 
 
 def _add_missing_wiring(table: Table) -> None:
+    needs_fakes = supports_compilers()
     # What is registered counts, not what was chosen: another copy may have been loaded first.
     for op in table["ops"]:
         if find_op(op["name"]) is None:
@@ -55,7 +56,7 @@ def _add_missing_wiring(table: Table) -> None:
             register_gradients(op)
         if op["autocast_like"] >= 0 and "\nAutocastCPU" not in kernels:
             register_autocast(op)
-        if supports_compilers() and "\nMeta:" not in kernels:
+        if needs_fakes and "\nMeta:" not in kernels:
             register_fake(op)
 
 

@@ -3,6 +3,8 @@
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from support.calling import Calling
+
 # The first has no two sizes that happen to be equal, which torch would take to be always so.
 SIZES = (23, 37, 14)
 
@@ -35,15 +37,6 @@ def assert_compiles_once(function, arguments_of, backend="aot_eager", gradients=
         expected = outcome(function, arguments, gradients)
         with torch.compiler.set_stance("default" if size == SIZES[0] else "fail_on_recompile"):
             torch.testing.assert_close(outcome(compiled, arguments, gradients), expected)
-
-
-class Calling(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, *arguments):
-        return self.function(*arguments)
 
 
 def assert_exports(function, arguments_of):

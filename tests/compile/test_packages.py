@@ -8,11 +8,11 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import opwheel
-from compile.compare import Calling
 from compile.models import DetectionHead, Gnn, exported
 from compile.test_fakes import kinds_of_call, op_of
 from contract.all_cases import CASES
 from contract.case import as_tuple
+from support.calling import Calling
 from support.processes import failure_of, output_of, run, run_opwheel
 
 

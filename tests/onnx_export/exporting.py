@@ -10,20 +10,12 @@ from torch.utils._pytree import tree_leaves
 
 import opwheel.onnx
 from opwheel._fakes import supports_compilers
+from support.calling import Calling
 
 EXPORTERS = (
     {"dynamo": True, "torchscript": False} if supports_compilers() else {"torchscript": False}
 )
 each_exporter = pytest.mark.parametrize("dynamo", EXPORTERS.values(), ids=EXPORTERS)
-
-
-class Calling(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, *tensors):
-        return self.function(*tensors)
 
 
 def all_nodes(graph):

@@ -10,11 +10,12 @@ import torch
 import opwheel.onnx
 from contract.all_cases import CASES
 from contract.case import ints
-from onnx_export.exporting import Calling, Exported, assert_exports, each_exporter, export
+from onnx_export.exporting import Exported, assert_exports, each_exporter, export
 from opwheel import ops
 from opwheel.onnx import ExportError
 from opwheel.onnx._lowerings import LOWERINGS
 from support import torchscript
+from support.calling import Calling
 from support.calls import first_dtype
 from support.graph_model import graph_inputs
 from support.manual import ROOT, blocks_of

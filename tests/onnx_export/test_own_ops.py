@@ -6,9 +6,10 @@ import pytest
 import torch
 
 import opwheel
-from onnx_export.exporting import Calling, each_exporter, export
+from onnx_export.exporting import each_exporter, export
 from opwheel import ops
 from opwheel.onnx import ExportError, _catalog, register
+from support.calling import Calling
 
 library = torch.library.Library("onnx_tests", "FRAGMENT")
 library.define("top(Tensor x, SymInt k, *, bool largest=True) -> (Tensor, Tensor)")

@@ -72,12 +72,16 @@ def op_names() -> list[str]:
     return list(dict.fromkeys([*ours, *aliases(), *USER_OPS]))
 
 
+def cannot_export(name: str, reason: object) -> ExportError:
+    return ExportError(f"Cannot export {name} to ONNX: {reason}")
+
+
 @contextmanager
 def naming(name: str) -> Iterator[None]:
     try:
         yield
     except CannotExportError as error:
-        raise ExportError(f"Cannot export {name} to ONNX: {error}") from None
+        raise cannot_export(name, error) from None
 
 
 def as_results(returned: Any) -> list[Value]:
@@ -85,6 +89,10 @@ def as_results(returned: Any) -> list[Value]:
     if not results or not all(isinstance(each, Value) for each in results):
         raise CannotExportError(f"its translation must return Values, but gave {returned!r}")
     return results
+
+
+def one_or_tuple(results: Sequence[Any]) -> Any:
+    return results[0] if len(results) == 1 else tuple(results)
 
 
 def check_has_translation(name: str) -> None:

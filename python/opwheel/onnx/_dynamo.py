@@ -12,7 +12,7 @@ from onnxscript import evaluator, ir
 from torch.utils._pytree import tree_map_only
 
 from .._table import find_op
-from ._catalog import USER_OPS, in_order, naming, op_names, translate
+from ._catalog import USER_OPS, in_order, naming, one_or_tuple, op_names, translate
 from ._graph import Value
 from ._ir_graph import IrGraph
 
@@ -36,7 +36,7 @@ def _entry(overload: Any, opset: int | None) -> Callable[..., Any]:
         arguments = tree_map_only(ir.Value, graph.wrap, in_order(schema, given, named))
         with naming(schema.name):
             results = handed_back(translate(schema, graph, arguments, opset))
-        return results[0] if len(results) == 1 else tuple(results)
+        return one_or_tuple(results)
 
     # torch 2.10 prefers its own translation unless each parameter of ours fits the op's schema.
     translation.__signature__ = inspect.Signature()  # type: ignore[attr-defined]

@@ -144,7 +144,7 @@ def export(
         with torch.set_grad_enabled(torch.is_grad_enabled() and not _is_script(model)):
             program = torch.onnx.export(model, args, path, dynamo=dynamo, **options)
     if verify:
-        exported = path if program is None or options.get("export_params", True) else None
+        exported = path if options.get("export_params", True) else None
         args, kwargs = split_arguments(model, *examples)
         kwargs = kwargs if dynamo else in_signature_order(model, kwargs)
         names = options.get("input_names")

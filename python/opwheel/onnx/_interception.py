@@ -13,6 +13,7 @@ from ._catalog import (
     USER_OPS,
     ExportError,
     aliases,
+    cannot_export,
     check_has_translation,
     check_user_op,
     in_order,
@@ -97,7 +98,7 @@ class Faults:
             self.certain.append(error)
             raise
         except Exception as error:
-            self.certain.append(ExportError(f"Cannot export {name} to ONNX: {error!r}"))
+            self.certain.append(cannot_export(name, repr(error)))
             raise self.certain[-1] from error
 
 
@@ -117,10 +118,9 @@ class OpCalls(TorchFunctionMode):
         if not is_exporting and not torch._C._get_tracing_state():
             return func(*args, **kwargs)
         try:
-            with naming(name):
-                check_has_translation(name)
-        except ExportError as error:
-            self._faults.likely.append(error)
+            check_has_translation(name)
+        except CannotExportError as error:
+            self._faults.likely.append(cannot_export(name, error))
         with self._faults.noting(name):
             check_floats_are_constant([*args, *kwargs.values()])
             if name in USER_OPS:

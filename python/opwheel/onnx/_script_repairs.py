@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ._catalog import USER_OPS, ExportError, aliases, check_user_op, naming, op_names
+from ._catalog import USER_OPS, aliases, cannot_export, check_user_op, naming, op_names
 
 _SPARSE_CSR = 2  # c10::Layout
 _SPMM = {"sum": "sum", "mean": "mean", "amin": "min", "amax": "max", "min": "min", "max": "max"}
@@ -45,9 +45,7 @@ def _split_out(graph: Any, node: Any, position: int) -> None:
     inputs = list(node.inputs())
     out, none = inputs[position], _constant(graph, node, None)
     if not isinstance(out.type(), torch.TensorType):
-        raise ExportError(
-            f"Cannot export {node.kind()} to ONNX: only the running model knows if `out` is None"
-        )
+        raise cannot_export(node.kind(), "only the running model knows if `out` is None")
     inputs[position] = _insert(graph, node, "aten::clone", [out, none])
     result = _insert(graph, node, node.kind(), inputs, node.outputsSize())
     node.replaceAllUsesWith(result.node())
@@ -76,9 +74,10 @@ def _write_through_slices(copy: Any) -> None:
     out.replaceAllUsesAfterNodeWith(copy, result)
     while _is_view(out):
         if out.node().kind() not in ("aten::slice", "aten::select"):
-            raise ExportError(
-                f"Cannot export {result.node().kind()} to ONNX: `out` is a view made by "
-                f"{out.node().kind()}, which the TorchScript exporter cannot write through"
+            raise cannot_export(
+                result.node().kind(),
+                f"`out` is a view made by {out.node().kind()}, "
+                "which the TorchScript exporter cannot write through",
             )
         out.node().copyMetadata(copy)
         out = out.node().inputsAt(0)

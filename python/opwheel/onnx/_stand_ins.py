@@ -21,7 +21,7 @@ from torch.fx.experimental.symbolic_shapes import is_concrete_int
 from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 
 from .._table import fragment
-from ._catalog import as_results, in_order, naming, translate
+from ._catalog import as_results, in_order, naming, one_or_tuple, translate
 from ._dynamo import current_graph, handed_back
 from ._functions import own_forward, takes_context, with_defaults
 from ._graph import DTYPES, CannotExportError, Graph, Value
@@ -192,7 +192,7 @@ class StandIns:
             return translate(schema, graph, arguments)
 
         results, _ = self._call(schema.name, run, translation, in_order(schema, given, named))
-        return results[0] if len(results) == 1 else tuple(results)
+        return one_or_tuple(results)
 
     def _replace_forward(self, function: Any) -> None:
         """Not `apply`, which a module often keeps under a name of its own."""

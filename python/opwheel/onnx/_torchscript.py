@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ._catalog import Translation, as_results, naming, op_names, translate
+from ._catalog import Translation, as_results, naming, one_or_tuple, op_names, translate
 from ._functions import UnlessForwardDiffers, with_defaults
 from ._graph import CannotExportError, Graph, Value
 from ._patching import patch
@@ -92,7 +92,7 @@ def _symbolic(context: Any, *inputs: Any) -> Any:
             _argument(graph, raw, each.type) for raw, each in zip(inputs, schema.arguments)
         ]
         results = [graph.unwrap(each) for each in _translate(schema, graph, arguments)]
-    return results[0] if len(results) == 1 else tuple(results)
+    return one_or_tuple(results)
 
 
 def _override(undo: ExitStack, name: str, symbolic: Any) -> None:
@@ -134,7 +134,6 @@ def as_symbolic_method(function: type, translation: Translation) -> Any:
         with naming(function.__qualname__):
             arguments = [graph.wrap(x) if isinstance(x, torch.Value) else x for x in given]
             results: list[Value] = as_results(translation(graph, *arguments))
-        raws = [graph.unwrap(each) for each in results]
-        return raws[0] if len(raws) == 1 else tuple(raws)
+        return one_or_tuple([graph.unwrap(each) for each in results])
 
     return UnlessForwardDiffers(function, symbolic)
