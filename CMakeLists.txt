@@ -88,8 +88,10 @@ function(add_op_library binding suffix torch abi gradients)
   set_target_properties(${suffix} PROPERTIES PREFIX lib OUTPUT_NAME opwheel_${flavor}_${suffix})
   target_link_libraries(${suffix} PRIVATE ${object_libraries} Threads::Threads ${CMAKE_DL_LIBS})
   build_info(info ${binding} ${torch} ${abi} ${gradients})
-  file(CONFIGURE OUTPUT ${suffix}_info/build_info.h
-       CONTENT "#define OPWHEEL_BUILD_INFO R\"(${info})\"\n")
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -B "${PROJECT_SOURCE_DIR}/tools/build_info.py" "${info}"
+    OUTPUT_VARIABLE header COMMAND_ERROR_IS_FATAL ANY)
+  file(CONFIGURE OUTPUT ${suffix}_info/build_info.h CONTENT "${header}")
   target_include_directories(${suffix} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${suffix}_info")
   target_link_options(${suffix} PRIVATE ${link_options})
   install(TARGETS ${suffix} LIBRARY DESTINATION opwheel/lib RUNTIME DESTINATION opwheel/lib)

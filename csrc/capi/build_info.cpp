@@ -1,6 +1,7 @@
 // Compiled for each library, with a header that CMake writes.
 #include "build_info.h"
 
+#include "binding/build.h"
 #include "capi/opwheel.h"
 
 #define MARKER "opwheel-build-info:"
@@ -10,3 +11,11 @@
 static const char* volatile marked_info = MARKER OPWHEEL_BUILD_INFO;
 
 const char* opwheel_build_info(void) { return marked_info + sizeof MARKER - 1; }
+
+namespace opwheel::binding {
+
+const char* flavor() { return OPWHEEL_FLAVOR; }
+
+std::vector<CudaExtra> cuda_extras() { return {OPWHEEL_CUDA_EXTRAS}; }
+
+}  // namespace opwheel::binding

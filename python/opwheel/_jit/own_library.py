@@ -10,6 +10,7 @@ from pathlib import Path
 from .._cache import is_sealed, make_once, read_entry, seal
 from .._catalog import folder_of_built_libraries, matrix, source_folder
 from .._errors import OpwheelError
+from .._flavors import build_info_header
 from .._libtorch import Libtorch, require_supported
 from .._progress import say
 from .compiler import require_compiler
@@ -34,8 +35,7 @@ def _compile_and_link(
     recipe = json.loads((sources / "recipe.json").read_text())
     (major, minor), abi = libtorch.build.minor, libtorch.build.abi
     info = {**recipe["build_info"], "torch": f"{major}.{minor}", "abi": abi}
-    info_text = json.dumps(info, separators=(",", ":"))
-    (folder / "build_info.h").write_text(f'#define OPWHEEL_BUILD_INFO R"({info_text})"\n')
+    (folder / "build_info.h").write_text(build_info_header(matrix(), info))
     # The linker's flags are split at commas, so they must not hold the path itself.
     (folder / "source").symlink_to(sources)
 
