@@ -1,19 +1,19 @@
-// What a library was built as. csrc/capi/build_info.cpp defines these for each library.
+// What differs between the libraries that are linked from the same code. The build supplies it.
 #pragma once
 
 #include <vector>
 
 namespace opwheel::binding {
 
+// "cpu", "cu118", ...
+const char* flavor();
+
 struct CudaExtra {
   int cuda_major;
   const char* name;
 };
 
-// "cpu", "cu118" and so on.
-const char* flavor();
-
-// The CUDA flavors that have a library for this one's torch.
+// The flavors that serve the same torch as this library.
 std::vector<CudaExtra> cuda_extras();
 
 }  // namespace opwheel::binding

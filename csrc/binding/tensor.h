@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "binding/device.h"
 #include "kernels/common/dtype.h"
 
 namespace opwheel {
@@ -32,12 +33,13 @@ class Tensor {
   void* handle() const { return handle_; }
   void* release() { return std::exchange(handle_, nullptr); }
 
-  // Uninitialised, on the CPU. Gives nothing if torch cannot allocate it.
-  static std::optional<Tensor> try_allocate(const Shape& shape, const Shape& strides, DType dtype);
+  // Uninitialised. Gives nothing if torch cannot allocate it.
+  static std::optional<Tensor> try_allocate(const Shape& shape, const Shape& strides, DType dtype, Device device);
 
   bool is_defined() const;
   bool is_strided() const;
   bool is_contiguous() const;
+  Device device() const;
   const char* device_type() const;  // "cpu", "cuda", ...
   DType dtype() const;
   int64_t dim() const;
@@ -51,7 +53,7 @@ class Tensor {
 
   // Another view of the same memory, from `offset` elements past the first.
   Tensor view(const Shape& shape, const Shape& strides, int64_t offset = 0) const;
-  // Converts the dtype as needed.
+  // Converts the dtype, and goes between devices, as needed.
   void copy_from(const Tensor& source) const;
 
  private:

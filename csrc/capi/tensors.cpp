@@ -106,10 +106,10 @@ opwheel_status opwheel_tensor_shape(const opwheel_tensor* tensor, int64_t* shape
 opwheel_status opwheel_tensor_read(const opwheel_tensor* tensor, void* data, int64_t bytes) {
   return using_torch(__func__, [&] {
     const Tensor source = defined(tensor);
-    ops::check_dense_on_cpu("tensor", source);
+    ops::check_usable("tensor", source);
     ops::check_real("tensor", source);
     check_buffer(data, bytes, source.shape(), source.dtype());
-    const Tensor elements = ops::dense(source);
+    const Tensor elements = ops::on_host(source);
     std::copy_n(static_cast<const uint8_t*>(elements.data()), bytes, static_cast<uint8_t*>(data));
   });
 }

@@ -21,7 +21,8 @@ Value evaluate(const Formula& formula, const Values& arguments) {
 }
 
 void check_can_receive(const Tensor& out, const Tensor& result) {
-  check_dense_on_cpu("out", out);
+  check_usable("out", out);
+  check_same_device("out", out, "the result", result);
   check_dtype("out", out, result.dtype());
   check_shape("out", out, result.shape());
   const Shape shape = out.shape(), strides = out.strides();

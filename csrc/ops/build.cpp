@@ -1,11 +1,12 @@
 // Ops that describe the build. Scripted upstream code can call these.
+#include "ops/companion.h"
 #include "ops/table.h"
 
 namespace opwheel::ops {
 namespace {
 
-// Upstream's answer for a build without CUDA.
-int64_t cuda_version() { return -1; }
+// -1 is upstream's answer for a build without CUDA.
+int64_t cuda_version() { return has_cuda_kernels() ? companion().cuda_version : -1; }
 
 }  // namespace
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/common/finite.h"
+#include "ops/companion.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -16,13 +18,19 @@ int64_t length_of(std::string_view name, const Tensor& vector) {
   return vector.numel();
 }
 
+std::string name_of(Device device) { return device.is_cpu() ? "cpu" : text("cuda:", device.index); }
+
 }  // namespace
 
-void check_dense_on_cpu(std::string_view name, const Tensor& tensor) {
+void check_usable(std::string_view name, const Tensor& tensor) {
   if (!tensor.is_defined()) fail(name, " is an undefined tensor");
   if (!tensor.is_strided()) fail(name, " must be a dense tensor, but has another layout");
-  const std::string_view device = tensor.device_type();
-  if (device != "cpu") fail(name, " is on ", device, ", but this library has CPU kernels only");
+  if (binding::is_cuda(tensor.device())) {
+    if (!has_cuda_kernels()) fail_without_cuda_kernels(name);
+  } else if (!tensor.device().is_cpu()) {
+    fail(name, " is on ", tensor.device_type(), ", but this library has CPU ",
+         has_cuda_kernels() ? "and CUDA " : "", "kernels only");
+  }
   if (tensor.numel() == 0) return;
   // Sharded training frees the storage under a tensor, and leaves its shape.
   const Shape shape = tensor.shape(), strides = tensor.strides();
@@ -31,6 +39,13 @@ void check_dense_on_cpu(std::string_view name, const Tensor& tensor) {
   if ((last + 1) * size_of(tensor.dtype()) > tensor.storage_bytes()) {
     fail(name, " has shape ", shape, ", but its storage holds ", tensor.storage_bytes(), " bytes");
   }
+}
+
+void check_same_device(std::string_view name, const Tensor& tensor, std::string_view other_name,
+                       const Tensor& other) {
+  if (tensor.device() == other.device()) return;
+  fail(name, " is on ", name_of(tensor.device()), ", but ", other_name, " is on ",
+       name_of(other.device()));
 }
 
 void check_floating(std::string_view name, const Tensor& tensor) {
@@ -78,9 +93,11 @@ void check_between(std::string_view name, int64_t value, int64_t lowest, int64_t
 }
 
 void check_finite(std::string_view name, const Tensor& tensor) {
+  if (OPWHEEL_KERNEL(all_finite)(tensor.dtype(), tensor.data(), tensor.numel())) return;
+  const Tensor values = on_host(tensor);
   visit_wide_floating(tensor.dtype(), [&](auto element) {
     using T = decltype(element);
-    const T *first = static_cast<const T*>(tensor.data()), *last = first + tensor.numel();
+    const T *first = data_of<T>(values), *last = first + tensor.numel();
     const T* found = std::find_if(first, last, [](T value) { return !std::isfinite(value); });
     if (found == last) return;
     const int64_t row_length = tensor.dim() ? tensor.numel() / tensor.size(0) : 1;
@@ -109,7 +126,7 @@ Tensor checked_grad(const Tensor& out_grad, const Shape& shape, DType dtype) {
 uint64_t checked_seed(const Tensor& seed) {
   check_dtype("seed", seed, DType::Int64);
   check_shape("seed", seed, {});
-  return *static_cast<const int64_t*>(seed.data());
+  return *data_of<int64_t>(on_host(seed));
 }
 
 int64_t checked_dim(int64_t dim, std::string_view name, const Tensor& tensor) {
@@ -122,20 +139,28 @@ int64_t checked_dim(int64_t dim, std::string_view name, const Tensor& tensor) {
 
 Indices::Indices(std::string_view name, const Tensor& tensor, int64_t row_length, int64_t own_dims)
     : name_(name), tensor_(as_int64(name, tensor)), row_length_(row_length), own_dims_(own_dims) {
-  if (count() == 0) return;
-  summary_ = kernels::summarize(data(), count() / row_length, row_length);
-  if (summary_.lowest < 0) {
-    const int64_t* found = std::find_if(data(), data() + count(), [](int64_t i) { return i < 0; });
-    fail(name_, " must not be negative, but holds ", *found, " at position ",
-         position(found - data()));
-  }
-  if (summary_.highest >= kLargestSize) {
-    fail(name_, " holds ", summary_.highest, ", which is too large");
+  if (count() == 0) {
+    summary_.emplace();
+  } else if (!defers_checks()) {
+    summary();
   }
 }
 
 Indices::Indices(std::string_view name, const Tensor& vector)
     : Indices(name, vector, length_of(name, vector), 1) {}
+
+const kernels::IndexSummary& Indices::summary() const {
+  if (summary_) return *summary_;
+  summary_ = OPWHEEL_KERNEL(summarize)(data(), count() / row_length_, row_length_);
+  if (summary_->lowest < 0) {
+    const auto [value, position] = first_outside(INT64_MAX);
+    fail(name_, " must not be negative, but holds ", value, " at position ", position);
+  }
+  if (summary_->highest >= kLargestSize) {
+    fail(name_, " holds ", summary_->highest, ", which is too large");
+  }
+  return *summary_;
+}
 
 std::string Indices::position(int64_t flat) const {
   Shape coordinates = tensor_.shape();
@@ -146,31 +171,47 @@ std::string Indices::position(int64_t flat) const {
   return own_dims_ == 1 ? text(coordinates[0]) : text(coordinates);
 }
 
+std::pair<int64_t, std::string> Indices::first_outside(int64_t limit) const {
+  const Tensor values = on_host(tensor_);
+  const int64_t* first = data_of<int64_t>(values);
+  // If another thread has mended the tensor since, this stops at its last element.
+  const int64_t* found =
+      std::find_if(first, first + count() - 1, [=](int64_t i) { return i < 0 || i > limit; });
+  return {*found, position(found - first)};
+}
+
+bool Indices::defer(int64_t limit, bool sorted) const {
+  if (summary_) return false;
+  OPWHEEL_CUDA_KERNEL(indices_fit)(data(), count(), row_length_, limit, sorted);
+  is_promised_sorted_ |= sorted;
+  return true;
+}
+
 void Indices::check_below(int64_t size, std::string_view bound) const {
-  check_at_most(size - 1, size, bound);
+  if (!defer(size - 1, false)) check_at_most(size - 1, size, bound);
 }
 
 void Indices::check_sorted() const {
-  if (is_sorted()) return;
-  const int64_t* values = data();
+  if (defer(kLargestSize - 1, true) || is_sorted()) return;
+  const Tensor copy = on_host(tensor_);
+  const int64_t* values = data_of<int64_t>(copy);
   int64_t i = 1;
-  while (i % row_length_ == 0 || values[i] >= values[i - 1]) ++i;
+  while (i + 1 < count() && (i % row_length_ == 0 || values[i] >= values[i - 1])) ++i;
   fail(name_, " must be sorted, but falls from ", values[i - 1], " to ", values[i], " at position ",
        position(i));
 }
 
 void Indices::check_pointers(int64_t size, std::string_view bound) const {
   if (row_length_ == 0) fail(name_, " must not be empty, but has shape ", tensor_.shape());
+  if (defer(size, true)) return;
   check_sorted();
   check_at_most(size, size, bound);
 }
 
 void Indices::check_at_most(int64_t limit, int64_t size, std::string_view bound) const {
   if (highest() <= limit) return;
-  const int64_t* found =
-      std::find_if(data(), data() + count(), [=](int64_t i) { return i > limit; });
-  fail(name_, " holds ", *found, " at position ", position(found - data()), ", but ", bound, " ",
-       size);
+  const auto [value, position] = first_outside(limit);
+  fail(name_, " holds ", value, " at position ", position, ", but ", bound, " ", size);
 }
 
 }  // namespace opwheel::ops

@@ -10,7 +10,10 @@ namespace opwheel::ops {
 // Our ops call it `initial`; opwheel.ops and the upstream names call it `out`.
 constexpr std::string_view kInitial = "out (initial)";
 
-void check_dense_on_cpu(std::string_view name, const Tensor& tensor);
+// Dense, with all its memory, and on a device that this library has kernels for.
+void check_usable(std::string_view name, const Tensor& tensor);
+void check_same_device(std::string_view name, const Tensor& tensor, std::string_view other_name,
+                       const Tensor& other);
 void check_floating(std::string_view name, const Tensor& tensor);
 // Floating, integer or bool.
 void check_real(std::string_view name, const Tensor& tensor);
@@ -37,7 +40,7 @@ uint64_t checked_seed(const Tensor& seed);
 int64_t checked_dim(int64_t dim, std::string_view name, const Tensor& tensor);
 
 // An int32 or int64 tensor as contiguous int64, with checks on its values. "Sorted" means within
-// each run of `row_length` elements.
+// each run of `row_length` elements. Where checks are deferred, only highest() waits for the device.
 class Indices {
  public:
   // Errors give positions in the first `own_dims` dimensions; any others come from broadcasting.
@@ -47,9 +50,11 @@ class Indices {
 
   const int64_t* data() const { return static_cast<const int64_t*>(tensor_.data()); }
   int64_t count() const { return tensor_.numel(); }
-  bool is_sorted() const { return summary_.sorted; }
+  const Tensor& tensor() const { return tensor_; }
+  // False may also mean that nobody has looked.
+  bool is_sorted() const { return summary_ ? summary_->sorted : is_promised_sorted_; }
   // -1 if there is none.
-  int64_t highest() const { return count() ? summary_.highest : -1; }
+  int64_t highest() const { return count() ? summary().highest : -1; }
 
   // `bound` says where the size comes from, as in "dim_size is".
   void check_below(int64_t size, std::string_view bound) const;
@@ -58,13 +63,19 @@ class Indices {
   void check_pointers(int64_t size, std::string_view bound) const;
 
  private:
+  const kernels::IndexSummary& summary() const;
   std::string position(int64_t flat) const;
+  // The first value that is not in [0, limit], and its position.
+  std::pair<int64_t, std::string> first_outside(int64_t limit) const;
+  // Leaves a check to the device, unless the summary is at hand.
+  bool defer(int64_t limit, bool sorted) const;
   void check_at_most(int64_t limit, int64_t size, std::string_view bound) const;
 
   std::string_view name_;
   Tensor tensor_;
   int64_t row_length_, own_dims_;
-  kernels::IndexSummary summary_;
+  mutable std::optional<kernels::IndexSummary> summary_;
+  mutable bool is_promised_sorted_ = false;
 };
 
 }  // namespace opwheel::ops

@@ -1,7 +1,6 @@
 // torchdrug's generalized_spmm and generalized_rspmm, on the indices and values of a COO tensor.
 #include "kernels/sparse/generalized_spmm.h"
 
-#include "kernels/common/simd.h"
 #include "ops/checks.h"
 #include "ops/table.h"
 #include "ops/tensors.h"
@@ -72,7 +71,7 @@ Tensor rspmm(const Tensor& indices, const Tensor& values, const OptionalTensor& 
   const CheckedMessages messages(indices, values, relation, input, rows, R, add);
   double limit = 0;
   visit_floating(input.dtype(),
-                 [&](auto element) { limit = kernels::kLargestFinite<decltype(element)>; });
+                 [&](auto element) { limit = kLargestFinite<decltype(element)>; });
   const Tensor out = allocate({rows, input.size(1)}, wide(input.dtype()));
   kernels::reduce_messages(messages.for_kernel(), limit, out.data());
   return dense(out, input.dtype());

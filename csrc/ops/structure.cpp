@@ -28,7 +28,7 @@ Tensor ptr2ind(const Tensor& ptr, int64_t count) {
          " to ", pointers.highest());
   }
   const Tensor ind = allocate({count}, DType::Int64);
-  kernels::index_from_pointers(pointers.data(), pointers.count() - 1,
+  kernels::index_from_pointers(pointers.data(), pointers.count() - 1, count,
                                static_cast<int64_t*>(ind.data()));
   return ind;
 }

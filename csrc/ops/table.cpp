@@ -4,16 +4,28 @@
 
 #include "binding/scanner.h"
 #include "ops/checks.h"
+#include "ops/device.h"
 
 namespace opwheel::ops {
 namespace {
 
-void check_tensors(const Schema& schema, const Values& arguments) {
+// Gives the device of the tensors. A seed is only read as a number, so it may be anywhere.
+Device check_tensors(const Schema& schema, const Values& arguments) {
+  const Tensor* first = nullptr;
+  std::string_view first_name;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (const auto* tensor = std::get_if<Tensor>(&arguments[i])) {
-      check_dense_on_cpu(schema.arguments[i].name, *tensor);
+    const auto* tensor = std::get_if<Tensor>(&arguments[i]);
+    if (!tensor) continue;
+    const std::string_view name = schema.arguments[i].name;
+    check_usable(name, *tensor);
+    if (!first) {
+      first = tensor;
+      first_name = name;
+    } else if (name != "seed") {
+      check_same_device(name, *tensor, first_name, *first);
     }
   }
+  return first ? first->device() : Device{};
 }
 
 int position_in(const Schema& schema, std::string_view argument) {
@@ -29,7 +41,7 @@ void Table::add_op(const char* schema, Values (*function)(Values&),
   Operator& op = ops_.emplace_back(Operator{Schema(schema), nullptr});
   op.run = [&op, function](Values& arguments) {
     return naming_errors(op.schema.name, [&] {
-      check_tensors(op.schema, arguments);
+      const DeviceScope scope(check_tensors(op.schema, arguments));
       return function(arguments);
     });
   };

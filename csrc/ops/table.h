@@ -34,7 +34,7 @@ struct AutocastLike {
 class Table {
  public:
   // `Function` takes the schema's arguments as Tensor, int64_t, double or bool, or a
-  // std::optional of one, and gets only dense CPU tensors.
+  // std::optional of one, and gets only dense tensors, on the current device.
   template <auto Function>
   void op(const char* schema, std::initializer_list<GradientText> gradients = {},
           AutocastLike autocast = {}) {

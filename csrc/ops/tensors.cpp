@@ -7,7 +7,7 @@
 
 namespace opwheel::ops {
 
-Tensor allocate(const Shape& shape, DType dtype) {
+Tensor allocate(const Shape& shape, DType dtype, Device device) {
   Shape strides(shape.size());
   int64_t stride = 1, bytes = 0;
   bool overflows = false;
@@ -20,9 +20,13 @@ Tensor allocate(const Shape& shape, DType dtype) {
   constexpr int64_t kMostBytes = int64_t{1} << 47;
   const bool is_empty = std::count(shape.begin(), shape.end(), 0) > 0;
   overflows |= !is_empty && bytes > kMostBytes;
-  OptionalTensor tensor = overflows ? std::nullopt : Tensor::try_allocate(shape, strides, dtype);
-  if (!tensor) fail("not enough memory for a tensor of shape ", shape, " and dtype ", dtype);
-  kernels::prefer_huge_pages(tensor->data(), is_empty ? 0 : bytes);
+  OptionalTensor tensor = overflows ? std::nullopt : Tensor::try_allocate(shape, strides, dtype, device);
+  if (!tensor) {
+    // Training loops look for torch's first words, to retry with a smaller batch.
+    fail(device.is_cpu() ? "" : "CUDA out of memory. There is ",
+         "not enough memory for a tensor of shape ", shape, " and dtype ", dtype);
+  }
+  if (device.is_cpu()) kernels::prefer_huge_pages(tensor->data(), is_empty ? 0 : bytes);
   return std::move(*tensor);
 }
 
@@ -32,7 +36,7 @@ OptionalTensor allocate_if(bool wanted, const Shape& shape, DType dtype) {
 
 Tensor dense(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype && tensor.is_contiguous()) return tensor;
-  Tensor copy = allocate(tensor.shape(), dtype);
+  Tensor copy = allocate(tensor.shape(), dtype, tensor.device());
   copy.copy_from(tensor);
   return copy;
 }
@@ -41,6 +45,22 @@ Tensor dense(const Tensor& tensor) { return dense(tensor, tensor.dtype()); }
 
 OptionalTensor dense(const OptionalTensor& tensor, DType dtype) {
   return tensor ? OptionalTensor(dense(*tensor, dtype)) : std::nullopt;
+}
+
+Tensor on_host(const Tensor& tensor) {
+  if (tensor.device().is_cpu()) return dense(tensor);
+  Tensor copy = allocate(tensor.shape(), tensor.dtype(), Device{});
+  copy.copy_from(tensor);
+  return copy;
+}
+
+Tensor on_device(const std::vector<int64_t>& values) {
+  const Tensor staged = allocate({static_cast<int64_t>(values.size())}, DType::Int64, Device{});
+  std::copy(values.begin(), values.end(), data_of<int64_t>(staged));
+  if (!on_cuda()) return staged;
+  Tensor copy = allocate(staged.shape(), DType::Int64);
+  copy.copy_from(staged);
+  return copy;
 }
 
 bool is_channels_last(const Tensor& map) {

@@ -2,17 +2,29 @@
 #pragma once
 
 #include "binding/tensor.h"
+#include "ops/device.h"
 
 namespace opwheel::ops {
 
 // Contiguous and uninitialised.
-Tensor allocate(const Shape& shape, DType dtype);
+Tensor allocate(const Shape& shape, DType dtype, Device device = current_device());
 OptionalTensor allocate_if(bool wanted, const Shape& shape, DType dtype);
 
 // Contiguous and of that dtype: the tensor itself if it is so already, else a copy.
 Tensor dense(const Tensor& tensor, DType dtype);
 Tensor dense(const Tensor& tensor);
 OptionalTensor dense(const OptionalTensor& tensor, DType dtype);
+
+// Contiguous and on the CPU, where an op may read it. From CUDA that waits for the stream, so it is
+// for errors and for a few numbers that decide a shape.
+Tensor on_host(const Tensor& tensor);
+// A copy on the current device.
+Tensor on_device(const std::vector<int64_t>& values);
+
+template <class T>
+T* data_of(const Tensor& tensor) {
+  return static_cast<T*>(tensor.data());
+}
 
 inline void* data_or_null(const OptionalTensor& tensor) {
   return tensor ? tensor->data() : nullptr;

@@ -1,6 +1,4 @@
 // python/opwheel/_autocast.py is the twin of this for the stable binding. See Note [Autocast].
-#include <c10/core/impl/LocalDispatchKeySet.h>
-
 #include <algorithm>
 
 #include "binding/pinned/aten.h"
@@ -25,7 +23,6 @@ void cast_from(size_t first, torch::jit::Stack& stack, at::ScalarType type) {
 
 void run_with_autocast(const Operator& op, const c10::OperatorHandle& handle,
                        torch::jit::Stack& stack) {
-  const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::DispatchKey::AutocastCPU);
   const size_t first = stack.size() - op.schema.arguments.size();
   if (!is_castable(stack[first + op.autocast_like])) return handle.callBoxed(&stack);
   const at::ScalarType type = stack[first + op.autocast_like].toTensor().scalar_type();

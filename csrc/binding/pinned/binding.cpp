@@ -5,6 +5,7 @@
 #include <ATen/TensorIterator.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/empty.h>
+#include <c10/core/DeviceGuard.h>
 #include <c10/core/GradMode.h>
 #include <torch/library.h>
 
@@ -121,6 +122,10 @@ void require_fitting_torch() {
                            loaded + "; `opwheel path --libtorch DIR` names the one that fits");
 }
 
+DeviceGuard::DeviceGuard(Device device) : handle_(new c10::DeviceGuard(aten(device))) {}
+
+DeviceGuard::~DeviceGuard() { delete static_cast<c10::DeviceGuard*>(handle_); }
+
 kernels::ThreadPool torch_threads() { return {at::get_num_threads, run_on_threads}; }
 
 bool define_op(const Operator& op) {
@@ -133,10 +138,13 @@ bool define_op(const Operator& op) {
   };
   library->impl(name.c_str(), c10::DispatchKey::CompositeExplicitAutograd, boxed_kernel(run));
   if (op.autocast_like >= 0) {
-    const auto cast = [&op](const c10::OperatorHandle& handle, Stack& stack) {
-      run_with_autocast(op, handle, stack);
-    };
-    library->impl(name.c_str(), c10::DispatchKey::AutocastCPU, boxed_kernel(cast));
+    for (const auto key : {c10::DispatchKey::AutocastCPU, c10::DispatchKey::AutocastCUDA}) {
+      const auto cast = [&op, key](const c10::OperatorHandle& handle, Stack& stack) {
+        const c10::impl::ExcludeDispatchKeyGuard no_autocast(key);
+        run_with_autocast(op, handle, stack);
+      };
+      library->impl(name.c_str(), key, boxed_kernel(cast));
+    }
   }
   if (op.gradients.empty()) return true;
   const auto record = [&op](const c10::OperatorHandle& handle, Stack& stack) {

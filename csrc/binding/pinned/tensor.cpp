@@ -38,9 +38,10 @@ Tensor::Tensor(const Tensor& other) : handle_(new at::Tensor(aten(other))) {}
 
 Tensor::~Tensor() { delete static_cast<at::Tensor*>(handle_); }
 
-OptionalTensor Tensor::try_allocate(const Shape& shape, const Shape& strides, DType dtype) {
+OptionalTensor Tensor::try_allocate(const Shape& shape, const Shape& strides, DType dtype, Device device) {
   try {
-    return wrap(at::empty_strided(shape, strides, at::TensorOptions(scalar_type_of(dtype))));
+    const auto options = at::TensorOptions(scalar_type_of(dtype)).device(binding::aten(device));
+    return wrap(at::empty_strided(shape, strides, options));
   } catch (const c10::Error&) {
     return std::nullopt;
   }
@@ -51,6 +52,11 @@ bool Tensor::is_defined() const { return aten(*this).defined(); }
 bool Tensor::is_strided() const { return aten(*this).layout() == at::kStrided; }
 
 bool Tensor::is_contiguous() const { return aten(*this).is_contiguous(); }
+
+Device Tensor::device() const {
+  const at::Device device = aten(*this).device();
+  return {static_cast<int>(device.type()), device.index()};
+}
 
 const char* Tensor::device_type() const {
   const at::Device device = aten(*this).device();

@@ -105,6 +105,14 @@ void run_on_threads(int workers, void (*work)(void*), void* context) {
 // An older libtorch lacks symbols that we link, so the system's loader has refused us already.
 void require_fitting_torch() {}
 
+DeviceGuard::DeviceGuard(Device device) {
+  DeviceGuardHandle guard = nullptr;
+  OPWHEEL_CHECKED(aoti_torch_create_device_guard(device.index, &guard));
+  handle_ = guard;
+}
+
+DeviceGuard::~DeviceGuard() { aoti_torch_delete_device_guard(static_cast<DeviceGuardHandle>(handle_)); }
+
 kernels::ThreadPool torch_threads() { return {thread_count, run_on_threads}; }
 
 bool define_op(const Operator& op) { return define(op, "CompositeExplicitAutograd"); }
@@ -131,7 +139,7 @@ bool wants_gradient(const Tensor& tensor) {
 Tensor new_seed() {
   constexpr StableIValue kNoGenerator = 0;
   StableIValue stack[] = {
-      reinterpret<StableIValue>(Tensor::try_allocate({}, {}, DType::Int64).value().release()),
+      reinterpret<StableIValue>(Tensor::try_allocate({}, {}, DType::Int64, {}).value().release()),
       reinterpret<StableIValue>(kSeedLimit), kNoGenerator};
   OPWHEEL_CHECKED(torch_call_dispatcher("aten::random_", "to", stack, TORCH_TARGET_VERSION));
   return Tensor(reinterpret<AtenTensorHandle>(stack[0]));

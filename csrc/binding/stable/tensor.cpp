@@ -51,10 +51,10 @@ Tensor::~Tensor() {
   if (handle_) aoti_torch_delete_tensor_object(aten(*this));
 }
 
-OptionalTensor Tensor::try_allocate(const Shape& shape, const Shape& strides, DType dtype) {
+OptionalTensor Tensor::try_allocate(const Shape& shape, const Shape& strides, DType dtype, Device device) {
   AtenTensorHandle handle = nullptr;
   if (aoti_torch_empty_strided(shape.size(), shape.data(), strides.data(), code_of(dtype),
-                               aoti_torch_device_type_cpu(), 0, &handle) != AOTI_TORCH_SUCCESS) {
+                               device.type, device.index, &handle) != AOTI_TORCH_SUCCESS) {
     return std::nullopt;
   }
   return Tensor(handle);
@@ -68,10 +68,14 @@ bool Tensor::is_strided() const {
 
 bool Tensor::is_contiguous() const { return ask(aoti_torch_is_contiguous, *this); }
 
+Device Tensor::device() const {
+  return {ask(aoti_torch_get_device_type, *this), ask(aoti_torch_get_device_index, *this)};
+}
+
 const char* Tensor::device_type() const {
   const int32_t type = ask(aoti_torch_get_device_type, *this);
   if (type == aoti_torch_device_type_cpu()) return "cpu";
-  if (type == aoti_torch_device_type_cuda()) return "cuda";
+  if (binding::is_cuda(device())) return "cuda";
   if (type == aoti_torch_device_type_meta()) return "meta";
   if (type == aoti_torch_device_type_mps()) return "mps";
   if (type == aoti_torch_device_type_xpu()) return "xpu";

@@ -1,8 +1,10 @@
-// The arithmetic of a reduction, for vectors and scalars alike.
+// The arithmetic of a reduction, for vectors, scalars and CUDA alike.
 #pragma once
 
+#include <limits>
+
+#include "kernels/common/portable.h"
 #include "kernels/common/reduce_rows.h"
-#include "kernels/common/simd.h"
 
 namespace opwheel::kernels {
 namespace {
@@ -20,7 +22,7 @@ void visit_reduce(Reduce reduce, const Body& body) {
 }
 
 template <Reduce R, class T>
-constexpr T identity() {
+OPWHEEL_PORTABLE constexpr T identity() {
   using Limits = std::numeric_limits<T>;
   if (R == Reduce::Min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
   if (R == Reduce::Max) return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
@@ -29,7 +31,7 @@ constexpr T identity() {
 
 // Strict, so the first of a tie wins and NaN never does.
 template <Reduce R, class V>
-inline auto beats(V value, V best) {
+OPWHEEL_PORTABLE inline auto beats(V value, V best) {
   if constexpr (R == Reduce::Min) {
     return value < best;
   } else {
@@ -38,7 +40,7 @@ inline auto beats(V value, V best) {
 }
 
 template <Reduce R, class V>
-inline V combine(V so_far, V value) {
+OPWHEEL_PORTABLE inline V combine(V so_far, V value) {
   if constexpr (R == Reduce::Sum) {
     return so_far + value;
   } else if constexpr (R == Reduce::Product) {
@@ -50,8 +52,8 @@ inline V combine(V so_far, V value) {
 
 // An empty group divides by 1.
 template <class T, class V>
-inline V mean_of(V sum, int64_t count, Reduce rounding) {
-  const T divisor = static_cast<T>(max<int64_t>(count, 1));
+OPWHEEL_PORTABLE inline V mean_of(V sum, int64_t count, Reduce rounding) {
+  const T divisor = static_cast<T>(count > 1 ? count : 1);
   const V quotient = sum / divisor;
   if constexpr (std::is_integral_v<T>) {
     if (rounding == Reduce::FloorMean) return quotient * divisor > sum ? quotient - 1 : quotient;

@@ -75,8 +75,8 @@ void pointers_from_sorted(const int64_t* index, int64_t count, int64_t groups, i
   });
 }
 
-void index_from_pointers(const int64_t* ptr, int64_t groups, int64_t* index) {
-  parallel_for(groups, (ptr[groups] - ptr[0]) / (groups + 1), [&](int64_t begin, int64_t end) {
+void index_from_pointers(const int64_t* ptr, int64_t groups, int64_t count, int64_t* index) {
+  parallel_for(groups, count / (groups + 1), [&](int64_t begin, int64_t end) {
     // Whole blocks spare short groups a mispredicted loop; later groups overwrite the excess.
     constexpr int64_t kBlock = 8;
     const int64_t limit = ptr[end];

@@ -19,8 +19,8 @@ IndexSummary summarize(const int64_t* index, int64_t rows, int64_t length);
 // ptr[g], for g in [0, groups], is how many values of the sorted `index` are below g.
 void pointers_from_sorted(const int64_t* index, int64_t count, int64_t groups, int64_t* ptr);
 
-// Writes g to index[ptr[g]], ..., index[ptr[g + 1] - 1].
-void index_from_pointers(const int64_t* ptr, int64_t groups, int64_t* index);
+// Writes g to index[ptr[g]], ..., index[ptr[g + 1] - 1], which are among its `count` elements.
+void index_from_pointers(const int64_t* ptr, int64_t groups, int64_t count, int64_t* index);
 
 // A stable counting sort: order[ptr[g]], ..., order[ptr[g + 1] - 1] are where `index` holds g.
 void sort_by_group(const int64_t* index, int64_t count, int64_t groups, int64_t* ptr,
@@ -30,4 +30,11 @@ void sort_by_group(const int64_t* index, int64_t count, int64_t groups, int64_t*
 template <Isa>
 IndexSummary summarize_range(const int64_t* index, int64_t begin, int64_t end);
 
+namespace cuda {
+
+// Whether all lie in [0, highest], and if asked are sorted within each row. In place of a summary,
+// where checks are deferred: see Note [Checks on CUDA].
+bool indices_fit(const int64_t* index, int64_t count, int64_t length, int64_t highest, bool sorted);
+
+}  // namespace cuda
 }  // namespace opwheel::kernels

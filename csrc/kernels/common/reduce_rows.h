@@ -5,17 +5,18 @@
 
 #include "kernels/common/cpu.h"
 #include "kernels/common/dtype.h"
+#include "kernels/common/portable.h"
 
 namespace opwheel::kernels {
 
 // The two means differ on integers only: Mean truncates and FloorMean floors.
 enum class Reduce { Sum, Mean, FloorMean, Product, Min, Max };
 
-constexpr bool is_mean(Reduce reduce) {
+OPWHEEL_PORTABLE constexpr bool is_mean(Reduce reduce) {
   return reduce == Reduce::Mean || reduce == Reduce::FloorMean;
 }
 
-constexpr bool has_winner(Reduce reduce) { return reduce == Reduce::Min || reduce == Reduce::Max; }
+OPWHEEL_PORTABLE constexpr bool has_winner(Reduce reduce) { return reduce == Reduce::Min || reduce == Reduce::Max; }
 
 // What to reduce, and where to. Tensors are contiguous.
 struct Reduction {

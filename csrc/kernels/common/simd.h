@@ -159,13 +159,6 @@ inline void store(T* to, Vec<Wide<T>, N> value) {
   }
 }
 
-template <class T>
-constexpr Wide<T> kLargestFinite = std::numeric_limits<Wide<T>>::max();
-template <>
-constexpr float kLargestFinite<Float16> = 65504.0f;
-template <>
-constexpr float kLargestFinite<BFloat16> = 0x1.fep127f;
-
 // Whether a comparison of whole registers held in any lane.
 template <class Mask>
 inline bool any(Mask mask) {

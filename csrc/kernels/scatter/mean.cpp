@@ -3,6 +3,7 @@
 #include "kernels/common/combine.h"
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
+#include "kernels/common/simd.h"
 
 namespace opwheel::kernels {
 namespace {

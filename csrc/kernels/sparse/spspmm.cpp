@@ -136,7 +136,7 @@ void right_gradient(const Csr& a, const Csr& b, const Csr& grad, T* b_grad) {
   const int64_t first = a.rowptr[0], count = a.rowptr[a.rows] - first;
   const auto row_of = scratch<int64_t>(a.entries), ptr = scratch<int64_t>(b.rows + 1),
              order = scratch<int64_t>(count);
-  index_from_pointers(a.rowptr, a.rows, row_of.get());
+  index_from_pointers(a.rowptr, a.rows, a.entries, row_of.get());
   sort_by_group(a.col + first, count, b.rows, ptr.get(), order.get());
   parallel_for(b.rows, 16 * row_cost(a, b), [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {

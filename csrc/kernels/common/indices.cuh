@@ -1,0 +1,34 @@
+// The CUDA twins of indices.h, for other kernels.
+#pragma once
+
+#include "kernels/common/indices.h"
+#include "kernels/cuda/launch.cuh"
+
+namespace opwheel::kernels::cuda {
+
+void pointers_from_sorted(const int64_t* index, int64_t count, int64_t groups, int64_t* ptr);
+void index_from_pointers(const int64_t* ptr, int64_t groups, int64_t count, int64_t* index);
+void sort_by_group(const int64_t* index, int64_t count, int64_t groups, int64_t* ptr,
+                   int64_t* order);
+
+// How many of the sorted values are below `limit`.
+__device__ inline int64_t count_below(const int64_t* sorted, int64_t count, int64_t limit) {
+  int64_t low = 0;
+  for (int64_t high = count; low < high;) {
+    const int64_t middle = low + (high - low) / 2;
+    if (sorted[middle] < limit) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
+// The g with ptr[g] <= member < ptr[g + 1], or -1.
+__device__ inline int64_t group_of(const int64_t* ptr, int64_t groups, int64_t member) {
+  const int64_t group = count_below(ptr, groups + 1, member + 1) - 1;
+  return group < groups ? group : -1;
+}
+
+}  // namespace opwheel::kernels::cuda

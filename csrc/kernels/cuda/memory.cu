@@ -1,0 +1,52 @@
+#include <stdexcept>
+#include <string>
+
+#include "kernels/cuda/memory.cuh"
+
+namespace opwheel::kernels::cuda {
+namespace {
+
+[[noreturn]] void throw_out_of_memory(double bytes) {
+  char message[128];
+  std::snprintf(message, sizeof message,
+                "CUDA out of memory. There is not enough memory for %.0f bytes of scratch", bytes);
+  throw std::runtime_error(message);
+}
+
+void copy(const void* from, int64_t bytes, void* to, cudaMemcpyKind kind) {
+  if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, stream()));
+}
+
+}  // namespace
+
+void* allocate(std::initializer_list<int64_t> factors, void** owner) {
+  // A double cannot overflow here, and is exact for every size that can be had.
+  constexpr double kMostBytes = 0x1p47;
+  double bytes = 1;
+  for (const int64_t factor : factors) bytes *= static_cast<double>(factor);
+  if (bytes == 0) return nullptr;
+  const bool is_possible = bytes > 0 && bytes < kMostBytes;
+  void* block = is_possible ? call().allocate(static_cast<int64_t>(bytes), owner) : nullptr;
+  if (!block) throw_out_of_memory(bytes);
+  return block;
+}
+
+void fill_zero(void* block, int64_t bytes) {
+  if (bytes > 0) check(cudaMemsetAsync(block, 0, bytes, stream()));
+}
+
+void copy_on_device(const void* from, int64_t bytes, void* to) {
+  copy(from, bytes, to, cudaMemcpyDeviceToDevice);
+}
+
+// The runtime has read pageable memory by the time that it returns.
+void copy_to_device(const void* from, int64_t bytes, void* to) {
+  copy(from, bytes, to, cudaMemcpyHostToDevice);
+}
+
+void copy_to_host(const void* from, int64_t bytes, void* to) {
+  copy(from, bytes, to, cudaMemcpyDeviceToHost);
+  check(cudaStreamSynchronize(stream()));
+}
+
+}  // namespace opwheel::kernels::cuda

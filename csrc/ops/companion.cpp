@@ -1,0 +1,32 @@
+#include "ops/companion.h"
+
+#include "binding/build.h"
+#include "binding/device.h"
+#include "binding/symbols.h"
+#include "ops/text.h"
+
+namespace opwheel::ops {
+
+bool has_cuda_kernels() { return std::string_view(binding::flavor()) != "cpu"; }
+
+void fail_without_cuda_kernels(std::string_view name) {
+  const int major = binding::torch_cuda_major();
+  std::string commands;
+  for (const binding::CudaExtra& extra : binding::cuda_extras()) {
+    if (major != 0 && extra.cuda_major != major) continue;
+    commands += text(commands.empty() ? "" : ", or ", "pip install \"opwheel[", extra.name,
+                     "]\" for CUDA ", extra.cuda_major);
+  }
+  fail(name, " is on cuda, but this library has CPU kernels only. ",
+       commands.empty() ? "No CUDA flavor of opwheel serves this torch"
+                        : text("The CUDA kernels come with ", commands));
+}
+
+const kernels::cuda::Companion& companion() {
+  using Getter = const kernels::cuda::Companion* (*)();
+  static const kernels::cuda::Companion* const loaded = reinterpret_cast<Getter>(binding::find_beside(
+      text("opwheel_", binding::flavor(), "_kernels").c_str(), "opwheel_cuda_kernels"))();
+  return *loaded;
+}
+
+}  // namespace opwheel::ops
