@@ -60,7 +60,7 @@ void transpose_by_sorting(const SpmmShape& shape, bool mean, const W* value,
   const auto row_of_entry = scratch<int64_t>(first + count);
   const auto weights = value || mean ? scratch<W>(count) : nullptr;
   sort_by_group(shape.col + first, count, shape.columns, colptr.get(), rows.get());
-  index_from_pointers(rowptr, shape.rows, shape.entries, row_of_entry.get());
+  index_from_pointers(rowptr, shape.rows, first + count, row_of_entry.get());
   parallel_for(count, 4, [&](int64_t begin, int64_t end) {
     for (int64_t j = begin; j < end; ++j) {
       const int64_t entry = first + rows[j], row = row_of_entry[entry];
