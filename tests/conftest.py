@@ -6,6 +6,7 @@ import torch
 
 import opwheel
 from opwheel._loader import load_ops
+from support import devices
 from support.processes import UPSTREAM_PACKAGES
 
 # The upstream names must be ours in this process, whatever is installed.
@@ -16,12 +17,20 @@ NATIVE = load_ops().native
 
 def pytest_addoption(parser):
     parser.addoption("--cuda-home", help="a CUDA toolkit of this torch's CUDA major")
+    parser.addoption("--device", help="cuda or emulated: runs the ops there, and not on the CPU")
     parser.addoption("--host", help="the C++ host, built for this torch")
     parser.addoption("--misfit-library", help="a library that is pinned to another torch")
     parser.addoption("--misfit-wheel", help="a wheel that has no library for this torch")
     parser.addoption("--models", help="a folder of recorded models, to run in DJL or convert")
     parser.addoption("--oracle", help="a Python that has the upstream packages")
     parser.addoption("--upstream-packages", action="append", help="a list to import in every order")
+
+
+def pytest_configure(config):
+    if config.option.device == "emulated":
+        devices.emulator()
+    if config.option.device:
+        devices.reroute(config.option.device)
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -47,8 +56,20 @@ def usable_instruction_sets():
     return sets[: sets.index(NATIVE.cpu()) + 1]
 
 
-@pytest.fixture(params=usable_instruction_sets())
-def isa(request):
+def pytest_generate_tests(metafunc):
+    if "isa" in metafunc.fixturenames:
+        on_device = metafunc.config.option.device
+        choices = ["deterministic", "any_order"] if on_device else usable_instruction_sets()
+        metafunc.parametrize("isa", choices, indirect=True)
+
+
+@pytest.fixture
+def isa(request, monkeypatch):
+    """Each set of kernels that the device has."""
+    if request.config.option.device:
+        monkeypatch.setattr(devices.state, "deterministic", request.param == "deterministic")
+        yield request.param
+        return
     before = NATIVE.cpu()
     NATIVE.set_cpu(request.param)
     yield request.param

@@ -1,4 +1,5 @@
-// What we ask of torch's CUDA libraries. We link none, so that we also load beside a CPU-only torch.
+// What we ask of torch's CUDA libraries. We link none, so that we also load beside a CPU-only
+// torch.
 #include <cstdint>
 #include <stdexcept>
 
@@ -48,7 +49,8 @@ void* current_stream(Device device) {
 
 // The lookup also searches what the library depends on, except on Windows.
 int torch_cuda_major() {
-  const auto get = reinterpret_cast<int (*)(int*)>(find_loaded("c10_cuda", "cudaRuntimeGetVersion"));
+  const auto get =
+      reinterpret_cast<int (*)(int*)>(find_loaded("c10_cuda", "cudaRuntimeGetVersion"));
   int version = 0;
   return get && get(&version) == 0 ? version / 1000 : 0;
 }

@@ -6,7 +6,8 @@ namespace opwheel::binding {
 
 bool wants_determinism() {
   static const auto context = reinterpret_cast<void* (*)()>(find_loaded(
-      "torch_cpu", OPWHEEL_MANGLED("_ZN2at13globalContextEv", "?globalContext@at@@YAAEAVContext@1@XZ")));
+      "torch_cpu",
+      OPWHEEL_MANGLED("_ZN2at13globalContextEv", "?globalContext@at@@YAAEAVContext@1@XZ")));
   static const auto is_set = reinterpret_cast<bool (*)(const void*)>(
       find_loaded("torch_cpu", OPWHEEL_MANGLED("_ZNK2at7Context23deterministicAlgorithmsEv",
                                                "?deterministicAlgorithms@Context@at@@QEBA_NXZ")));

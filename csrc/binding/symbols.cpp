@@ -17,7 +17,8 @@ namespace opwheel::binding {
 namespace {
 
 [[noreturn]] void throw_unloadable(const std::string& file, const std::string& reason) {
-  throw std::runtime_error("cannot load " + file + ", which must lie beside the library: " + reason);
+  throw std::runtime_error("cannot load " + file +
+                           ", which must lie beside the library: " + reason);
 }
 
 #ifdef _WIN32

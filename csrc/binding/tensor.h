@@ -34,7 +34,8 @@ class Tensor {
   void* release() { return std::exchange(handle_, nullptr); }
 
   // Uninitialised. Gives nothing if torch cannot allocate it.
-  static std::optional<Tensor> try_allocate(const Shape& shape, const Shape& strides, DType dtype, Device device);
+  static std::optional<Tensor> try_allocate(const Shape& shape, const Shape& strides, DType dtype,
+                                            Device device);
 
   bool is_defined() const;
   bool is_strided() const;

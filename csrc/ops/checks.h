@@ -40,7 +40,8 @@ uint64_t checked_seed(const Tensor& seed);
 int64_t checked_dim(int64_t dim, std::string_view name, const Tensor& tensor);
 
 // An int32 or int64 tensor as contiguous int64, with checks on its values. "Sorted" means within
-// each run of `row_length` elements. Where checks are deferred, only highest() waits for the device.
+// each run of `row_length` elements. Where checks are deferred, only highest() waits for the
+// device.
 class Indices {
  public:
   // Errors give positions in the first `own_dims` dimensions; any others come from broadcasting.

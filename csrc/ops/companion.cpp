@@ -24,8 +24,9 @@ void fail_without_cuda_kernels(std::string_view name) {
 
 const kernels::cuda::Companion& companion() {
   using Getter = const kernels::cuda::Companion* (*)();
-  static const kernels::cuda::Companion* const loaded = reinterpret_cast<Getter>(binding::find_beside(
-      text("opwheel_", binding::flavor(), "_kernels").c_str(), "opwheel_cuda_kernels"))();
+  static const kernels::cuda::Companion* const loaded =
+      reinterpret_cast<Getter>(binding::find_beside(
+          text("opwheel_", binding::flavor(), "_kernels").c_str(), "opwheel_cuda_kernels"))();
   return *loaded;
 }
 

@@ -14,14 +14,13 @@ namespace {
 constexpr std::string_view kSrcBound = "the size of src is";
 
 // With `mean`, each member gets an equal share of its group's value.
-template <class Groups>
-Tensor group_values(const Tensor& src, const Groups& groups, bool mean) {
+template <class Groups, class Divide>
+Tensor group_values(const Tensor& src, const Groups& groups, bool mean, const Divide& divide) {
   if (mean) check_floating("src", src);
   const Tensor values = dense(src);
   if (!mean || values.numel() == 0) return values;
   const Tensor shares = allocate(src.shape(), src.dtype());
-  kernels::divide_by_group_size(groups, kernels::Reduce::Mean, src.dtype(), values.data(),
-                                shares.data());
+  divide(groups, kernels::Reduce::Mean, src.dtype(), values.data(), shares.data());
   return shares;
 }
 
@@ -29,9 +28,9 @@ Tensor gather_by_index(const Tensor& src, const CompactIndex& index, const Shape
                        int64_t dim, bool mean) {
   check_real("src", src);
   const auto groups = checked_groups(index, members, dim, src.size(dim), kSrcBound);
-  const Tensor values = group_values(src, groups, mean);
+  const Tensor values = group_values(src, groups, mean, OPWHEEL_KERNEL(divide_by_group_size));
   const Tensor out = allocate(members, src.dtype());
-  kernels::gather(groups, src.dtype(), values.data(), out.data());
+  OPWHEEL_KERNEL(gather)(groups, src.dtype(), values.data(), out.data());
   return out;
 }
 
@@ -69,15 +68,15 @@ Tensor gather_segments(const Tensor& src, const Tensor& indptr, const OptionalTe
     size = initial->size(dim);
   }
   const Shape members =
-      with_size(src.shape(), dim, size.value_or(std::max<int64_t>(compact.values.highest(), 0)));
+      with_size(src.shape(), dim, size ? *size : std::max<int64_t>(compact.values.highest(), 0));
   if (initial) check_shape(kInitial, *initial, members);
   const auto segments = checked_segments(compact, members, dim, count,
                                          initial ? "the size of out (initial) is" : "size is");
 
-  const Tensor values = group_values(src, segments, mean);
+  const Tensor values = group_values(src, segments, mean, OPWHEEL_KERNEL(divide_by_segment_size));
   const Tensor out = allocate(members, src.dtype());
-  kernels::gather(segments, src.dtype(), values.data(), data_or_null(dense(initial, src.dtype())),
-                  out.data());
+  OPWHEEL_KERNEL(gather_segments)(segments, src.dtype(), values.data(),
+                                  data_or_null(dense(initial, src.dtype())), out.data());
   return out;
 }
 
@@ -97,9 +96,9 @@ Tensor read_winners(const Tensor& src, const Tensor& arg, int64_t dim) {
   check_rank("arg", arg, src.dim());
   check_shape("arg", arg, with_size(src.shape(), dim, arg.size(dim)));
   const Tensor out = allocate(arg.shape(), src.dtype());
-  kernels::read_winners(extents_of(src.shape(), dim, arg.size(dim)),
-                        static_cast<const int64_t*>(dense(arg).data()), src.dtype(),
-                        dense(src).data(), out.data());
+  OPWHEEL_KERNEL(read_winners)(extents_of(src.shape(), dim, arg.size(dim)),
+                               static_cast<const int64_t*>(dense(arg).data()), src.dtype(),
+                               dense(src).data(), out.data());
   return out;
 }
 
@@ -110,9 +109,9 @@ Tensor write_winners(const Tensor& src, const Tensor& arg, int64_t dim, int64_t 
   check_shape("arg", arg, src.shape());
   check_size("size", size);
   const Tensor out = allocate(with_size(src.shape(), dim, size), src.dtype());
-  kernels::write_winners(extents_of(out.shape(), dim, src.size(dim)),
-                         static_cast<const int64_t*>(dense(arg).data()), src.dtype(),
-                         dense(src).data(), out.data());
+  OPWHEEL_KERNEL(write_winners)(extents_of(out.shape(), dim, src.size(dim)),
+                                static_cast<const int64_t*>(dense(arg).data()), src.dtype(),
+                                dense(src).data(), out.data());
   return out;
 }
 

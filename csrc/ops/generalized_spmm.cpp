@@ -70,8 +70,7 @@ Tensor rspmm(const Tensor& indices, const Tensor& values, const OptionalTensor& 
              const Tensor& input, int64_t rows, bool add) {
   const CheckedMessages messages(indices, values, relation, input, rows, R, add);
   double limit = 0;
-  visit_floating(input.dtype(),
-                 [&](auto element) { limit = kLargestFinite<decltype(element)>; });
+  visit_floating(input.dtype(), [&](auto element) { limit = kLargestFinite<decltype(element)>; });
   const Tensor out = allocate({rows, input.size(1)}, wide(input.dtype()));
   kernels::reduce_messages(messages.for_kernel(), limit, out.data());
   return dense(out, input.dtype());

@@ -13,7 +13,7 @@ auto reduce_by_index(const Tensor& src, const CompactIndex& index, int64_t dim,
                      const OptionalTensor& initial, OptionalSize dim_size) {
   check_real("src", src);
   const Shape members = src.shape();
-  int64_t count = dim_size.value_or(index.values.highest() + 1);
+  int64_t count = initial || dim_size ? dim_size.value_or(0) : index.values.highest() + 1;
   // As upstream, `initial` overrules dim_size.
   if (initial) {
     check_dtype(kInitial, *initial, src.dtype());
@@ -25,8 +25,9 @@ auto reduce_by_index(const Tensor& src, const CompactIndex& index, int64_t dim,
   const auto groups = checked_groups(index, members, dim, count,
                                      initial ? "the size of out (initial) is" : "dim_size is");
   const DType dtype = index.per_column ? wide(src.dtype()) : kernel_dtype(src.dtype());
-  return run_reduction<R>(src, initial, with_size(members, dim, count), dtype,
-                          [&](const auto& reduction) { kernels::scatter(reduction, groups); });
+  return run_reduction<R>(
+      src, initial, with_size(members, dim, count), dtype,
+      [&](const auto& reduction) { OPWHEEL_KERNEL(scatter)(reduction, groups); });
 }
 
 template <Reduce R>
@@ -62,8 +63,8 @@ Tensor product_of_others(const Tensor& src, const Tensor& index, int64_t dim,
   const DType dtype = wide(src.dtype());
   const Tensor out = allocate(members, dtype);
   if (out.numel() > 0) {
-    kernels::product_of_others(groups, dtype, dense(src, dtype).data(),
-                               data_or_null(dense(tangent, dtype)), out.data());
+    OPWHEEL_KERNEL(product_of_others)(groups, dtype, dense(src, dtype).data(),
+                                      data_or_null(dense(tangent, dtype)), out.data());
   }
   return out;
 }

@@ -15,9 +15,9 @@ auto segment_csr(const Tensor& src, const Tensor& indptr) {
   const Shape members = src.shape();
   const CompactIndex compact = compact_indptr(indptr, members);
   const auto segments = checked_segments(compact, members, dim, count, "the size of src is");
-  return run_reduction<R>(src, std::nullopt, with_size(members, dim, count),
-                          kernel_dtype(src.dtype()),
-                          [&](const auto& reduction) { kernels::segment(reduction, segments); });
+  return run_reduction<R>(
+      src, std::nullopt, with_size(members, dim, count), kernel_dtype(src.dtype()),
+      [&](const auto& reduction) { OPWHEEL_KERNEL(segment)(reduction, segments); });
 }
 
 constexpr GradientText kWinner = {

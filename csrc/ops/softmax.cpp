@@ -17,8 +17,9 @@ Tensor softmax_or_gradient(const OptionalTensor& out_grad, const Tensor& src, co
       out_grad ? OptionalTensor(checked_grad(*out_grad, src.shape(), src.dtype())) : std::nullopt;
 
   const Tensor out = allocate(src.shape(), wide(src.dtype()));
-  kernels::softmax({out.dtype(), dense(src, out.dtype()).data(), data_or_null(grad), out.data()},
-                   {extents_of(src.shape(), dim, pointers.count() - 1), pointers.data(), false});
+  OPWHEEL_KERNEL(softmax)(
+      {out.dtype(), dense(src, out.dtype()).data(), data_or_null(grad), out.data()},
+      {extents_of(src.shape(), dim, pointers.count() - 1), pointers.data(), false});
   return dense(out, src.dtype());
 }
 

@@ -20,7 +20,8 @@ Tensor allocate(const Shape& shape, DType dtype, Device device) {
   constexpr int64_t kMostBytes = int64_t{1} << 47;
   const bool is_empty = std::count(shape.begin(), shape.end(), 0) > 0;
   overflows |= !is_empty && bytes > kMostBytes;
-  OptionalTensor tensor = overflows ? std::nullopt : Tensor::try_allocate(shape, strides, dtype, device);
+  OptionalTensor tensor =
+      overflows ? std::nullopt : Tensor::try_allocate(shape, strides, dtype, device);
   if (!tensor) {
     // Training loops look for torch's first words, to retry with a smaller batch.
     fail(device.is_cpu() ? "" : "CUDA out of memory. There is ",

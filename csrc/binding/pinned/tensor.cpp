@@ -38,7 +38,8 @@ Tensor::Tensor(const Tensor& other) : handle_(new at::Tensor(aten(other))) {}
 
 Tensor::~Tensor() { delete static_cast<at::Tensor*>(handle_); }
 
-OptionalTensor Tensor::try_allocate(const Shape& shape, const Shape& strides, DType dtype, Device device) {
+OptionalTensor Tensor::try_allocate(const Shape& shape, const Shape& strides, DType dtype,
+                                    Device device) {
   try {
     const auto options = at::TensorOptions(scalar_type_of(dtype)).device(binding::aten(device));
     return wrap(at::empty_strided(shape, strides, options));

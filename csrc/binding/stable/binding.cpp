@@ -111,7 +111,9 @@ DeviceGuard::DeviceGuard(Device device) {
   handle_ = guard;
 }
 
-DeviceGuard::~DeviceGuard() { aoti_torch_delete_device_guard(static_cast<DeviceGuardHandle>(handle_)); }
+DeviceGuard::~DeviceGuard() {
+  aoti_torch_delete_device_guard(static_cast<DeviceGuardHandle>(handle_));
+}
 
 kernels::ThreadPool torch_threads() { return {thread_count, run_on_threads}; }
 

@@ -51,7 +51,8 @@ Tensor::~Tensor() {
   if (handle_) aoti_torch_delete_tensor_object(aten(*this));
 }
 
-OptionalTensor Tensor::try_allocate(const Shape& shape, const Shape& strides, DType dtype, Device device) {
+OptionalTensor Tensor::try_allocate(const Shape& shape, const Shape& strides, DType dtype,
+                                    Device device) {
   AtenTensorHandle handle = nullptr;
   if (aoti_torch_empty_strided(shape.size(), shape.data(), strides.data(), code_of(dtype),
                                device.type, device.index, &handle) != AOTI_TORCH_SUCCESS) {

@@ -36,8 +36,10 @@ template <class T>
 using Wide = std::conditional_t<std::is_class_v<T>, float, T>;
 
 template <class T>
-constexpr Wide<T> kLargestFinite = std::is_same_v<T, Float16> ? Wide<T>(65504.0f)
-    : std::is_same_v<T, BFloat16> ? Wide<T>(0x1.fep127f) : std::numeric_limits<Wide<T>>::max();
+constexpr Wide<T> kLargestFinite =
+    std::is_same_v<T, Float16>    ? Wide<T>(65504.0f)
+    : std::is_same_v<T, BFloat16> ? Wide<T>(0x1.fep127f)
+                                  : std::numeric_limits<Wide<T>>::max();
 
 const char* name_of(DType dtype);
 int64_t size_of(DType dtype);

@@ -1,6 +1,7 @@
 // A team of lanes reduces each group. A hub of a graph, or one group that holds everything, would
-// leave the device waiting for that team. So the members are also cut into chunks of a fixed size,
-// and a first pass reduces each chunk that lies within one group.
+// leave the device waiting for that team. So a first pass reduces whole chunks of the long
+// groups. A group has no more of those than there are multiples of kChunk among its members, so
+// each such multiple stands for one chunk, and the chunks need no list.
 #include "kernels/common/combine.h"
 #include "kernels/common/indices.cuh"
 #include "kernels/common/reduce_rows.cuh"
@@ -12,6 +13,10 @@ namespace opwheel::kernels::cuda {
 namespace {
 
 constexpr int64_t kChunk = 256;
+
+OPWHEEL_PORTABLE int64_t chunk_slots(const RowGroups& layout) {
+  return layout.members < kChunk ? 0 : divide_up(layout.members, kChunk);
+}
 
 // A reduction of some members. Only a min or max has a `member`: the winner, or kNobody.
 template <class W, bool HasWinner>
@@ -55,7 +60,8 @@ struct Share {
     }
   }
 
-  // Members must come in rising order. `src` points at this lane's columns of the first row.
+  // Members must come in rising order, and after any chunks. `src` points at this lane's columns of
+  // the first row.
   __device__ void add_members(const T* __restrict__ src, const int64_t* __restrict__ rows,
                               const RowGroups& layout, Strided members) {
     const W* const __restrict__ weights = static_cast<const W*>(layout.weights);
@@ -96,7 +102,8 @@ struct Operands {
                       int64_t column)
       : src(static_cast<const T*>(reduction.src) + batch * layout.src_rows * layout.width + column),
         ptr(layout.ptr + (layout.per_batch ? batch * (layout.groups + 1) : 0)),
-        rows(layout.rows && layout.per_batch ? layout.rows + batch * layout.members : layout.rows) {}
+        rows(layout.rows && layout.per_batch ? layout.rows + batch * layout.members : layout.rows) {
+  }
 
   const T* src;
   const int64_t *ptr, *rows;
@@ -106,19 +113,21 @@ struct Operands {
 template <class T, Reduce R, int N>
 __global__ void reduce_chunks(Reduction reduction, RowGroups layout, Teams teams,
                               PartialOf<T, R>* partials) {
-  const int64_t chunks = layout.members / kChunk;
+  const int64_t chunks = chunk_slots(layout);
   for (const int64_t warp : each_warp(teams.warps())) {
     const Seat seat = teams.seat(warp);
     Share<T, R, N> share;
     bool is_within_group = false;
     if (seat.active) {
       const Operands<T> operands(reduction, layout, seat.group / chunks, seat.column * N);
-      const int64_t first = seat.group % chunks * kChunk, last = first + kChunk;
-      const int64_t group = group_of(operands.ptr, layout.groups, first);
-      is_within_group = group >= 0 && operands.ptr[group + 1] >= last;
+      const int64_t chunk = seat.group % chunks;
+      const int64_t group = group_of(operands.ptr, layout.groups, chunk * kChunk);
+      const int64_t start = group < 0 ? 0 : operands.ptr[group];
+      const int64_t first = start + (chunk - divide_up(start, kChunk)) * kChunk;
+      is_within_group = group >= 0 && first + kChunk <= operands.ptr[group + 1];
       if (is_within_group) {
         share.add_members(operands.src, operands.rows, layout,
-                          {first + seat.slice, teams.slices, last});
+                          {first + seat.slice, teams.slices, first + kChunk});
       }
     }
     share.join(teams);
@@ -172,18 +181,13 @@ __global__ void reduce_groups(Reduction reduction, RowGroups layout, Teams teams
     const int64_t first = ends[0], last = seat.active ? ends[1] : first;
 
     Share<T, R, N> share;
-    const int64_t first_chunk = divide_up(first, kChunk), last_chunk = last / kChunk;
-    const bool has_chunks = first_chunk < last_chunk;
-    // The members before the chunks, and then those after them. A loop keeps the code small.
-    for (int part = 0; part <= has_chunks; ++part) {
-      const int64_t from = part == 0 ? first : last_chunk * kChunk;
-      const int64_t to = part == 0 && has_chunks ? first_chunk * kChunk : last;
-      share.add_members(operands.src, operands.rows, layout, {from + seat.slice, teams.slices, to});
+    const int64_t first_chunk = divide_up(first, kChunk), chunks = (last - first) / kChunk;
+    if (chunks > 0) {
+      share.add_chunks(partials + batch * chunk_slots(layout) * layout.width + column, layout.width,
+                       {first_chunk + seat.slice, teams.slices, first_chunk + chunks});
     }
-    if (has_chunks) {
-      share.add_chunks(partials + batch * (layout.members / kChunk) * layout.width + column,
-                       layout.width, {first_chunk + seat.slice, teams.slices, last_chunk});
-    }
+    share.add_members(operands.src, operands.rows, layout,
+                      {first + chunks * kChunk + seat.slice, teams.slices, last});
     share.join(teams);
     if (!seat.active || seat.slice != 0) continue;
 
@@ -198,18 +202,15 @@ __global__ void reduce_groups(Reduction reduction, RowGroups layout, Teams teams
   }
 }
 
-// `ideal` is the width of a pack if all were aligned. It decides the teams, so that the order of a
-// sum does not depend on an address.
 template <class T, Reduce R, int N>
-void reduce_in_packs(const Reduction& reduction, const RowGroups& layout, int ideal) {
+void reduce_in_packs(const Reduction& reduction, const RowGroups& layout) {
+  // Without slices, the order of a sum depends on its group alone, and not on shapes or addresses.
+  const bool may_slice = !call().deterministic || has_winner(R) || std::is_integral_v<T>;
   const auto teams_for = [&](int64_t groups, int64_t members_per_group) {
-    Teams teams(layout.batches * groups, layout.width / ideal, members_per_group);
-    teams.cover(layout.width / N);
-    return teams;
+    return Teams(layout.batches * groups, layout.width / N, may_slice ? members_per_group : 1);
   };
-  const int64_t chunks = layout.members / kChunk;
-  const Scratch<PartialOf<T, R>> partials(layout.batches, chunks, layout.width);
-  const Teams of_chunks = teams_for(chunks, kChunk);
+  const Scratch<PartialOf<T, R>> partials(layout.batches, chunk_slots(layout), layout.width);
+  const Teams of_chunks = teams_for(chunk_slots(layout), kChunk);
   launch_warps(reduce_chunks<T, R, N>, of_chunks.warps(), reduction, layout, of_chunks,
                partials.get());
   const Teams of_groups = teams_for(layout.groups, layout.members / layout.groups);
@@ -221,11 +222,10 @@ template <class T, Reduce R>
 void reduce_typed(const Reduction& reduction, const RowGroups& layout) {
   // Only the dtypes that models train in are worth the code.
   constexpr int kPack = sizeof(T) < 8 && R != Reduce::Product ? 4 : 1;
-  const int ideal = layout.width % kPack == 0 ? kPack : 1;
-  if (ideal == kPack && are_aligned(kPack * sizeof(T), reduction.src, reduction.out)) {
-    return reduce_in_packs<T, R, kPack>(reduction, layout, ideal);
+  if (layout.width % kPack == 0 && are_aligned(kPack * sizeof(T), reduction.src, reduction.out)) {
+    return reduce_in_packs<T, R, kPack>(reduction, layout);
   }
-  reduce_in_packs<T, R, 1>(reduction, layout, ideal);
+  reduce_in_packs<T, R, 1>(reduction, layout);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The CUDA twin of reduce_rows.h, for other kernels. It is deterministic.
+// The CUDA twin of reduce_rows.h, for other kernels. It uses no atomics.
 #pragma once
 
 #include "kernels/common/reduce_rows.h"

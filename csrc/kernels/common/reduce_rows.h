@@ -16,7 +16,9 @@ OPWHEEL_PORTABLE constexpr bool is_mean(Reduce reduce) {
   return reduce == Reduce::Mean || reduce == Reduce::FloorMean;
 }
 
-OPWHEEL_PORTABLE constexpr bool has_winner(Reduce reduce) { return reduce == Reduce::Min || reduce == Reduce::Max; }
+OPWHEEL_PORTABLE constexpr bool has_winner(Reduce reduce) {
+  return reduce == Reduce::Min || reduce == Reduce::Max;
+}
 
 // What to reduce, and where to. Tensors are contiguous.
 struct Reduction {

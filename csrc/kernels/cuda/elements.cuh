@@ -26,7 +26,8 @@ __device__ inline T narrow(Wide<T> value) {
     return {__half_as_ushort(__float2half_rn(value))};
   } else if constexpr (std::is_same_v<T, BFloat16>) {
     const uint32_t bits = __float_as_uint(value);
-    return {static_cast<uint16_t>(value == value ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16 : 0x7fc0)};
+    return {
+        static_cast<uint16_t>(value == value ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16 : 0x7fc0)};
   } else {
     return value;
   }

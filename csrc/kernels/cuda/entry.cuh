@@ -39,6 +39,6 @@ struct Entry<Result (*)(Parameters...), kFunction> {
       add_entry(#name, reinterpret_cast<AnyFunction>(&Entry<decltype(&name), &name>::run))
 
 // For a kernel with the signature of the CPU kernel of its name. Ops call both by OPWHEEL_KERNEL.
-#define OPWHEEL_CUDA_TWIN(name)                                                 \
+#define OPWHEEL_CUDA_TWIN(name)                                                        \
   static_assert(std::is_same_v<decltype(&name), decltype(&::opwheel::kernels::name)>); \
   OPWHEEL_CUDA_ENTRY(name)

@@ -27,8 +27,8 @@ void check(cudaError_t status) {
 
 unsigned grid_size(int64_t blocks, int threads) {
   constexpr int64_t kWaves = 16;
-  const int64_t resident = attribute(cudaDevAttrMultiProcessorCount) *
-                           attribute(cudaDevAttrMaxThreadsPerMultiProcessor);
+  const int64_t resident =
+      attribute(cudaDevAttrMultiProcessorCount) * attribute(cudaDevAttrMaxThreadsPerMultiProcessor);
   return static_cast<unsigned>(std::min(blocks, divide_up(kWaves * resident, threads)));
 }
 

@@ -131,7 +131,8 @@ void stable_sort(const uint64_t* keys, const int64_t* values, int64_t count, int
   Pass pass{keys, values, count, tiles, 0, digit_bits, table.get()};
   for (int left = passes; left > 0; --left, pass.shift += digit_bits) {
     pass.bits = std::min(digit_bits, bits - pass.shift);
-    const SortedPairs placed = left % 2 ? sorted : SortedPairs{spare_keys.get(), spare_values.get()};
+    const SortedPairs placed =
+        left % 2 ? sorted : SortedPairs{spare_keys.get(), spare_values.get()};
     launch_warps(count_digits, tiles, pass);
     prefix_sums(pass.table, tiles * pass.digits(), pass.table);
     launch_warps(place_keys, tiles, pass, placed);

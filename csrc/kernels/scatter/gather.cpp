@@ -44,7 +44,7 @@ void gather_indexed(const GroupIndex& groups, const T* src, T* out) {
 }
 
 template <class T>
-void gather_segments(const Segments& segments, const T* src, const T* initial, T* out) {
+void copy_segments(const Segments& segments, const T* src, const T* initial, T* out) {
   const auto copy_members = [&](int64_t batch, int64_t begin, int64_t end) {
     const int64_t width = segments.width, base = batch * segments.members * width;
     const int64_t* ptr = segments.of_batch(batch);
@@ -96,13 +96,13 @@ void gather(const GroupIndex& groups, DType dtype, const void* src, void* out) {
   });
 }
 
-void gather(const Segments& segments, DType dtype, const void* src, const void* initial,
-            void* out) {
+void gather_segments(const Segments& segments, DType dtype, const void* src, const void* initial,
+                     void* out) {
   if (segments.width == 0) return;
   visit_bits(dtype, [&](auto bits) {
     using T = decltype(bits);
-    gather_segments(segments, static_cast<const T*>(src), static_cast<const T*>(initial),
-                    static_cast<T*>(out));
+    copy_segments(segments, static_cast<const T*>(src), static_cast<const T*>(initial),
+                  static_cast<T*>(out));
   });
 }
 

@@ -10,7 +10,8 @@ namespace opwheel::kernels {
 void gather(const GroupIndex& groups, DType dtype, const void* src, void* out);
 
 // The same. A member of no segment gets its value in `initial`, or 0 without that.
-void gather(const Segments& segments, DType dtype, const void* src, const void* initial, void* out);
+void gather_segments(const Segments& segments, DType dtype, const void* src, const void* initial,
+                     void* out);
 
 // `arg` is shaped like the groups and names a member for each element, as a min or max gives it.
 // A value that is no member names none.

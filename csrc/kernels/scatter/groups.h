@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "kernels/common/portable.h"
+
 namespace opwheel::kernels {
 
 // Members lie in a [batches, members, width] tensor, and groups in a [batches, groups, width] one.
@@ -16,9 +18,9 @@ struct GroupIndex : Extents {
   bool per_batch, per_column;
   bool sorted;  // along the members; false if per_column
 
-  int64_t index_batches() const { return per_batch ? batches : 1; }
-  int64_t index_width() const { return per_column ? width : 1; }
-  const int64_t* of_batch(int64_t batch) const {
+  OPWHEEL_PORTABLE int64_t index_batches() const { return per_batch ? batches : 1; }
+  OPWHEEL_PORTABLE int64_t index_width() const { return per_column ? width : 1; }
+  OPWHEEL_PORTABLE const int64_t* of_batch(int64_t batch) const {
     return index + (per_batch ? batch : 0) * members * index_width();
   }
 };
@@ -28,7 +30,7 @@ struct Segments : Extents {
   const int64_t* ptr;
   bool per_batch;
 
-  const int64_t* of_batch(int64_t batch) const {
+  OPWHEEL_PORTABLE const int64_t* of_batch(int64_t batch) const {
     return ptr + (per_batch ? batch : 0) * (groups + 1);
   }
 };

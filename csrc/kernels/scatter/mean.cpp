@@ -52,8 +52,8 @@ void divide_by_group_size(const GroupIndex& groups, Reduce rounding, DType dtype
   });
 }
 
-void divide_by_group_size(const Segments& groups, Reduce rounding, DType dtype, const void* sums,
-                          void* out) {
+void divide_by_segment_size(const Segments& groups, Reduce rounding, DType dtype, const void* sums,
+                            void* out) {
   divide(groups, rounding, dtype, sums, out, [&](int64_t batch, int64_t group, int64_t) {
     return groups.of_batch(batch)[group + 1] - groups.of_batch(batch)[group];
   });

@@ -8,7 +8,7 @@ namespace opwheel::kernels {
 
 void divide_by_group_size(const GroupIndex& groups, Reduce rounding, DType dtype, const void* sums,
                           void* out);
-void divide_by_group_size(const Segments& groups, Reduce rounding, DType dtype, const void* sums,
-                          void* out);
+void divide_by_segment_size(const Segments& groups, Reduce rounding, DType dtype, const void* sums,
+                            void* out);
 
 }  // namespace opwheel::kernels

@@ -6,6 +6,7 @@
 #include "kernels/common/indices.h"
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
+#include "kernels/scatter/dual.h"
 #include "kernels/scatter/mean.h"
 
 namespace opwheel::kernels {
@@ -99,16 +100,6 @@ void scatter_by_sorting(const Reduction& reduction, const GroupIndex& groups) {
   layout.arg_is_row = true;
   reduce_rows(reduction, layout);
 }
-
-// A value with its derivative.
-template <class T>
-struct Dual {
-  T value, slope;
-
-  Dual operator*(Dual other) const {
-    return {value * other.value, value * other.slope + slope * other.value};
-  }
-};
 
 // The product of the members before each one, times the product of those after it.
 template <class T>

@@ -3,12 +3,7 @@
 namespace opwheel::kernels {
 
 void segment(const Reduction& reduction, const Segments& segments) {
-  RowGroups layout{segments.batches, segments.members, segments.width, segments.groups,
-                   segments.members};
-  layout.ptr = segments.ptr;
-  layout.per_batch = segments.per_batch;
-  layout.finite_limit_without_winner = true;
-  reduce_rows(reduction, layout);
+  reduce_rows(reduction, layout_of(segments));
 }
 
 }  // namespace opwheel::kernels

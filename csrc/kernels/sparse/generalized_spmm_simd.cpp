@@ -1,4 +1,5 @@
 #include "kernels/common/combine.h"
+#include "kernels/common/simd.h"
 #include "kernels/sparse/generalized_spmm.h"
 
 namespace opwheel::kernels {

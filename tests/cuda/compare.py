@@ -1,0 +1,23 @@
+"""Holds the CUDA kernels against the CPU's, at sizes that no slow reference could take."""
+
+import torch
+
+from contract.case import as_tuple
+from support import devices
+
+# Sums are taken in another order. A 16-bit result may then be rounded the other way.
+RTOL = {torch.float64: 1e-12, torch.float32: 1e-5, torch.float16: 2**-10, torch.bfloat16: 2**-7}
+
+
+def assert_as_on_cpu(function, *arguments, atol=1e-5, exact=False, **keywords):
+    """`function` calls our ops on CPU tensors. `atol` is for float32 and narrower."""
+    assert devices.reroute.cache_info().currsize, "these tests need --device"
+    actual = as_tuple(function(*arguments, **keywords))
+    with devices.on_cpu():
+        expected = as_tuple(function(*arguments, **keywords))
+    assert len(actual) == len(expected)
+    for ours, theirs in zip(actual, expected):
+        rtol = 0 if exact else RTOL.get(ours.dtype, 0)
+        near = 0 if rtol == 0 else atol * 1e-7 if ours.dtype == torch.float64 else atol
+        torch.testing.assert_close(ours, theirs, rtol=rtol, atol=near, equal_nan=True)
+    return actual

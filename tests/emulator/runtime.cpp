@@ -1,0 +1,121 @@
+// CUDA's runtime calls. Each does its work at once.
+#include <cuda_runtime.h>
+#include <execinfo.h>
+
+#include <atomic>
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+// Null where AddressSanitizer is not loaded.
+extern "C" [[gnu::weak]] void __sanitizer_print_stack_trace();
+
+namespace emulator {
+namespace {
+
+thread_local cudaError_t last_error = cudaSuccess;
+thread_local int current_device = -1;
+std::atomic<int64_t> waits, launches;
+std::atomic<bool> capturing;
+
+cudaError_t fail(cudaError_t error) { return last_error = error; }
+
+void require_current(void* stream) {
+  if (stream != stream_of(current_device)) report("this is not the current device's stream");
+}
+
+}  // namespace
+
+void report(const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  std::fputs("emulator: ", stderr);
+  std::vfprintf(stderr, format, arguments);
+  std::fputs("\n", stderr);
+  if (__sanitizer_print_stack_trace) {
+    __sanitizer_print_stack_trace();
+  } else {
+    void* frames[8];
+    backtrace_symbols_fd(frames, backtrace(frames, 8), 2);
+  }
+  std::abort();
+}
+
+void* stream_of(int device) { return reinterpret_cast<void*>(intptr_t{0x100} + device); }
+
+bool wait_for_stream() {
+  ++waits;
+  return !capturing;
+}
+
+void launch(unsigned blocks, unsigned threads, void* stream, void (*thread)(void*), void* context) {
+  require_current(stream);
+  if (blocks == 0 || blocks > INT32_MAX || threads == 0 || threads > 1024) {
+    fail(cudaErrorInvalidConfiguration);
+    return;
+  }
+  ++launches;
+  const DeviceAccess access;
+  run_grid(blocks, threads, thread, context);
+}
+
+}  // namespace emulator
+
+using namespace emulator;
+
+// For tests, through ctypes.
+extern "C" int64_t emulator_waits() { return waits; }
+extern "C" int64_t emulator_launches() { return launches; }
+extern "C" void emulator_set_capturing(int on) { capturing = on; }
+
+cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+
+const char* cudaGetErrorString(cudaError_t error) {
+  if (error == cudaErrorInvalidConfiguration) return "invalid configuration argument";
+  if (error == cudaErrorStreamCaptureUnsupported) return "not permitted when stream is capturing";
+  return "invalid argument";
+}
+
+cudaError_t cudaSetDevice(int device) {
+  if (device < 0 || device >= kDevices) return fail(cudaErrorInvalidValue);
+  current_device = device;
+  return cudaSuccess;
+}
+
+// So small that grids have 5 blocks at most, and kernels must loop.
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
+  *value = attribute == cudaDevAttrMultiProcessorCount ? 1 : 80;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  require_current(stream);
+  *status = capturing ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  require_current(stream);
+  return wait_for_stream() ? cudaSuccess : fail(cudaErrorStreamCaptureUnsupported);
+}
+
+cudaError_t cudaMemsetAsync(void* block, int value, size_t bytes, cudaStream_t stream) {
+  require_current(stream);
+  if (!is_on_device(block)) return fail(cudaErrorInvalidValue);
+  const DeviceAccess access;
+  std::memset(block, value, bytes);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+  require_current(stream);
+  if (is_on_device(to) != (kind != cudaMemcpyDeviceToHost) ||
+      is_on_device(from) != (kind != cudaMemcpyHostToDevice)) {
+    return fail(cudaErrorInvalidValue);
+  }
+  const DeviceAccess access;
+  std::memcpy(to, from, bytes);
+  return cudaSuccess;
+}
