@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from contract.case import pointers, values
-from cuda.compare import assert_as_on_cpu
+from support.as_on_cpu import assert_as_on_cpu
 
 OPS = torch.ops.opwheel
 # Around the size of a chunk, with empty groups between, and not starting on a chunk's edge.
