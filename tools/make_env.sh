@@ -54,9 +54,6 @@ case $name in
     install 'torch_geometric==2.8.*' scipy -r "$tools/requirements-test.txt" \
       -r "$tools/requirements-onnx.txt"
     ;;
-  nvcc)
-    conda cuda-nvcc-tools=12.8 cuda-nvcc-dev_linux-64=12.8 cuda-cudart-dev=12.8 cuda-cudart-static=12.8
-    ;;
   dotnet)
     conda dotnet-sdk=8
     ;;
