@@ -20,6 +20,8 @@ from ._cache import (
     this_system,
 )
 from ._errors import OpwheelError
+from ._flavors import cuda_flavors
+from ._installation import package_folder_of
 from ._libtorch import TorchBuild, parse_minor
 from ._version import __version__
 
@@ -35,6 +37,12 @@ class Library:
     binding: str  # "stable" or "pinned"
     torch: tuple[int, int]  # the pinned minor, or the oldest that fits
     abi: str
+
+    @property
+    def companion(self) -> Path:
+        """The file with a CUDA flavor's device code, which the library opens by itself."""
+        suffix = ".dll" if sys.platform == "win32" else ".so"
+        return self.path.with_name(f"libopwheel_{self.flavor}_kernels{suffix}")
 
     def fits(self, torch: TorchBuild) -> bool:
         if self.binding == "stable":
@@ -83,7 +91,12 @@ def _described(paths: Iterable[Path]) -> Iterator[Library]:
 
 
 def installed_libraries() -> list[Library]:
-    return list(_described(_package_files("lib/*")))
+    files = {file.name: file for file in _package_files("lib/*")}
+    for flavor in cuda_flavors(matrix()):
+        if folder := package_folder_of(flavor):
+            for file in sorted(folder.glob(f"lib/libopwheel_{flavor}_*")):
+                files.setdefault(file.name, file)
+    return list(_described(files.values()))
 
 
 def source_folder() -> Path | None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import shlex
 import sys
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ._bare_libtorch import read_folder
@@ -20,8 +21,9 @@ from ._catalog import (
     source_folder,
 )
 from ._errors import OpwheelError
+from ._flavor_choice import UnusableFlavor, flavor_for_python, library_of_flavor
 from ._installation import reinstall_command
-from ._integrity import UnusableLibrary, read_library
+from ._integrity import UnusableLibrary, read_fitting_library
 from ._libtorch import Libtorch, TorchBuild, imported_torch, installed_libtorch, require_supported
 
 
@@ -30,6 +32,10 @@ class Choice:
     library: Library
     torch: TorchBuild
     reason: str
+    unused_flavor: str | None = None  # why an installed CUDA flavor was passed over
+
+
+_warned: set[str] = set()
 
 
 def explain(problem: str, torch: TorchBuild, remedy: str) -> OpwheelError:
@@ -38,13 +44,6 @@ def explain(problem: str, torch: TorchBuild, remedy: str) -> OpwheelError:
         f"{problem}.\nFound: {torch}\nLibraries present:{''.join(present) or ' none'}\n"
         f"To mend this, run: {remedy}"
     )
-
-
-def _verified(path: Path, torch: TorchBuild) -> Library:
-    library = read_library(path)
-    if not library.fits(torch):
-        raise UnusableLibrary(f"is for {library.serves}")
-    return library
 
 
 def build_command(*options: object) -> str:
@@ -56,7 +55,7 @@ def build_command(*options: object) -> str:
 
 def _checked(path: Path, torch: TorchBuild, was_built: bool) -> Choice:
     try:
-        library = _verified(path, torch)
+        library = read_fitting_library(path, torch)
     except UnusableLibrary as problem:
         raise explain(f"{path} {problem}", torch, reinstall_command(rebuild=False)) from None
     origin = ", built on this machine" if was_built else ""
@@ -71,11 +70,11 @@ def _installed_libtorch() -> Libtorch | None:
         return None
 
 
-def _choose(
+def _choose_cpu(
     torch: TorchBuild, preferred_binding: str, find_libtorch: Callable[[], Libtorch | None]
 ) -> Choice | None:
     """Among pins: one built here for this very libtorch, the wheel's, any built here."""
-    fitting = [library for library in installed_libraries() if library.fits(torch)]
+    fitting = [each for each in installed_libraries() if each.flavor == "cpu" and each.fits(torch)]
     built: dict[Library, str] = {}
     if preferred_binding != "stable" or all(each.binding != "stable" for each in fitting):
         built = {each: identity for each, identity in built_libraries().items() if each.fits(torch)}
@@ -106,24 +105,64 @@ def _build_for_python(torch: TorchBuild, may_build: bool) -> Choice:
     return _checked(path, torch, was_built=True)
 
 
-def choose_for_python(may_build: bool = True) -> Choice:
+def _choice_of(library: Library, torch: TorchBuild) -> Choice:
+    reason = f"it is {library.flavor}'s {library.binding} library for {library.serves}"
+    if torch.cuda:
+        reason += f", and torch is built for CUDA {torch.cuda}"
+    return Choice(library, torch, reason)
+
+
+def _choose_named_flavor(flavor: str, torch: TorchBuild, preferred_binding: str) -> Choice:
+    try:
+        return _choice_of(library_of_flavor(flavor, torch, preferred_binding), torch)
+    except UnusableFlavor as error:
+        raise explain(error.problem, torch, error.remedy) from None
+
+
+def _choose_cpu_for_python(torch: TorchBuild, may_build: bool) -> Choice:
+    return _choose_cpu(torch, "stable", _installed_libtorch) or _build_for_python(torch, may_build)
+
+
+def _choose_any_flavor(torch: TorchBuild, may_build: bool) -> Choice:
+    try:
+        if library := flavor_for_python(torch):
+            return _choice_of(library, torch)
+        unused = None
+    except UnusableFlavor as error:
+        unused = (
+            f"opwheel runs on the CPU only: {error.problem}.\nTo mend this, run: {error.remedy}"
+        )
+    if unused and unused not in _warned:
+        _warned.add(unused)
+        warnings.warn(unused, stacklevel=1)
+    return replace(_choose_cpu_for_python(torch, may_build), unused_flavor=unused)
+
+
+def choose_for_python(may_build: bool = True, flavor: str | None = None) -> Choice:
     """Stable where it fits, since torch.compile needs what the shim adds to that one."""
     torch = imported_torch()
+    if flavor == "cpu":
+        return _choose_cpu_for_python(torch, may_build)
+    if flavor:
+        return _choose_named_flavor(flavor, torch, "stable")
     named = os.environ.get("OPWHEEL_LIBRARY")
     if not named:
-        choice = _choose(torch, "stable", _installed_libtorch)
-        return choice or _build_for_python(torch, may_build)
+        return _choose_any_flavor(torch, may_build)
     path = Path(named).expanduser().absolute()
     try:
-        return Choice(_verified(path, torch), torch, "OPWHEEL_LIBRARY names it")
+        return Choice(read_fitting_library(path, torch), torch, "OPWHEEL_LIBRARY names it")
     except UnusableLibrary as problem:
         message = f"OPWHEEL_LIBRARY names {path}, which {problem}"
         raise explain(message, torch, "unset OPWHEEL_LIBRARY") from None
 
 
-def choose_for_host(torch: TorchBuild, libtorch: Libtorch | None = None) -> Choice:
+def choose_for_host(
+    torch: TorchBuild, libtorch: Libtorch | None = None, flavor: str = "cpu"
+) -> Choice:
     """Pinned where it fits, since without Python only that one has gradients."""
-    if choice := _choose(torch, "pinned", lambda: libtorch):
+    if flavor != "cpu":
+        return _choose_named_flavor(flavor, torch, "pinned")
+    if choice := _choose_cpu(torch, "pinned", lambda: libtorch):
         return choice
     require_supported(torch, matrix())
     if libtorch:
@@ -135,6 +174,6 @@ def choose_for_host(torch: TorchBuild, libtorch: Libtorch | None = None) -> Choi
     raise explain("No opwheel library fits this torch", torch, remedy)
 
 
-def choose_for_folder(folder: Path) -> Choice:
+def choose_for_folder(folder: Path, flavor: str = "cpu") -> Choice:
     libtorch = read_folder(folder)
-    return choose_for_host(libtorch.build, libtorch)
+    return choose_for_host(libtorch.build, libtorch, flavor)

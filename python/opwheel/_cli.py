@@ -28,18 +28,24 @@ def _named_torch(arguments: argparse.Namespace) -> TorchBuild | None:
 
 
 def _path(arguments: argparse.Namespace) -> int:
+    flavor = arguments.flavor
+    if arguments.cmake and flavor:
+        raise OpwheelError("--flavor does not go with --cmake: set opwheel_FLAVOR in CMake")
     if torch := _named_torch(arguments):
-        choice = choose_for_host(torch)
+        choice = choose_for_host(torch, flavor=flavor or "cpu")
     elif arguments.libtorch:
-        choice = choose_for_folder(arguments.libtorch)
+        choice = choose_for_folder(arguments.libtorch, flavor or "cpu")
     else:
-        print(cmake_folder() if arguments.cmake else choose_for_python().library.path)
+        print(cmake_folder() if arguments.cmake else choose_for_python(flavor=flavor).library.path)
         return 0
     if choice.library.binding == "stable":
+        maker = "`opwheel build`, with the same options,"
+        if choice.library.flavor != "cpu":
+            maker = f"An install from source, with OPWHEEL_FLAVOR={flavor} and OPWHEEL_LIBTORCH,"
         say(
             f"no pinned library fits {choice.torch}. "
             "This is the stable one, which has no gradients without Python. "
-            "`opwheel build`, with the same options, makes a pinned one."
+            f"{maker} makes a pinned one."
         )
     print(choice.library.path)
     return 0
@@ -82,6 +88,7 @@ def _parser() -> argparse.ArgumentParser:
     path = commands.add_parser("path", help="print the library that Python, or a host, should load")
     host = _add_host_options(path)
     host.add_argument("--cmake", action="store_true", help="print the CMake package's folder")
+    path.add_argument("--flavor", help="as in cu118; for a host, the default is cpu")
     path.set_defaults(run=_path)
 
     build = commands.add_parser(

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import platform
 import sys
+import warnings
 from dataclasses import dataclass, field
 
 from ._catalog import all_libraries
-from ._choice import choose_for_python
+from ._choice import Choice, choose_for_python
 from ._errors import OpwheelError
+from ._flavor_choice import flavor_that_serves
+from ._installation import flavor_command
+from ._integrity import UnusableLibrary, check_companion
 from ._libtorch import imported_torch
 from ._version import __version__
 
@@ -22,14 +26,36 @@ class Report:
     chosen: str | None = None
     reason: str | None = None
     cpu: str | None = None
+    cuda: str | None = None
     upstream: dict[str, str] = field(default_factory=dict)  # package: its state
     problem: str | None = None
+
+
+def _state_of_cuda(choice: Choice) -> str:
+    import torch
+
+    library = choice.library
+    if library.flavor == "cpu":
+        serving = flavor_that_serves(choice.torch)
+        return (
+            f"no kernels; opwheel[{serving}] has them for this torch" if serving else "no kernels"
+        )
+    try:
+        built = check_companion(library)
+        torch.ops.opwheel.cuda_version()  # loads the companion, and needs no GPU
+    except (UnusableLibrary, RuntimeError) as error:
+        problem = f"{library.path} {error}" if isinstance(error, UnusableLibrary) else error
+        remedy = flavor_command(library.flavor)
+        raise OpwheelError(f"{problem}.\nTo mend this, run: {remedy}") from None
+    return f"{library.flavor}, {built}"
 
 
 def _examine(report: Report) -> None:
     report.libraries = {str(each.path): each.serves for each in all_libraries()}
     report.torch = str(imported_torch())
-    choose_for_python(may_build=False)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=choose_for_python.__module__)
+        report.problem = choose_for_python(may_build=False).unused_flavor
 
     from ._aliases import import_upstream, package_of, requested_namespaces
     from ._loader import load_ops, load_ops_and_aliases
@@ -40,6 +66,7 @@ def _examine(report: Report) -> None:
         report.cpu = loaded.native.cpu()
     except OpwheelError as error:
         raise OpwheelError(f"{error}.\nTo mend this, run: unset OPWHEEL_CPU") from None
+    report.cuda = _state_of_cuda(loaded.choice)
     packages = map(package_of, requested_namespaces(loaded.table["aliases"]))
     report.upstream = {package: import_upstream(package) for package in packages}
     load_ops_and_aliases()
@@ -59,6 +86,7 @@ def render(report: Report) -> str:
     rows = [("opwheel", report.opwheel), ("python", report.python), ("found", report.torch)]
     rows += [("library", f"{path}: {serves}") for path, serves in report.libraries.items()]
     rows += [("chosen", report.chosen), ("because", report.reason), ("cpu", report.cpu)]
+    rows += [("cuda", report.cuda)]
     rows += [("upstream", f"{package}: {state}") for package, state in report.upstream.items()]
     lines = [f"{label:<9}{value}" for label, value in rows if value]
     return "\n".join([*lines, "", report.problem or "No problem found."])

@@ -8,14 +8,17 @@ from typing import Any
 from ._libtorch import parse_minor
 
 
+def cuda_flavors(matrix: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return {name: row for name, row in matrix["flavors"].items() if row["cuda_major"]}
+
+
 def cuda_flavors_for(matrix: dict[str, Any], minor: tuple[int, int]) -> dict[str, int]:
     """Those that have a library for this torch, each with its CUDA major."""
     is_stable = minor >= parse_minor(matrix["stable_since"])
     return {
         name: row["cuda_major"]
-        for name, row in matrix["flavors"].items()
-        if row["cuda_major"]
-        and (minor in map(parse_minor, row["pins"]) or (is_stable and row["stable"]))
+        for name, row in cuda_flavors(matrix).items()
+        if minor in map(parse_minor, row["pins"]) or (is_stable and row["stable"])
     }
 
 

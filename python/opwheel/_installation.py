@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shlex
 import sys
 from importlib import metadata
@@ -10,14 +11,25 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
+from ._version import __version__
 
-def _distribution() -> metadata.Distribution | None:
-    return next(iter(metadata.distributions(name="opwheel")), None)
+
+def _distribution(flavor: str = "cpu") -> metadata.Distribution | None:
+    name = "opwheel" if flavor == "cpu" else f"opwheel-{flavor}"
+    return next(iter(metadata.distributions(name=name)), None)
+
+
+def package_folder_of(flavor: str) -> Path | None:
+    """Where a flavor's wheel has put its files, which need not be where opwheel is."""
+    distribution = _distribution(flavor)
+    return Path(str(distribution.locate_file("opwheel"))).absolute() if distribution else None
 
 
 def recorded_file(path: Path) -> metadata.PackagePath | None:
-    """The entry for `path` in the wheel's RECORD, with its size and hash."""
-    distribution = _distribution()
+    """The entry for `path` in its wheel's RECORD, with its size and hash."""
+    named = re.match(r"libopwheel_([a-z0-9]+)_", path.name)
+    # A build from source puts a flavor into opwheel's own wheel.
+    distribution = _distribution(named[1] if named else "cpu") or _distribution()
     for file in (distribution and distribution.files) or []:
         if file.name == path.name and Path(file.locate()).resolve() == path.resolve():
             return file
@@ -46,3 +58,22 @@ def reinstall_command(rebuild: bool) -> str:
         target = "<opwheel's source folder>" if rebuild else "<opwheel's wheel or source folder>"
     python = shlex.quote(sys.executable)
     return f"{python} -m pip install --force-reinstall --no-deps --no-cache-dir {target}"
+
+
+def flavor_command(flavor: str, rebuild: bool = False) -> str:
+    """The command that installs a CUDA flavor; with `rebuild`, from source for this very torch."""
+    if rebuild:
+        return f"OPWHEEL_FLAVOR={flavor} {reinstall_command(rebuild=True)}"
+    # Never from an index, where the name is not ours.
+    return (
+        f"{shlex.quote(sys.executable)} -m pip install --force-reinstall --no-index "
+        f"--find-links <the folder of opwheel's wheels> opwheel-{flavor}=={__version__}"
+    )
+
+
+def uninstall_command(flavors: list[str]) -> str:
+    """The command after which these CUDA flavors are gone."""
+    if not all(map(_distribution, flavors)):
+        return reinstall_command(rebuild=True)
+    names = " ".join(f"opwheel-{flavor}" for flavor in flavors)
+    return f"{shlex.quote(sys.executable)} -m pip uninstall {names}"

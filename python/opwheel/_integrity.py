@@ -12,10 +12,11 @@ from typing import Any
 
 from ._catalog import Library
 from ._installation import recorded_file
-from ._libtorch import parse_minor
+from ._libtorch import TorchBuild, parse_minor
 from ._version import __version__
 
 _BUILD_INFO = re.compile(rb"opwheel-build-info:(\{[ -~]*\})\0")
+_COMPANION_INFO = re.compile(rb"opwheel-companion-info:(\{[ -~]*\})\0")
 _ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
 
 
@@ -47,8 +48,7 @@ def build_info(content: bytes) -> dict[str, Any]:
     return json.loads(_BUILD_INFO.findall(content)[0])
 
 
-def read_library(path: Path) -> Library:
-    """What the file says that it is, whatever its name."""
+def _whole_content(path: Path) -> bytes:
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -57,12 +57,50 @@ def read_library(path: Path) -> Library:
         raise UnusableLibrary(f"is damaged: it ends after {len(content)} bytes")
     if _differs_from_record(path, content):
         raise UnusableLibrary("is damaged: its hash is not the one in the wheel")
+    return content
+
+
+def _require_this_release(version: str) -> None:
+    if version != __version__:
+        raise UnusableLibrary(f"is from opwheel {version}, but this is opwheel {__version__}")
+
+
+def read_library(path: Path) -> Library:
+    """What the file says that it is, whatever its name."""
+    content = _whole_content(path)
     try:
         info = build_info(content)
         version, torch = info["version"], parse_minor(info["torch"])
         library = Library(path, info["flavor"], info["binding"], torch, info["abi"])
     except (LookupError, ValueError, RuntimeError):
         raise UnusableLibrary("is damaged, or is not an opwheel library") from None
-    if version != __version__:
-        raise UnusableLibrary(f"is from opwheel {version}, but this is opwheel {__version__}")
+    _require_this_release(version)
     return library
+
+
+def read_fitting_library(path: Path, torch: TorchBuild) -> Library:
+    library = read_library(path)
+    if not library.fits(torch):
+        raise UnusableLibrary(f"is for {library.serves}")
+    return library
+
+
+def _describe_companion(path: Path) -> str:
+    content = _whole_content(path)
+    try:
+        info = json.loads(_COMPANION_INFO.findall(content)[0])
+        version, nvcc, architectures = info["version"], info["nvcc"], info["architectures"]
+    except (LookupError, ValueError):
+        raise UnusableLibrary("is damaged, or is not opwheel's") from None
+    _require_this_release(version)
+    return f"built by nvcc {nvcc} for {', '.join(f'sm_{each}' for each in architectures)}"
+
+
+def check_companion(library: Library) -> str:
+    """Says how the companion of a CUDA flavor's library was built."""
+    try:
+        return _describe_companion(library.companion)
+    except UnusableLibrary as problem:
+        raise UnusableLibrary(
+            f"needs {library.companion.name} beside it, which {problem}"
+        ) from None

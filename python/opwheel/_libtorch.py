@@ -25,6 +25,7 @@ def parse_minor(version: str) -> tuple[int, int]:
 class TorchBuild:
     version: str
     abi: str | None  # libstdc++'s: "old" or "new", which is all that other systems have
+    cuda: str | None = None  # the version that it is built for; known only of an imported torch
 
     @property
     def minor(self) -> tuple[int, int]:
@@ -67,7 +68,7 @@ def imported_torch() -> TorchBuild:
             f"{sys.executable} -m pip install {'' if missing else '--force-reinstall '}torch"
         ) from error
     old_abi = sys.platform == "linux" and not torch.compiled_with_cxx11_abi()
-    return TorchBuild(str(torch.__version__), "old" if old_abi else "new")
+    return TorchBuild(str(torch.__version__), "old" if old_abi else "new", torch.version.cuda)
 
 
 def inspect_libtorch(folder: Path) -> Libtorch:

@@ -15,7 +15,7 @@ from ._autograd import register_gradients
 from ._choice import Choice, build_command, choose_for_python, explain
 from ._errors import OpwheelError
 from ._fakes import register_fake, supports_compilers
-from ._installation import reinstall_command
+from ._installation import flavor_command, reinstall_command
 from ._native import NativeLibrary
 from ._table import Table, find_op, namespace_of
 
@@ -39,6 +39,8 @@ def _open(choice: Choice) -> NativeLibrary:
         problem = f"{choice.library.path} does not work with this build of torch or this system"
         is_pinned = choice.library.binding == "pinned"
         remedy = build_command() if is_pinned else reinstall_command(rebuild=True)
+        if choice.library.flavor != "cpu":
+            remedy = flavor_command(choice.library.flavor, rebuild=True)
         raise explain(f"{problem} ({error})", choice.torch, remedy) from None
 
 
