@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.24...4.1)
 project(opwheel LANGUAGES CXX)
 
+include(cmake/Companion.cmake)
 include(cmake/Compiler.cmake)
+include(cmake/Flavor.cmake)
 include(cmake/Libtorch.cmake)
 include(cmake/ShippedSources.cmake)
 find_package(Threads REQUIRED)
@@ -14,7 +16,6 @@ file(READ tools/matrix.json matrix)
 string(JSON stable_since GET "${matrix}" stable_since)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
              python/opwheel/_version.py csrc/capi/opwheel.h tools/matrix.json)
-set(flavor cpu)
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -72,41 +73,60 @@ elseif(UNIX)
     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
 endif()
 
-function(build_info result binding torch abi gradients)
+function(build_info result flavor binding torch abi gradients)
   string(CONCAT info
     "{\"version\":\"${OPWHEEL_VERSION}\",\"api\":${api_version},\"flavor\":\"${flavor}\","
     "\"binding\":\"${binding}\",\"torch\":\"${torch}\",\"abi\":\"${abi}\","
-    "\"gradients\":${gradients}}")
-  set(${result} "${info}" PARENT_SCOPE)
+    "\"gradients\":${gradients}")
+  if(NOT flavor STREQUAL "cpu")
+    string(APPEND info ",${cuda_info}")
+  endif()
+  set(${result} "${info}}" PARENT_SCOPE)
 endfunction()
 
 # The loaders in Python, Java, .NET and CMake choose by the file's name, and all but the last check
-# its build info. The target is named `suffix`.
-function(add_op_library binding suffix torch abi gradients)
-  file(GLOB sources CONFIGURE_DEPENDS csrc/binding/${binding}/*.cpp)
-  add_library(${suffix} SHARED ${sources} csrc/capi/build_info.cpp)
-  set_target_properties(${suffix} PROPERTIES PREFIX lib OUTPUT_NAME opwheel_${flavor}_${suffix})
-  target_link_libraries(${suffix} PRIVATE ${object_libraries} Threads::Threads ${CMAKE_DL_LIBS})
-  build_info(info ${binding} ${torch} ${abi} ${gradients})
+# its build info. That alone differs between a pin's libraries.
+function(add_op_library target flavor suffix info)
+  add_library(${target} SHARED csrc/capi/build_info.cpp)
+  set_target_properties(${target} PROPERTIES PREFIX lib OUTPUT_NAME opwheel_${flavor}_${suffix})
+  target_link_libraries(${target} PRIVATE binding_${suffix} ${object_libraries} Threads::Threads
+                                          ${CMAKE_DL_LIBS})
   execute_process(
     COMMAND "${Python_EXECUTABLE}" -B "${PROJECT_SOURCE_DIR}/tools/build_info.py" "${info}"
     OUTPUT_VARIABLE header COMMAND_ERROR_IS_FATAL ANY)
-  file(CONFIGURE OUTPUT ${suffix}_info/build_info.h CONTENT "${header}")
-  target_include_directories(${suffix} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${suffix}_info")
-  target_link_options(${suffix} PRIVATE ${link_options})
-  install(TARGETS ${suffix} LIBRARY DESTINATION opwheel/lib RUNTIME DESTINATION opwheel/lib)
+  file(CONFIGURE OUTPUT ${target}_info/build_info.h CONTENT "${header}")
+  target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${target}_info")
+  target_link_options(${target} PRIVATE ${link_options})
+  install(TARGETS ${target} LIBRARY DESTINATION opwheel/lib ${ARGN}
+                            RUNTIME DESTINATION opwheel/lib ${ARGN})
+endfunction()
+
+# Defines binding_<suffix>, and its libraries: <suffix> for cpu, and <flavor>_<suffix> if the CUDA
+# flavor serves that torch.
+function(add_binding binding suffix torch abi gradients)
+  file(GLOB sources CONFIGURE_DEPENDS csrc/binding/${binding}/*.cpp)
+  add_library(binding_${suffix} OBJECT ${sources})
+  build_info(info cpu ${binding} ${torch} ${abi} ${gradients})
+  add_op_library(${suffix} cpu ${suffix} "${info}")
+
+  string(REPLACE "," ";" row "${FLAVOR_PINS}")
+  if(cuda_info AND (torch IN_LIST row OR (FLAVOR_STABLE AND torch VERSION_GREATER stable_since)))
+    build_info(info ${FLAVOR_NAME} ${binding} ${torch} ${abi} ${gradients})
+    add_op_library(${FLAVOR_NAME}_${suffix} ${FLAVOR_NAME} ${suffix} "${info}" COMPONENT flavor)
+    add_dependencies(flavor ${FLAVOR_NAME}_${suffix})
+  endif()
 endfunction()
 
 function(add_libraries_for name option)
   find_libtorch(${name} "${option}")
   if(LIBTORCH_VERSION VERSION_GREATER_EQUAL stable_since AND NOT TARGET stable)
-    add_op_library(stable stable ${stable_since} new false)
-    target_link_libraries(stable PRIVATE ${name}::c)
+    add_binding(stable stable ${stable_since} new false)
+    target_link_libraries(binding_stable PRIVATE ${name}::c)
     string(REPLACE "." ";" floor ${stable_since})
     list(GET floor 0 floor_major)
     list(GET floor 1 floor_minor)
     math(EXPR target_version "(${floor_major} << 56) | (${floor_minor} << 48)" OUTPUT_FORMAT HEXADECIMAL)
-    target_compile_definitions(stable PRIVATE TORCH_TARGET_VERSION=${target_version})
+    target_compile_definitions(binding_stable PRIVATE TORCH_TARGET_VERSION=${target_version})
   endif()
 
   # A pin for a torch that the user has not chosen would serve nobody.
@@ -115,18 +135,30 @@ function(add_libraries_for name option)
     if(LIBTORCH_ABI STREQUAL "old")
       string(APPEND suffix _oldabi)
     endif()
-    add_op_library(pinned ${suffix} ${LIBTORCH_MAJOR}.${LIBTORCH_MINOR} ${LIBTORCH_ABI} true)
-    target_link_libraries(${suffix} PRIVATE ${name}::aten)
-    target_compile_definitions(${suffix} PRIVATE
+    add_binding(pinned ${suffix} ${LIBTORCH_MAJOR}.${LIBTORCH_MINOR} ${LIBTORCH_ABI} true)
+    target_link_libraries(binding_${suffix} PRIVATE ${name}::aten)
+    target_compile_definitions(binding_${suffix} PRIVATE
       OPWHEEL_TORCH_MAJOR=${LIBTORCH_MAJOR} OPWHEEL_TORCH_MINOR=${LIBTORCH_MINOR})
   endif()
 endfunction()
 
+# The target `flavor` builds, and the component `flavor` installs, a CUDA flavor's files alone.
+settle_flavor()
+set(cuda_info "")
+if(NOT FLAVOR_NAME STREQUAL "cpu")
+  message(STATUS "${FLAVOR_NAME}, by nvcc ${FLAVOR_NVCC_VERSION}, for ${FLAVOR_ARCHITECTURES}")
+  set(cuda_info "\"nvcc\":\"${FLAVOR_NVCC_VERSION}\",\"architectures\":[${FLAVOR_ARCHITECTURES}]")
+  add_companion("{\"version\":\"${OPWHEEL_VERSION}\",\"flavor\":\"${FLAVOR_NAME}\",${cuda_info}}"
+                "${link_options}")
+  add_custom_target(flavor)
+endif()
+
 set(OPWHEEL_PINS "$ENV{OPWHEEL_PINS}" CACHE STRING
-    "Pins to fetch and build for, as in 2.5-new,2.7. `hosts` names those of DJL and TorchSharp.")
+    "Pins to fetch and build for, as in 2.5-new,2.7. `hosts`: DJL's and TorchSharp's. `all`: the flavor's.")
 if(OPWHEEL_PINS)
   string(JSON host_pins GET "${matrix}" host_pins)
   string(REPLACE hosts "${host_pins}" pins "${OPWHEEL_PINS}")
+  string(REPLACE all "${FLAVOR_PINS}" pins "${pins}")
   string(REGEX MATCHALL "[^][\", ;\n\t]+" pins "${pins}")
   list(REMOVE_DUPLICATES pins)
   foreach(pin ${pins})
@@ -136,7 +168,15 @@ else()
   add_libraries_for(libtorch "--folder=${OPWHEEL_LIBTORCH}")
 endif()
 
-build_info(pinned_info pinned <torch> <abi> true)
+if(cuda_info)
+  get_target_property(flavor_libraries flavor MANUALLY_ADDED_DEPENDENCIES)
+  if(NOT flavor_libraries)
+    message(FATAL_ERROR "${FLAVOR_NAME} serves no torch of this build. Its pins are ${FLAVOR_PINS}.")
+  endif()
+  add_dependencies(flavor companion)
+endif()
+
+build_info(pinned_info cpu pinned <torch> <abi> true)
 ship_sources("${object_libraries}" "${link_options}" "${pinned_info}")
 install(FILES tools/matrix.json DESTINATION opwheel)
 install(FILES csrc/capi/opwheel.h DESTINATION opwheel/include)

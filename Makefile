@@ -7,9 +7,12 @@ WERROR ?= OFF
 OPWHEEL_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/opwheel
 # Recorded models for test-hosts and test-onnx, which hold other people's code and so stay outside.
 MODELS ?= $(wildcard ../shared/models)
+# What flavor-% builds for: as OPWHEEL_PINS and OPWHEEL_CUDA_ARCHITECTURES.
+PINS ?= all
+ARCHITECTURES ?= all
 export OPWHEEL_CACHE MICROMAMBA
 # These would send a build or a test to another torch or library than the target means.
-unexport OPWHEEL_LIBTORCH OPWHEEL_LIBRARY OPWHEEL_PINS OPWHEEL_NO_BUILD
+unexport OPWHEEL_LIBTORCH OPWHEEL_LIBRARY OPWHEEL_PINS OPWHEEL_NO_BUILD OPWHEEL_FLAVOR
 
 # Each environment has a name: its folder under ENVS, and that of its build under build/.
 ENVS := $(OPWHEEL_CACHE)/envs
@@ -24,6 +27,22 @@ build_wheel = rm -rf build/$(2)/dist && $(call within,$(1)) $(3) python -m pip w
 build_program = $(call within,$(1)) cmake -S $(2) -B build/$(1)/$(3) -G Ninja \
   -DPython_EXECUTABLE="$(ENVS)/$(1)/bin/python" -DOPWHEEL_WERROR=$(WERROR) && \
   $(call within,$(1)) cmake --build build/$(1)/$(3)
+from_matrix = $(shell $(PYTHON) -c 'import json; \
+  flavors = json.load(open("tools/matrix.json"))["flavors"]; print($(1))')
+FLAVORS = $(filter-out cpu,$(call from_matrix,*flavors))
+toolkit = $(OPWHEEL_CACHE)/cuda/$(1)
+# No registry has the compiler of CUDA 11.3.
+toolkit_for = $(subst 11.3,11.8,$(call from_matrix,flavors["$(1)"]["toolkit"]))
+# Flavor, build folder, output folder, pins, architectures. The flavors share the build folder.
+build_flavor = home=$$(sh tools/cuda_toolkit.sh $(call toolkit_for,$(1))) && \
+  $(DEV)/python tools/flavor_project.py $(1) build/$(2)/project && $(call within,dev) \
+  CUDA_HOME="$$home" OPWHEEL_PINS="$(4)" OPWHEEL_CUDA_ARCHITECTURES="$(5)" python -m pip wheel \
+  build/$(2)/project -v --no-deps --no-build-isolation -w $(3) \
+  --config-settings build-dir="$(CURDIR)/build/$(2)/wheel" \
+  --config-settings cmake.define.OPWHEEL_WERROR=$(WERROR)
+# Build folder. cu113 is compiled with a later CUDA, so it could call what 11.3 lacks.
+link_to_cuda_11_3 = home=$$(sh tools/cuda_toolkit.sh 11.3-runtime) && \
+  $(CXX) -shared -Wl,-z,defs @$(1)/objects.txt "$$home/lib64/libcudart.so" -o $(1)/on_11_3.so
 package = PYTHONPATH=tools:python $(DEV)/python -m host_packages $(1) build/hosts/dist/*.whl \
   --output dist/$(2) $(if $(filter ON,$(WERROR)),--strict)
 # The SDK is to call nobody, and to leave no server running.
@@ -38,7 +57,7 @@ ONNX_TESTS = $(addprefix tests/onnx_export/test_,ops.py awkward_values.py export
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
 
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
-.PHONY: test-compile test-onnx test-jit
+.PHONY: test-compile test-onnx test-jit test-cuda test-emulated check-flavors
 .PHONY: java dotnet hosts-wheel schemas lint format bench bench-rotated bench-load stable-on-newest clean
 .NOTPARALLEL:
 
@@ -55,6 +74,7 @@ test: install-dev host-dev
 	$(call pytest,dev) tests/hosts/test_cpp.py --host "$(call host,dev)"
 
 test-all: test test-newest test-oldest test-upstream test-compile test-onnx test-jit test-install test-hosts
+test-all: test-cuda
 
 test-newest: stable-on-newest
 	$(call step,Testing the same stable library on torch 2.16)
@@ -97,10 +117,10 @@ test-onnx: stable-on-newest install-upstream
 	$(call step,Testing ONNX export on torch 2.7.1)
 	$(call pytest,upstream) tests/onnx_export/test_awkward_values.py $(RECORDED_ONNX)
 
-test-jit: stable-on-newest install-oldest install-upstream host-dev env-nvcc
+test-jit: stable-on-newest install-oldest install-upstream host-dev toolkit-12.8
 	$(call step,Testing just-in-time builds)
 	$(call pytest,dev) tests/jit --ignore tests/jit/test_own_library.py -n 2 --dist loadfile \
-	  --host "$(call host,dev)" --cuda-home "$(ENVS)/nvcc"
+	  --host "$(call host,dev)" --cuda-home "$(call toolkit,12.8)"
 	$(call step,Testing extensions on other torch versions)
 	$(call pytest,newest) tests/jit/test_kinds.py
 	$(call pytest,oldest) tests/jit/test_kinds.py
@@ -115,7 +135,37 @@ test-install: install-dev
 test-hosts: install-dev java dotnet env-newest env-upstream
 	$(call step,Testing the packages in Java and .NET and the wheel in C and C++)
 	$(call build_program,dev,tests/packages/dotnet,stand_in)
-	$(with_dotnet) $(call pytest,dev) tests/packages $(if $(MODELS),--models "$(MODELS)")
+	$(with_dotnet) $(call pytest,dev) tests/packages --ignore tests/packages/test_flavor.py \
+	  $(if $(MODELS),--models "$(MODELS)")
+
+test-emulated: install-dev
+	$(call step,Testing the CUDA kernels on the emulator)
+	$(call within,dev) cmake -S tests/emulator -B build/emulator -G Ninja \
+	  -DPython_EXECUTABLE="$(DEV)/python" -DOPWHEEL_WERROR=$(WERROR)
+	$(call within,dev) cmake --build build/emulator
+	sh tests/emulator/run.sh build/emulator $(call pytest,dev) -n 2 \
+	  tests/contract tests/ops tests/cuda --device emulated
+
+# The oldest GPU with the oldest compiler, which lack the most, and the newest with the newest.
+test-cuda: test-emulated java dotnet env-newest env-upstream
+	$(call step,Building cu118 and cu130 for one architecture each)
+	rm -rf build/cuda/dist
+	$(call build_flavor,cu118,cuda,build/cuda/dist,2.7,37)
+	$(call link_to_cuda_11_3,build/cuda/wheel/cu118)
+	$(call build_flavor,cu130,cuda,build/cuda/dist,2.10,120)
+	$(call step,Testing the flavors in Python and in the hosts)
+	$(call pytest,dev) tests/flavors --flavor-wheels build/cuda/dist
+	$(with_dotnet) $(call pytest,dev) tests/packages/test_flavor.py
+
+check-flavors: install-dev
+	for flavor in $(FLAVORS); do $(MAKE) flavor-$$flavor || exit; done
+	$(call step,Linking cu113 to the runtime of CUDA 11.3)
+	$(call link_to_cuda_11_3,build/flavors/wheel/cu113)
+	$(call step,Testing the files)
+	$(call pytest,dev) tests/flavors/test_files.py --flavor-wheels dist \
+	  --pins "$(PINS)" --architectures "$(ARCHITECTURES)"
+	$(call step,Looking for register spills)
+	$(DEV)/python tools/check_spills.py $(addprefix build/flavors/wheel/,$(FLAVORS))
 
 test-large: install-dev
 	$(call step,Testing tensors of many gigabytes)
@@ -138,7 +188,8 @@ schemas: install-dev
 	PYTHONPATH=tools $(DEV)/python -m host_packages.reference
 
 # Not C#, which clang-format misreads.
-CLANG_FORMATTED = $(shell find csrc hosts tests -name '*.cpp' -o -name '*.h' -o -name '*.java')
+CLANG_FORMATTED = $(shell find csrc hosts tests -name '*.cpp' -o -name '*.h' -o -name '*.java' \
+  -o -name '*.cu' -o -name '*.cuh')
 
 lint: install-dev
 	$(call step,Linting)
@@ -177,6 +228,14 @@ install-%: env-%
 host-%: env-%
 	$(call step,Building the C++ host ($*))
 	$(call build_program,$*,hosts/cpp,host)
+
+flavor-%: env-dev
+	$(call step,Building the wheel of $* into dist)
+	$(call build_flavor,$*,flavors,dist,$(PINS),$(ARCHITECTURES))
+
+toolkit-%:
+	$(call step,Setting up CUDA $*)
+	@sh tools/cuda_toolkit.sh $*
 
 env-%:
 	$(call step,Setting up $(ENVS)/$*)

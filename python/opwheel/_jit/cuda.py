@@ -29,7 +29,7 @@ class Toolkit:
 
     @property
     def nvcc(self) -> Path:
-        return self.home / "bin/nvcc"
+        return self.home / "bin" / ("nvcc.exe" if os.name == "nt" else "nvcc")
 
     def _folders(self, *patterns: str) -> list[Path]:
         return [folder for pattern in patterns for folder in sorted(self.home.glob(pattern))]
