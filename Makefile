@@ -163,7 +163,7 @@ check-flavors: install-dev
 	$(call link_to_cuda_11_3,build/flavors/wheel/cu113)
 	$(call step,Testing the files)
 	$(call pytest,dev) tests/flavors/test_files.py --flavor-wheels dist \
-	  --pins "$(PINS)" --architectures "$(ARCHITECTURES)"
+	  $(if $(filter-out all,$(PINS) $(ARCHITECTURES)),,--complete)
 	$(call step,Looking for register spills)
 	$(DEV)/python tools/check_spills.py $(addprefix build/flavors/wheel/,$(FLAVORS))
 

@@ -3,8 +3,6 @@
 import functools
 import os
 import shutil
-import sys
-import venv
 from pathlib import Path
 
 import pytest
@@ -13,6 +11,7 @@ import torch
 from packages.wire import Host, step
 from support.manual import ROOT, run_script, write_blocks
 from support.processes import output_of, run
+from support.wheels import BareEnvironment, hosts_wheel
 
 HERE = Path(__file__).parent
 DJL_RELEASES = {"2.7.1": "0.36.0", "2.5.1": "0.33.0"}
@@ -41,13 +40,9 @@ def isolated_tools(cache, tmp_path_factory):
 @pytest.fixture(scope="session")
 def bare_install(tmp_path_factory):
     """The `bin` of an environment that has the wheel with the hosts' pins, and no torch."""
-    folder = tmp_path_factory.mktemp("bare")
-    venv.create(folder, symlinks=True)
-    (wheel,) = ROOT.glob("build/hosts/dist/*.whl")
-    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
-    output_of(run(*pip, "install", "--no-deps", wheel))
-    assert run(folder / "bin/python", "-c", "import torch").returncode == 1
-    return folder / "bin"
+    bare = BareEnvironment(tmp_path_factory.mktemp("bare")).install(hosts_wheel())
+    assert run(bare.python, "-c", "import torch").returncode == 1
+    return bare.python.parent
 
 
 @pytest.fixture(scope="session")

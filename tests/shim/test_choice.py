@@ -31,6 +31,7 @@ def lib(tmp_path, monkeypatch):
     """An empty folder in place of the package's libraries."""
     shutil.copy(Path(opwheel.__file__).with_name("matrix.json"), tmp_path)
     monkeypatch.setattr(opwheel, "__path__", [str(tmp_path)])
+    monkeypatch.setattr(_catalog, "package_folder_of", lambda flavor: None)
     monkeypatch.delenv("OPWHEEL_LIBRARY", raising=False)
     (tmp_path / "lib").mkdir()
     return tmp_path / "lib"

@@ -9,6 +9,7 @@ import pytest
 
 import opwheel
 from opwheel._catalog import installed_libraries
+from opwheel._flavors import cuda_flavors
 from support.processes import output_of, run
 
 PACKAGE = Path(opwheel.__file__).parent
@@ -52,5 +53,11 @@ def test_matrix_is_consistent():
     for flavor in matrix["flavors"].values():
         assert set(flavor["pins"]) <= set(matrix["pins"])
         assert flavor["stable"] == (matrix["stable_since"] in flavor["pins"])
+    for name, flavor in cuda_flavors(matrix).items():
+        assert flavor["distribution"] == f"opwheel-{name}"
+        assert name == "cu" + flavor["toolkit"].replace(".", "")
+        assert flavor["toolkit"].startswith(f"{flavor['cuda_major']}.")
+        # The last one gets the PTX.
+        assert flavor["architectures"] == sorted(flavor["architectures"])
     for minor, pin in matrix["pins"].items():
         assert pin["release"].startswith(f"{minor}.")

@@ -1,0 +1,39 @@
+"""Installs built wheels as a user would, into an environment that has no torch."""
+
+import sys
+import venv
+
+from support.manual import ROOT
+from support.processes import output_of, run
+
+
+class BareEnvironment:
+    def __init__(self, folder):
+        venv.create(folder, symlinks=True)
+        self.python = folder / "bin/python"
+        (self.site_packages,) = folder.glob("lib/python*/site-packages")
+        self.lib = self.site_packages / "opwheel/lib"
+
+    def pip(self, *arguments):
+        # Without an index, since the names there are not ours.
+        command = [sys.executable, "-m", "pip", "--python", self.python, *arguments]
+        return output_of(run(*command, PIP_NO_INDEX=1))
+
+    def install(self, *wheels):
+        self.pip("install", "--no-deps", *wheels)
+        return self
+
+    def opwheel(self, *arguments):
+        return run(self.python, "-m", "opwheel", *arguments)
+
+
+def hosts_wheel():
+    (wheel,) = ROOT.glob("build/hosts/dist/*.whl")
+    return wheel
+
+
+def flavor_wheels(folder=ROOT / "build/cuda/dist"):
+    """By flavor. The default is where `make test-cuda` builds them."""
+    wheels = sorted(folder.glob("opwheel_cu*.whl"))
+    assert wheels, f"{folder} has no wheel of a flavor"
+    return {wheel.name.split("-")[0].removeprefix("opwheel_"): wheel for wheel in wheels}
