@@ -15,16 +15,32 @@ target_include_directories(emulator PUBLIC include)
 add_library(emulator_device SHARED torch_device.cpp)
 target_link_libraries(emulator_device PRIVATE emulator torch::aten)
 
+# The two instrumentations cannot be combined.
+option(OPWHEEL_FIND_RACES "Look for data races, in place of bad addresses" OFF)
+add_library(as_device_code INTERFACE)
+target_include_directories(as_device_code INTERFACE "${root}/csrc")
+target_link_libraries(as_device_code INTERFACE emulator)
+target_compile_options(as_device_code INTERFACE
+  -O1 -g1 -fPIC -ffp-contract=off -fwrapv -fno-strict-aliasing -fvisibility=hidden)
+if(OPWHEEL_FIND_RACES)
+  add_library(races OBJECT races.cpp)
+  target_link_libraries(as_device_code INTERFACE $<TARGET_OBJECTS:races>)
+  target_compile_options(races PRIVATE -fvisibility=hidden)
+  target_compile_options(as_device_code INTERFACE
+    -fsanitize=thread --param=tsan-instrument-func-entry-exit=0)
+else()
+  set(sanitize -fsanitize=address,alignment,bounds,integer-divide-by-zero,shift-exponent)
+  target_compile_options(as_device_code INTERFACE ${sanitize} -fno-sanitize-recover=all)
+  target_link_options(as_device_code INTERFACE ${sanitize})
+endif()
+
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS "${root}/csrc/kernels/*.cu")
-set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX)
+set_source_files_properties(${kernel_sources} planted_faults.cu PROPERTIES LANGUAGE CXX)
 add_library(opwheel_emulated_kernels SHARED ${kernel_sources} "${root}/csrc/kernels/common/dtype.cpp")
-target_include_directories(opwheel_emulated_kernels PRIVATE "${root}/csrc")
-target_link_libraries(opwheel_emulated_kernels PRIVATE emulator)
-set(sanitize -fsanitize=address,alignment,bounds,integer-divide-by-zero,shift-exponent
-             -fno-sanitize-recover=all)
-target_compile_options(opwheel_emulated_kernels PRIVATE
-  -O1 -g1 -ffp-contract=off -fwrapv -fno-strict-aliasing -fvisibility=hidden ${sanitize})
-target_link_options(opwheel_emulated_kernels PRIVATE ${sanitize} LINKER:-z,defs)
+target_link_libraries(opwheel_emulated_kernels PRIVATE as_device_code)
+target_link_options(opwheel_emulated_kernels PRIVATE LINKER:-z,defs)
+add_executable(planted_faults planted_faults.cu)
+target_link_libraries(planted_faults PRIVATE as_device_code)
 
 # The shim knows no emulated flavor, so to it this is the cpu library.
 get_directory_property(version DIRECTORY "${root}" DEFINITION OPWHEEL_VERSION)

@@ -55,6 +55,7 @@ const uint64_t* meet_warp(unsigned mask, int line, Meeting meeting, uint64_t val
 struct Times {
   bool in_kernel;
   uint32_t now, grid_start, block_start, block_barrier, warp_barrier[32];
+  void (*after_thread)();
 };
 extern Times times;
 

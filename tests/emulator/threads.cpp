@@ -127,6 +127,7 @@ void run_threads() {
     while (ready_count > 0 && !paused[ready[ready_count - 1]]) {
       threadIdx.x = ready[--ready_count];
       thread_function(thread_context);
+      if (times.after_thread) times.after_thread();
       ++finished_count;
     }
     if (ready_count == 0 && finished_count < blockDim.x) report_deadlock();
