@@ -2,9 +2,7 @@
 #include "kernels/vision/roi.h"
 
 #include <algorithm>
-#include <numeric>
 
-#include "kernels/common/parallel.h"
 #include "ops/checks.h"
 #include "ops/table.h"
 #include "ops/tensors.h"
@@ -30,11 +28,16 @@ Tensor checked_rois(const Tensor& rois, int64_t images, DType map_dtype) {
   check_rank("rois", rois, 2);
   check_shape("rois", rois, {rois.size(0), 5});
   const Tensor converted = dense(rois, wide(map_dtype));
-  visit_wide_floating(converted.dtype(), [&](auto element) {
-    const auto* values = static_cast<const decltype(element)*>(converted.data());
-    for (int64_t i = 0, count = rois.size(0); i < count; ++i) {
+  const int64_t count = rois.size(0);
+  if (OPWHEEL_KERNEL(rois_fit_batch)(converted.dtype(), converted.data(), count, images)) {
+    return converted;
+  }
+  const Tensor readable = on_host(converted);
+  visit_wide_floating(readable.dtype(), [&](auto element) {
+    const auto* values = data_of<decltype(element)>(readable);
+    for (int64_t i = 0; i < count; ++i) {
       const double image = values[5 * i];
-      if (!(image >= 0 && image < images)) {
+      if (!kernels::fits_batch(image, images)) {
         fail("rois[", i, "] has the batch index ", image, ", but the batch size is ", images);
       }
     }
@@ -112,18 +115,20 @@ Tensor roi_align(const Tensor& input, const Tensor& rois, double spatial_scale,
   const Prepared call =
       prepare_forward(input, rois, pooled_height, pooled_width,
                       {spatial_scale, Binning::Bilinear, sampling_ratio, aligned});
-  kernels::pool_rois(call.problem, call.map.data(), call.pooled.data());
+  OPWHEEL_KERNEL(pool_rois)(call.problem, call.map.data(), call.pooled.data());
   return call.pooled;
 }
 
 Tensor roi_align_backward(const Tensor& pooled, const Tensor& rois, double spatial_scale,
                           int64_t images, int64_t height, int64_t width, int64_t sampling_ratio,
                           bool aligned) {
+  // The CPU adds up a tile at a time, and CUDA in the map itself.
+  const DType dtype = on_cuda() ? wide(pooled.dtype()) : pooled.dtype();
   const Prepared call =
-      prepare_backward(pooled, pooled.dtype(), rois, images, height, width,
+      prepare_backward(pooled, dtype, rois, images, height, width,
                        {spatial_scale, Binning::Bilinear, sampling_ratio, aligned});
-  kernels::roi_align_backward(call.problem, call.pooled.data(), call.map.data());
-  return call.map;
+  OPWHEEL_KERNEL(roi_align_backward)(call.problem, call.pooled.data(), call.map.data());
+  return dense(call.map, pooled.dtype());
 }
 
 // Upstream's schemas make the second results int32.
@@ -141,7 +146,7 @@ std::tuple<Tensor, Tensor> roi_pool(const Tensor& input, const Tensor& rois, dou
                                   {spatial_scale, Binning::ClosedWindow});
   const Tensor argmax = allocate(call.pooled.shape(), DType::Int32);
   call.problem.argmax = static_cast<int32_t*>(argmax.data());
-  kernels::pool_rois(call.problem, call.map.data(), call.pooled.data());
+  OPWHEEL_KERNEL(pool_rois)(call.problem, call.map.data(), call.pooled.data());
   return {call.pooled, argmax};
 }
 
@@ -152,8 +157,10 @@ Tensor roi_pool_backward(const Tensor& pooled, const Tensor& rois, const Tensor&
   check_dtype("argmax", argmax, DType::Int32);
   check_shape("argmax", argmax, pooled.shape());
   const Tensor winners = dense(argmax);
-  int32_t* first = call.problem.argmax = static_cast<int32_t*>(winners.data());
-  if (!kernels::roi_pool_backward(call.problem, call.pooled.data(), call.map.data())) {
+  call.problem.argmax = data_of<int32_t>(winners);
+  if (!OPWHEEL_KERNEL(roi_pool_backward)(call.problem, call.pooled.data(), call.map.data())) {
+    const Tensor readable = on_host(winners);
+    const int32_t* first = data_of<int32_t>(readable);
     const auto is_outside = [&](int32_t place) { return place < -1 || place >= height * width; };
     fail("argmax holds ", *std::find_if(first, first + winners.numel(), is_outside),
          ", but the count of pixels is ", height * width);
@@ -168,13 +175,9 @@ std::tuple<Tensor, Tensor> ps_pool(const Tensor& input, const Tensor& rois, int6
   const int64_t channels = input.size(1);
   check_fits_int32(input, channels, "channels");
   const Prepared call = prepare_forward(input, rois, pooled_height, pooled_width, sampling, true);
-  kernels::ps_pool_rois(call.problem, call.map.data(), call.pooled.data());
+  OPWHEEL_KERNEL(ps_pool_rois)(call.problem, call.map.data(), call.pooled.data());
   const Tensor mapping = allocate(call.pooled.shape(), DType::Int32);
-  auto* numbers = static_cast<int32_t*>(mapping.data());
-  kernels::parallel_for(rois.size(0), channels, [&](int64_t begin, int64_t end) {
-    for (int64_t roi = begin; roi < end; ++roi)
-      std::iota(numbers + roi * channels, numbers + (roi + 1) * channels, 0);
-  });
+  OPWHEEL_KERNEL(number_channels)(rois.size(0), channels, data_of<int32_t>(mapping));
   return {call.pooled, mapping};
 }
 
@@ -182,7 +185,7 @@ Tensor ps_spread(const Tensor& pooled, const Tensor& rois, int64_t images, int64
                  int64_t width, const Sampling& sampling) {
   const Prepared call =
       prepare_backward(pooled, wide(pooled.dtype()), rois, images, height, width, sampling, true);
-  kernels::ps_pool_rois_backward(call.problem, call.pooled.data(), call.map.data());
+  OPWHEEL_KERNEL(ps_pool_rois_backward)(call.problem, call.pooled.data(), call.map.data());
   return dense(call.map, pooled.dtype());
 }
 

@@ -1,4 +1,6 @@
 // Position-sensitive pooling. Neighbouring channels share no pixel, so this has no vector loop.
+#include <numeric>
+
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
 #include "kernels/common/simd.h"
@@ -108,6 +110,13 @@ void ps_pool_rois_backward(const Pooling& problem, const void* pooled, void* map
   visit_wide_floating(problem.dtype, [&](auto element) {
     using W = decltype(element);
     spread(problem, static_cast<const W*>(pooled), static_cast<W*>(map));
+  });
+}
+
+void number_channels(int64_t roi_count, int64_t channels, int32_t* numbers) {
+  parallel_for(roi_count, channels, [&](int64_t begin, int64_t end) {
+    for (int64_t roi = begin; roi < end; ++roi)
+      std::iota(numbers + roi * channels, numbers + (roi + 1) * channels, 0);
   });
 }
 

@@ -123,6 +123,15 @@ bool spread_to_winners(const Pooling& problem, const W* pooled, W* map) {
 
 }  // namespace
 
+bool rois_fit_batch(DType dtype, const void* rois, int64_t count, int64_t images) {
+  bool all_fit = true;
+  visit_wide_floating(dtype, [&](auto element) {
+    const auto* values = static_cast<const decltype(element)*>(rois);
+    for (int64_t i = 0; i < count; ++i) all_fit &= fits_batch(values[5 * i], images);
+  });
+  return all_fit;
+}
+
 void pool_rois(const Pooling& problem, const void* map, void* pooled) {
   if (is_empty(problem) && problem.argmax) std::fill_n(problem.argmax, pooled_size(problem), -1);
   if (is_empty(problem)) return fill_zero(pooled, pooled_size(problem) * size_of(problem.dtype));

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/common/dtype.h"
+#include "kernels/common/portable.h"
 
 namespace opwheel::kernels {
 
@@ -31,11 +32,21 @@ struct Pooling {
   // and this gets the winner's place in its plane, or -1.
   int32_t* argmax = nullptr;
 
-  int64_t bins() const { return pooled_height * pooled_width; }
+  OPWHEEL_PORTABLE int64_t bins() const { return pooled_height * pooled_width; }
   int64_t map_size() const { return images * channels * height * width; }
 };
 
+// Whether each roi's batch index is in [0, images). The other kernels rely on it.
+bool rois_fit_batch(DType dtype, const void* rois, int64_t count, int64_t images);
+
+template <class W>
+OPWHEEL_PORTABLE bool fits_batch(W image, int64_t images) {
+  return image >= 0 && image < static_cast<double>(images);
+}
+
 void pool_rois(const Pooling& problem, const void* map, void* pooled);
+
+// On CUDA it needs a wide dtype.
 void roi_align_backward(const Pooling& problem, const void* pooled, void* map);
 
 // Needs a wide dtype. Gives false if an argmax lies outside its plane.
@@ -45,5 +56,8 @@ bool roi_pool_backward(const Pooling& problem, const void* pooled, void* map);
 // channels / bins() channels. The backward pass needs a wide dtype.
 void ps_pool_rois(const Pooling& problem, const void* map, void* pooled);
 void ps_pool_rois_backward(const Pooling& problem, const void* pooled, void* map);
+
+// Fills each row of [roi_count, channels] with 0, 1, 2 and so on.
+void number_channels(int64_t roi_count, int64_t channels, int32_t* numbers);
 
 }  // namespace opwheel::kernels

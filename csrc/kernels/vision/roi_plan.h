@@ -2,10 +2,10 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <vector>
 
 #include "kernels/common/indices.h"
+#include "kernels/vision/roi_axes.h"
 #include "kernels/vision/roi_taps.h"
 
 namespace opwheel::kernels {
@@ -94,71 +94,28 @@ class RoiPlan : public RoisByImage {
     return taps_.size() - taps_before;
   }
 
-  // A window's edges are rounded in W, as upstream's are, since trained models depend on them.
   void add_windows(W from, W to, int64_t bins, int64_t size, int64_t stride) {
-    const bool closed = problem_.binning == Binning::ClosedWindow;
-    const W scale = static_cast<W>(problem_.spatial_scale);
-    const double start = std::round(from * scale), span = std::round(to * scale) - start + closed;
-    const W bin_length = static_cast<W>(std::max(span, 1.0)) / static_cast<W>(bins);
-    const double limit = std::isfinite(span) ? std::max<int64_t>(size - !closed, 0) : 0;
-    const auto on_map = [&](double offset) {
-      return start + offset > 0 ? static_cast<int64_t>(std::min(start + offset, limit)) : 0;
-    };
+    const WindowAxis<W, int64_t> axis(problem_, from, to, bins, size);
     for (int64_t bin = 0; bin < bins; ++bin) {
-      const int64_t first = on_map(std::floor(static_cast<W>(bin) * bin_length));
-      const int64_t last = on_map(std::ceil(static_cast<W>(bin + 1) * bin_length));
+      const auto [first, last] = axis.window(bin);
       for (int64_t i = first; i < last; ++i) taps_.push_back({i * stride, W{1} / (last - first)});
       starts_.push_back(taps_.size());
     }
   }
 
   void add_sampled_bins(W from, W to, int64_t bins, int64_t size, int64_t stride) {
-    const W scale = static_cast<W>(problem_.spatial_scale), shift = problem_.aligned ? 0.5 : 0;
-    const W start = from * scale - shift;
-    W length = (to * scale - shift) - start;
-    if (!problem_.aligned && length < 1) length = 1;
-    const W bin_length = length / static_cast<W>(bins);
-    const bool adaptive = problem_.sampling_ratio <= 0;
-    const W samples = adaptive ? std::ceil(bin_length) : static_cast<W>(problem_.sampling_ratio);
-    const bool has_samples = std::isfinite(length) && samples >= 1;
-
+    const SampledAxis<W, int64_t> axis(problem_, from, to, bins, size);
     for (int64_t bin = 0; bin < bins; ++bin) {
-      const W bin_start = start + static_cast<W>(bin) * bin_length;
-      if (has_samples && adaptive && samples > 2 * (size + 2.0)) {
-        add_samples_near_map(bin_start, bin_length, samples, size, stride);
-      } else if (has_samples) {
-        // Always in rising order, so that samples which share a pixel are neighbours.
-        for (int64_t step = 0, count = static_cast<int64_t>(samples); step < count; ++step) {
-          const W sample = static_cast<W>(length < 0 ? count - 1 - step : step) + W{0.5};
-          add_sample(bin_start + sample * bin_length / samples, 1 / samples, size, stride);
-        }
+      const Samples<W, int64_t> samples = axis.samples(bin);
+      for (int64_t step = 0; step < samples.steps; ++step) {
+        const W position = samples.position(step);
+        if (!is_near_map(position, size)) continue;
+        const auto shares = interpolate(position, samples.weight, size);
+        add_tap(shares.pixel * stride, shares.weight);
+        if (shares.has_next) add_tap((shares.pixel + 1) * stride, shares.next_weight);
       }
       starts_.push_back(taps_.size());
     }
-  }
-
-  // For a bin far larger than the map. Its samples are more than half a pixel apart, so the map's
-  // size bounds the work.
-  void add_samples_near_map(double start, double length, double samples, int64_t size,
-                            int64_t stride) {
-    const double spacing = length / samples;
-    const double first = std::max(std::floor((-1 - start) / spacing - 0.5), 0.0);
-    const double origin = start + (first + 0.5) * spacing;
-    for (int64_t step = 0; step < 2 * (size + 2) && step < samples - first; ++step) {
-      add_sample(static_cast<W>(origin + step * spacing), static_cast<W>(1 / samples), size,
-                 stride);
-    }
-  }
-
-  // A sample within one pixel of the map is moved onto it. Any other, NaN included, counts as 0.
-  void add_sample(W position, W weight, int64_t size, int64_t stride) {
-    if (!(position >= -1 && position <= static_cast<W>(size))) return;
-    position = std::max<W>(position, 0);
-    const int64_t low = static_cast<int64_t>(position);
-    if (low >= size - 1) return add_tap((size - 1) * stride, weight);
-    const W fraction = position - static_cast<W>(low);
-    add_tap(low * stride, (1 - fraction) * weight);
-    add_tap((low + 1) * stride, fraction * weight);
   }
 
   void add_tap(int64_t pixels, W weight) {

@@ -1,0 +1,262 @@
+// The forward passes of all four poolings.
+#include "kernels/cuda/check.cuh"
+#include "kernels/cuda/elements.cuh"
+#include "kernels/cuda/warp.cuh"
+#include "kernels/vision/roi_bins.cuh"
+
+namespace opwheel::kernels::cuda {
+namespace {
+
+// A bundle of channels in the map.
+template <class T>
+struct Planes {
+  const T* first;
+  int64_t step;
+  int count;
+};
+
+// The means of one bin in a bundle of channels.
+template <class T, class SpanOfBin>
+struct Means {
+  using Element = T;
+  using Span = SpanOfBin;
+  using W = Wide<T>;
+  static constexpr bool kHasWinners = false;
+
+  __device__ void add(const Pooling&, const MapLayout& layout, const Bin<Span>& bin,
+                      Planes<T> planes) {
+    bin.rows.for_each_tap([&](int row, W row_weight) {
+      const T* const line = planes.first + row * layout.row_step;
+      W line_sums[kBundle] = {};
+      bin.columns.for_each_tap([&](int column, W weight) {
+        const T* const pixel = line + column * layout.column_step;
+        OPWHEEL_CUDA_UNROLL
+        for (int n = 0; n < kBundle; ++n) {
+          if (n < planes.count) line_sums[n] += widen(pixel[n * planes.step]) * weight;
+        }
+      });
+      OPWHEEL_CUDA_UNROLL
+      for (int n = 0; n < kBundle; ++n) sums[n] += line_sums[n] * row_weight;
+    });
+  }
+
+  __device__ Means operator+(Means other) const {
+    OPWHEEL_CUDA_UNROLL
+    for (int n = 0; n < kBundle; ++n) other.sums[n] += sums[n];
+    return other;
+  }
+
+  __device__ T value(int n) const { return narrow<T>(sums[n]); }
+
+  W sums[kBundle] = {};
+};
+
+// The same for maxima. The first of a tie wins, and NaN never does.
+template <class T>
+struct Maxima {
+  using Element = T;
+  using W = Wide<T>;
+  using Span = WindowSpan<W>;
+  static constexpr bool kHasWinners = true;
+
+  __device__ Maxima() {
+    constexpr W kInfinity = std::numeric_limits<W>::infinity();
+    OPWHEEL_CUDA_UNROLL
+    for (int n = 0; n < kBundle; ++n) best[n] = -kInfinity, winners[n] = -1;
+  }
+
+  __device__ void add(const Pooling& problem, const MapLayout& layout, const Bin<Span>& bin,
+                      Planes<T> planes) {
+    bin.rows.for_each_tap([&](int row, W) {
+      bin.columns.for_each_tap([&](int column, W) {
+        const int place = row * static_cast<int>(problem.width) + column;
+        const T* const pixel = planes.first + place * layout.column_step;
+        has_pixels = true;
+        OPWHEEL_CUDA_UNROLL
+        for (int n = 0; n < kBundle; ++n) {
+          const W value = n < planes.count ? widen(pixel[n * planes.step]) : best[n];
+          if (value > best[n]) best[n] = value, winners[n] = place;
+        }
+      });
+    });
+  }
+
+  __device__ Maxima operator+(Maxima other) const {
+    OPWHEEL_CUDA_UNROLL
+    for (int n = 0; n < kBundle; ++n) {
+      if (best[n] > other.best[n] || (best[n] == other.best[n] && winners[n] < other.winners[n])) {
+        other.best[n] = best[n];
+        other.winners[n] = winners[n];
+      }
+    }
+    other.has_pixels |= has_pixels;
+    return other;
+  }
+
+  __device__ T value(int n) const {
+    // As upstream, which gives float32's lowest value for float64 too.
+    constexpr W kLowest = -(sizeof(T) == 2 ? kLargestFinite<T> : kLargestFinite<float>);
+    return narrow<T>(winners[n] >= 0 ? best[n] : has_pixels ? kLowest : 0);
+  }
+
+  W best[kBundle];
+  int32_t winners[kBundle];
+  bool has_pixels = false;
+};
+
+template <class Result, class T = typename Result::Element>
+__global__ void pool_across_bins(Pooling problem, MapLayout layout, BinTasks tasks,
+                                 const typename Result::Span* __restrict__ spans,
+                                 const T* __restrict__ map, T* __restrict__ pooled) {
+  for (const int64_t warp : each_warp(divide_up(tasks.count, kWarp))) {
+    const bool is_active = warp * kWarp + lane() < tasks.count;
+    const BinTask task = tasks[warp * kWarp + lane()];
+    Result result;
+    if (is_active) {
+      Bin<typename Result::Span> bin(problem, spans, task.roi, task.bin);
+      bin.rows.keep_slice(task.slice, tasks.slices);
+      const int64_t image = image_of<Wide<T>>(problem, task.roi);
+      result.add(
+          problem, layout, bin,
+          {map + layout.plane(image, task.channel, task.bin), layout.channel_step, task.channels});
+    }
+    result = warp_reduce(result, Plus{}, tasks.slices);
+    if (!is_active || task.slice != 0) continue;
+    OPWHEEL_CUDA_UNROLL
+    for (int n = 0; n < kBundle; ++n) {
+      if (n >= task.channels) continue;
+      const int64_t at = tasks.in_pooled(task) + n * tasks.bins;
+      pooled[at] = result.value(n);
+      if constexpr (Result::kHasWinners) problem.argmax[at] = result.winners[n];
+    }
+  }
+}
+
+// A tile's bins are consecutive among those of all rois.
+constexpr int kTileBins = 16, kTileChannels = kBundle * kWarp;
+// With fewer channels, most lanes would idle.
+constexpr int64_t kFewestTiledChannels = 16;
+
+OPWHEEL_PORTABLE int64_t count_tiles(const Pooling& problem) {
+  return divide_up(problem.roi_count * problem.bins(), kTileBins) *
+         divide_up(problem.channels, kTileChannels);
+}
+
+// For a channels-last map. A warp reads one bin with its lanes across the channels, and the block
+// turns a tile of results in shared memory, to write it with its lanes across the bins.
+template <class Result, class T = typename Result::Element>
+__global__ void pool_across_channels(Pooling problem, MapLayout layout,
+                                     const typename Result::Span* __restrict__ spans,
+                                     const T* __restrict__ map, T* __restrict__ pooled) {
+  __shared__ T values[kTileChannels][kTileBins + 1];
+  __shared__ int32_t winners[Result::kHasWinners ? kTileChannels : 1][kTileBins + 1];
+  const int64_t bins = problem.bins(), all_bins = problem.roi_count * bins;
+  const int64_t across = divide_up(problem.channels, kTileChannels);
+  for (const int64_t tile : each_block(count_tiles(problem))) {
+    const int64_t first_bin = tile / across * kTileBins, channel = tile % across * kTileChannels;
+    const int64_t channels_left = problem.channels - channel;
+    for (int i = threadIdx.x / kWarp; i < kTileBins; i += kWarpsPerBlock) {
+      if (first_bin + i >= all_bins || lane() >= channels_left) break;
+      const int64_t roi = (first_bin + i) / bins, image = image_of<Wide<T>>(problem, roi);
+      Result result;
+      result.add(problem, layout, {problem, spans, roi, first_bin + i - roi * bins},
+                 {map + layout.plane(image, channel + lane(), 0), kWarp,
+                  bundle_size(channels_left - lane(), kWarp)});
+      OPWHEEL_CUDA_UNROLL
+      for (int n = 0; n < kBundle; ++n) {
+        values[n * kWarp + lane()][i] = result.value(n);
+        if constexpr (Result::kHasWinners) winners[n * kWarp + lane()][i] = result.winners[n];
+      }
+    }
+    __syncthreads();
+    const int i = threadIdx.x % kTileBins;
+    if (first_bin + i < all_bins) {
+      const int64_t roi = (first_bin + i) / bins, bin = first_bin + i - roi * bins;
+      for (int c = threadIdx.x / kTileBins; c < kTileChannels && c < channels_left;
+           c += kBlock / kTileBins) {
+        const int64_t at = (roi * problem.channels + channel + c) * bins + bin;
+        pooled[at] = values[c][i];
+        if constexpr (Result::kHasWinners) problem.argmax[at] = winners[c][i];
+      }
+    }
+    __syncthreads();
+  }
+}
+
+template <class W>
+__global__ void find_stray_roi(const W* rois, int64_t count, int64_t images, int* failed) {
+  for (const int64_t roi : each_thread(count)) {
+    if (!fits_batch(rois[5 * roi], images)) *failed = 1;
+  }
+}
+
+// Fills `count` numbers with first, first + 1, ..., and starts again after `period` of them.
+__global__ void fill_cycles(int32_t* numbers, int64_t count, int32_t first, int64_t period) {
+  for (const int64_t i : each_thread(count)) numbers[i] = first + static_cast<int32_t>(i % period);
+}
+
+template <class Result, bool kPositionSensitive>
+void pool(const Pooling& problem, const void* map, void* pooled) {
+  const auto spans = spans_of<typename Result::Span>(problem);
+  const MapLayout layout(problem, kPositionSensitive);
+  const BinTasks tasks(problem, layout.channels);
+  // Position-sensitive channels share no pixel with their neighbours, in either layout.
+  if constexpr (!kPositionSensitive) {
+    // Without slices, both kernels add in the same order.
+    if (problem.channels_last && problem.channels >= kFewestTiledChannels && tasks.slices == 1) {
+      return launch_blocks(pool_across_channels<Result>, count_tiles(problem), kBlock, problem,
+                           layout, spans.get(), map, pooled);
+    }
+  }
+  launch_threads(pool_across_bins<Result>, tasks.count, problem, layout, tasks, spans.get(), map,
+                 pooled);
+}
+
+}  // namespace
+
+bool rois_fit_batch(DType dtype, const void* rois, int64_t count, int64_t images) {
+  if (count == 0) return true;
+  const Check check;
+  visit_wide_floating(dtype, [&](auto element) {
+    launch_threads(find_stray_roi<decltype(element)>, count, rois, count, images, check.failed());
+  });
+  return check.passed();
+}
+OPWHEEL_CUDA_TWIN(rois_fit_batch);
+
+void pool_rois(const Pooling& problem, const void* map, void* pooled) {
+  const int64_t pooled_size = problem.roi_count * problem.channels * problem.bins();
+  if (pooled_size == 0 || problem.map_size() == 0) {
+    if (problem.argmax)
+      launch_threads(fill_cycles, pooled_size, problem.argmax, pooled_size, -1, 1);
+    return cuda::fill_zero(pooled, pooled_size * size_of(problem.dtype));
+  }
+  visit_floating(problem.dtype, [&](auto element) {
+    using T = decltype(element);
+    if (problem.argmax) return pool<Maxima<T>, false>(problem, map, pooled);
+    pool<Means<T, SampledSpan<Wide<T>>>, false>(problem, map, pooled);
+  });
+}
+OPWHEEL_CUDA_TWIN(pool_rois);
+
+void ps_pool_rois(const Pooling& problem, const void* map, void* pooled) {
+  const int64_t pooled_size = problem.roi_count * problem.channels;
+  if (pooled_size == 0 || problem.map_size() == 0) {
+    return cuda::fill_zero(pooled, pooled_size * size_of(problem.dtype));
+  }
+  visit_floating(problem.dtype, [&](auto element) {
+    using T = decltype(element);
+    if (problem.binning == Binning::Bilinear) {
+      return pool<Means<T, SampledSpan<Wide<T>>>, true>(problem, map, pooled);
+    }
+    pool<Means<T, WindowSpan<Wide<T>>>, true>(problem, map, pooled);
+  });
+}
+OPWHEEL_CUDA_TWIN(ps_pool_rois);
+
+void number_channels(int64_t roi_count, int64_t channels, int32_t* numbers) {
+  launch_threads(fill_cycles, roi_count * channels, numbers, roi_count * channels, 0, channels);
+}
+OPWHEEL_CUDA_TWIN(number_channels);
+
+}  // namespace opwheel::kernels::cuda
