@@ -31,8 +31,8 @@ Tensor pixel_major(const Tensor& map) {
     return dense(map.view(turned, {strides[0], strides[2], strides[3], strides[1]}), dtype);
   }
   const Tensor out = allocate(turned, dtype);
-  kernels::transpose_each(dtype, shape[0], shape[1], shape[2] * shape[3], dense(map, dtype).data(),
-                          out.data());
+  OPWHEEL_KERNEL(transpose_each)(dtype, shape[0], shape[1], shape[2] * shape[3],
+                                 dense(map, dtype).data(), out.data());
   return out;
 }
 
@@ -120,8 +120,8 @@ Tensor deform_conv2d(const Tensor& input, const Tensor& offset, const Tensor& we
     check_shape("bias", *bias, {conv->filters});
   }
   const Tensor out = allocate(conv.out_shape(conv->filters), conv->dtype);
-  kernels::deform_conv2d(*conv, dense(weight, conv->dtype).data(),
-                         data_or_null(dense(bias, conv->dtype)), out.data());
+  OPWHEEL_KERNEL(deform_conv2d)(*conv, dense(weight, conv->dtype).data(),
+                                data_or_null(dense(bias, conv->dtype)), out.data());
   return dense(out, input.dtype());
 }
 
@@ -138,8 +138,9 @@ std::tuple<Tensor, Tensor, OptionalTensor> backward(const Tensor& out_grad, cons
                offset_grad = allocate(offset.shape(), conv->dtype);
   const OptionalTensor mask_grad =
       allocate_if(mask.has_value(), conv.out_shape(offset.size(1) / 2), conv->dtype);
-  kernels::deform_conv2d_backward(*conv, dense(weight, conv->dtype).data(), grad.data(),
-                                  input_grad.data(), offset_grad.data(), data_or_null(mask_grad));
+  OPWHEEL_KERNEL(deform_conv2d_backward)(*conv, dense(weight, conv->dtype).data(), grad.data(),
+                                         input_grad.data(), offset_grad.data(),
+                                         data_or_null(mask_grad));
   const DType dtype = input.dtype();
   return {dense(input_grad, dtype), dense(offset_grad, dtype), dense(mask_grad, dtype)};
 }
@@ -155,7 +156,8 @@ std::tuple<Tensor, Tensor> weight_backward(const Tensor& out_grad, const Tensor&
   const Tensor grad = conv.pixel_major_grad(out_grad);
   const Tensor weight_grad = allocate(weight.shape(), conv->dtype),
                bias_grad = allocate({conv->filters}, conv->dtype);
-  kernels::deform_conv2d_weight_backward(*conv, grad.data(), weight_grad.data(), bias_grad.data());
+  OPWHEEL_KERNEL(deform_conv2d_weight_backward)(*conv, grad.data(), weight_grad.data(),
+                                                bias_grad.data());
   return {dense(weight_grad, input.dtype()), dense(bias_grad, input.dtype())};
 }
 

@@ -1,14 +1,15 @@
 // Deformable convolution, forward and backward.
 //
-// For each position of the kernel in turn, a short run of output pixels samples the input, all
-// channels at once, and multiplies the samples by that position's weights. The samples never leave
-// the cache, so there is no column buffer the size of the image.
+// On the CPU, for each position of the kernel in turn, a short run of output pixels samples the
+// input, all channels at once, and multiplies the samples by that position's weights. The samples
+// never leave the cache, so there is no column buffer the size of the image.
 #pragma once
 
 #include <cstdint>
 
 #include "kernels/common/cpu.h"
 #include "kernels/common/dtype.h"
+#include "kernels/common/portable.h"
 
 namespace opwheel::kernels {
 
@@ -24,9 +25,9 @@ struct DeformConv {
   const void* offset;  // [images, offset_groups, positions, 2, y.out, x.out]
   const void* mask;    // optional: [images, offset_groups, positions, y.out, x.out]
 
-  int64_t positions() const { return y.kernel * x.kernel; }
-  int64_t in_pixels() const { return y.size * x.size; }
-  int64_t out_pixels() const { return y.out * x.out; }
+  OPWHEEL_PORTABLE int64_t positions() const { return y.kernel * x.kernel; }
+  OPWHEEL_PORTABLE int64_t in_pixels() const { return y.size * x.size; }
+  OPWHEEL_PORTABLE int64_t out_pixels() const { return y.out * x.out; }
 };
 
 // `weight` is [filters, channels / groups, positions], `bias` is optional, and `out` is
