@@ -15,7 +15,7 @@ from pathlib import Path
 import torch
 
 from opwheel._loader import load_ops
-from workloads import FAMILIES, workloads_of
+from workloads import FAMILIES, USUAL_FAMILIES, workloads_of
 from workloads.workload import Call, Workload
 
 FEWEST_ROUNDS = 7
@@ -34,14 +34,21 @@ def check_results(workload: Workload) -> None:
         )
 
 
+def is_on_gpu() -> bool:
+    return torch.get_default_device().type == "cuda"
+
+
 def median_milliseconds(calls: dict[str, Call]) -> dict[str, float]:
     """The calls take turns, so that a noisy moment hits them all alike."""
     times: dict[str, list[float]] = {name: [] for name in calls}
+    finish: Call = torch.cuda.synchronize if is_on_gpu() else lambda: None
+    finish()
     deadline, rounds = time.perf_counter() + SECONDS_PER_WORKLOAD, 0
     while rounds < FEWEST_ROUNDS or time.perf_counter() < deadline:
         for name, call in calls.items():
             start = time.perf_counter()
             call()
+            finish()
             times[name].append(time.perf_counter() - start)
         rounds += 1
     return {name: statistics.median(each) * 1000 for name, each in times.items()}
@@ -72,9 +79,11 @@ def describe_setup() -> str:
     )
     packages = "torch", "torchvision", *graph_packages, "scipy"
     loaded = load_ops()
+    processor = f"{model[1] if model else platform.machine()}, {loaded.native.cpu()}"
+    if is_on_gpu():
+        processor = f"{torch.cuda.get_device_name()}, {processor}"
     return (
-        f"{model[1] if model else platform.machine()}, {loaded.native.cpu()}, "
-        f"{torch.get_num_threads()} threads, {loaded.choice.library.binding} binding; "
+        f"{processor}, {torch.get_num_threads()} threads, {loaded.choice.library.binding} binding; "
         + ", ".join(
             f"{package} {metadata.version(package)}" for package in packages if find_spec(package)
         )
@@ -84,16 +93,19 @@ def describe_setup() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--family", action="append", choices=FAMILIES, help="default: all but rotated"
+        "--family", action="append", choices=FAMILIES, help="default: the device's usual ones"
     )
+    parser.add_argument("--device", choices=USUAL_FAMILIES, default="cpu")
     parser.add_argument("--threads", type=int, default=2)
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
     torch.set_num_threads(arguments.threads)
+    if arguments.device != "cpu":
+        torch.set_default_device(arguments.device)
 
     print(describe_setup(), end="\n\n")
     print("| Workload | opwheel, ms | Peers, ms | Fastest peer / opwheel |\n|---|--:|---|--:|")
-    for family in arguments.family or [each for each in FAMILIES if each != "rotated"]:
+    for family in arguments.family or USUAL_FAMILIES[arguments.device]:
         torch.manual_seed(0)
         for workload in workloads_of(family):
             check_results(workload)

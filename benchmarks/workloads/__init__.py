@@ -13,8 +13,15 @@ _MODULES = {
     "sparse": ["sparse", "spspmm", "generalized"],
     "scatter": ["scatter", "segment", "softmax"],
     "points": ["searches", "clusters", "splines"],
+    "beside_torch": ["reductions", "products", "points", "checks"],
 }
 FAMILIES = {family: module for module, families in _MODULES.items() for family in families}
+# The vision families have torchvision alone for a peer, as a GPU machine is likely to.
+_DETECTION = [family for family in _MODULES["vision"] if family != "rotated"]
+USUAL_FAMILIES = {
+    "cpu": [*_DETECTION, *_MODULES["sparse"], *_MODULES["scatter"], *_MODULES["points"]],
+    "cuda": [*_DETECTION, *_MODULES["beside_torch"]],
+}
 
 
 def workloads_of(family: str) -> Iterator[Workload]:

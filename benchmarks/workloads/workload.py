@@ -28,7 +28,8 @@ def backward_of(forward: Callable[..., Tensor], *wrt: Tensor) -> Call:
     """Runs the forward pass now, so that only the backward pass is timed."""
     leaves = [each.detach().requires_grad_() for each in wrt]
     result = forward(*leaves)
-    grad = torch.randn(result.shape, generator=torch.Generator().manual_seed(0))
+    generator = torch.Generator(result.device).manual_seed(0)
+    grad = torch.randn(result.shape, generator=generator, device=result.device)
     return lambda: torch.autograd.grad(result, leaves, grad, retain_graph=True)
 
 

@@ -26,9 +26,14 @@ def _cast(values: Iterable[Any], dtype: torch.dtype) -> tuple[Any, ...]:
 
 
 def register_autocast(op: Op) -> None:
+    for key in "AutocastCPU", "AutocastCUDA":
+        _register(op, key)
+
+
+def _register(op: Op, key: str) -> None:
     overload = find_op(op["name"]).default
     defaults = defaults_of(overload)
-    autocast_key = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastCPU)
+    autocast_key = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
 
     @untraced
     def kernel(*given: Any) -> Any:
@@ -41,4 +46,4 @@ def register_autocast(op: Op) -> None:
                 return _cast(results, like.dtype)
             return results.to(like.dtype)
 
-    fragment(namespace_of(op["name"])).impl(overload, kernel, "AutocastCPU")
+    fragment(namespace_of(op["name"])).impl(overload, kernel, key)

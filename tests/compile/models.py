@@ -4,8 +4,8 @@ import torch
 from torch import nn
 from torch.export import Dim
 
-from compile.inputs import boxes, clouds, columns, image, index, rows
 from opwheel import ops
+from support.growing_inputs import boxes, clouds, columns, image, index, rows
 
 
 class Gnn(nn.Module):

@@ -5,8 +5,8 @@ import torch
 from torch import rand, randn, tensor
 
 from compile.compare import assert_compiles_once, assert_exports
-from compile.inputs import boxes, columns, image, index, pointers, rois, rotated, rows
 from opwheel._table import find_op
+from support.growing_inputs import boxes, columns, image, index, pointers, rois, rotated, rows
 from support.upstream_calls import ORDERS, twin_of, upstream_arguments
 
 

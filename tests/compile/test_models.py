@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from compile.compare import SIZES, assert_compiles_once, outcome
-from compile.inputs import columns, index, pointers, rows
 from compile.models import DetectionHead, Gnn, PointNet, exported
 from opwheel import ops
+from support.growing_inputs import columns, index, pointers, rows
 
 each_model = pytest.mark.parametrize("kind", [Gnn, DetectionHead, PointNet])
 

@@ -12,7 +12,7 @@ sys.path.append({tests!r})
 import torch
 {imports}
 from compile.compare import assert_compiles_once
-from compile.inputs import boxes, image
+from support.growing_inputs import boxes, image
 from opwheel import ops
 
 def detect(library, features, offset, weight, proposals, scores):

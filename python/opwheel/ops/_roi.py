@@ -11,7 +11,7 @@ from ._sizes import Size, as_pair
 Boxes = Union[Tensor, List[Tensor]]
 
 
-def _as_rois(op: str, boxes: Boxes) -> Tensor:
+def _as_rois(op: str, boxes: Boxes, input: Tensor) -> Tensor:
     if isinstance(boxes, Tensor):
         return boxes
     rois: List[Tensor] = []
@@ -24,7 +24,7 @@ def _as_rois(op: str, boxes: Boxes) -> Tensor:
         # A 16-bit float cannot hold every batch index.
         wide = as_wide_float(corners)
         rois.append(torch.cat([torch.full_like(wide[:, :1], image), wide], dim=1))
-    return torch.cat(rois) if len(rois) > 0 else torch.zeros(0, 5)
+    return torch.cat(rois) if len(rois) > 0 else torch.zeros(0, 5, device=input.device)
 
 
 def roi_align(
@@ -50,7 +50,13 @@ def roi_align(
     """
     height, width = as_pair("roi_align", "output_size", output_size)
     return torch.ops.opwheel.roi_align(
-        input, _as_rois("roi_align", boxes), spatial_scale, height, width, sampling_ratio, aligned
+        input,
+        _as_rois("roi_align", boxes, input),
+        spatial_scale,
+        height,
+        width,
+        sampling_ratio,
+        aligned,
     )
 
 
@@ -60,7 +66,7 @@ def roi_pool(input: Tensor, boxes: Boxes, output_size: Size, spatial_scale: floa
     A bin outside the image gives 0. See `roi_align` for the arguments.
     """
     height, width = as_pair("roi_pool", "output_size", output_size)
-    rois = _as_rois("roi_pool", boxes)
+    rois = _as_rois("roi_pool", boxes, input)
     return torch.ops.opwheel.roi_pool(input, rois, spatial_scale, height, width)[0]
 
 
@@ -77,7 +83,7 @@ def ps_roi_align(
         [K, C / (height * width), height, width].
     """
     height, width = as_pair("ps_roi_align", "output_size", output_size)
-    rois = _as_rois("ps_roi_align", boxes)
+    rois = _as_rois("ps_roi_align", boxes, input)
     return torch.ops.opwheel.ps_roi_align(
         input, rois, spatial_scale, height, width, sampling_ratio
     )[0]
@@ -91,5 +97,5 @@ def ps_roi_pool(
     As in torchvision, the last row and column of `input` are never read.
     """
     height, width = as_pair("ps_roi_pool", "output_size", output_size)
-    rois = _as_rois("ps_roi_pool", boxes)
+    rois = _as_rois("ps_roi_pool", boxes, input)
     return torch.ops.opwheel.ps_roi_pool(input, rois, spatial_scale, height, width)[0]

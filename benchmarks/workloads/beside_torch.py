@@ -1,0 +1,142 @@
+"""Graphs and points beside torch's own ops, for a GPU machine that has no upstream package."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+from unittest import mock
+
+import torch
+from torch import Tensor
+
+from opwheel import ops
+
+from .workload import Call, Workload, backward_of, with_backward
+
+GROUPS = 100_000
+NODES = 170_000
+
+
+def _index() -> Tensor:
+    """No group is empty, since torch fills those differently."""
+    index = torch.cat([torch.arange(GROUPS), torch.randint(GROUPS, (9 * GROUPS,))])
+    return index[torch.randperm(len(index))]
+
+
+def _scatter_reduce(src: Tensor, index: Tensor, reduce: str) -> Tensor:
+    out = src.new_zeros(GROUPS, src.size(1))
+    return out.scatter_reduce(0, index[:, None].expand_as(src), src, reduce, include_self=False)
+
+
+def _index_add(src: Tensor, index: Tensor) -> Tensor:
+    return src.new_zeros(GROUPS, src.size(1)).index_add(0, index, src)
+
+
+def reductions() -> Iterator[Workload]:
+    index = _index()
+    indptr = ops.ind2ptr(index.sort().values, GROUPS)
+    for width in 1, 64:
+        src, shape = torch.randn(len(index), width), f"1 M x {width} into 100,000"
+        scatter = partial(ops.scatter, index=index, dim=0, dim_size=GROUPS)
+        peers: dict[str, Any] = {"index_add": partial(_index_add, index=index)}
+        yield from with_backward(f"scatter sum, {shape}", scatter, peers, src)
+        yield Workload(
+            f"scatter max, {shape}",
+            partial(scatter, src, reduce="max"),
+            {"scatter_reduce": partial(_scatter_reduce, src, index, "amax")},
+        )
+        for reduce in "sum", "max":
+            yield Workload(
+                f"segment_csr {reduce}, {shape}",
+                partial(ops.segment_csr, src, indptr, reduce=reduce),
+                {"segment_reduce": partial(torch.segment_reduce, src, reduce, offsets=indptr)},
+            )
+
+
+def _graph(skew: float) -> tuple[Tensor, Tensor, Tensor]:
+    """With a skew above 1, a few rows hold much of it."""
+    row = (torch.rand(1_200_000) ** skew * NODES).long().clamp(max=NODES - 1)
+    keys = (row * NODES + torch.randint(NODES, row.shape)).unique()
+    return ops.ind2ptr(keys // NODES, NODES), keys % NODES, torch.rand(len(keys))
+
+
+def products() -> Iterator[Workload]:
+    for name, skew in ("even", 1), ("power-law", 4):
+        rowptr, col, value = _graph(skew)
+        ours = partial(ops.spmm, rowptr, col, value)
+        theirs = partial(
+            torch.sparse.mm, torch.sparse_csr_tensor(rowptr, col, value, (NODES, NODES))
+        )
+        for width in 16, 128:
+            dense = torch.randn(NODES, width)
+            title = f"spmm sum, 170,000 nodes, 1.2 M edges, {name} degrees, {width} features"
+            peer = "torch.sparse.mm"
+            yield Workload(title, partial(ours, dense), {peer: partial(theirs, dense)}, 5e-3)
+            yield Workload(
+                "its backward", backward_of(ours, dense), {peer: backward_of(theirs, dense)}, 1e-4
+            )
+
+
+def _knn_by_cdist(clouds: Tensor, k: int) -> Tensor:
+    count, size, _ = clouds.shape
+    distances = torch.cdist(clouds, clouds, compute_mode="donot_use_mm_for_euclid_dist")
+    found = distances.topk(k, largest=False).indices + torch.arange(count).view(-1, 1, 1) * size
+    return torch.stack([torch.arange(count * size).repeat_interleave(k), found.flatten()])
+
+
+def _pair_distances(points: Tensor, pairs: Tensor) -> Tensor:
+    """Rounding may order near ties differently."""
+    return (points[pairs[0]] - points[pairs[1]]).norm(dim=1)
+
+
+def _fps_by_loop(clouds: Tensor, count: int) -> Tensor:
+    each = torch.arange(len(clouds))
+    picks, nearest = [torch.zeros_like(each)], torch.full(clouds.shape[:2], torch.inf)
+    while len(picks) < count:
+        offsets = clouds - clouds[each, picks[-1]][:, None]
+        nearest = torch.minimum(nearest, offsets.square().sum(2))
+        picks.append(nearest.argmax(1))
+    return (torch.stack(picks, 1) + each[:, None] * clouds.size(1)).flatten()
+
+
+def points() -> Iterator[Workload]:
+    for count, size in (32, 1024), (1, 20_000):
+        # Whole numbers, so that distances are exact and the picks agree.
+        clouds = torch.randint(2000, (count, size, 3)).float()
+        flat, batch = clouds.flatten(0, 1), torch.arange(count * size) // size
+        shape = f"{count} x {size:,} points in 3-D"
+        yield Workload(
+            f"knn, {shape}, k 16",
+            partial(ops.knn, flat, flat, 16, batch, batch),
+            {"cdist and topk": partial(_knn_by_cdist, clouds, 16)},
+            essence=partial(_pair_distances, flat),
+        )
+        yield Workload(
+            f"fps, {shape}, ratio 0.25",
+            partial(ops.fps, flat, batch, 0.25, random_start=False),
+            {"a loop in torch": partial(_fps_by_loop, clouds, size // 4)},
+        )
+
+
+def _twenty_times(checks: str, call: Call) -> Any:
+    with mock.patch.dict(os.environ, OPWHEEL_CUDA_CHECKS=checks):
+        return [call() for _ in range(20)][-1]
+
+
+def checks() -> Iterator[Workload]:
+    """What it costs to wait for the verdict of each check."""
+    calls: dict[str, Call] = {}
+    for members in 1000, 1_000_000:
+        arguments = torch.randn(members, 16), torch.randint(members // 10, (members,)), 0
+        calls[f"scatter_sum of {members:,} x 16"] = partial(
+            ops.scatter_sum, *arguments, dim_size=members // 10
+        )
+    calls["spmm of 128 features"] = partial(ops.spmm, *_graph(1), torch.randn(NODES, 128))
+    for name, call in calls.items():
+        yield Workload(
+            f"{name}, 20 calls",
+            partial(_twenty_times, "wait", call),
+            {"opwheel with OPWHEEL_CUDA_CHECKS=async": partial(_twenty_times, "async", call)},
+        )
