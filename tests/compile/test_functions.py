@@ -1,6 +1,5 @@
 """torch.compile and torch.export on every function and layer of opwheel.ops."""
 
-
 import pytest
 import torch
 from torch import rand

@@ -55,8 +55,8 @@ def test_fake_results_are_on_cuda(case):
         assert {each.device.type for each in run(case, fakes)} == {"cuda"}
 
 
-def test_autocast_on_cuda_takes_a_mix():
-    """On fake tensors, since only a real GPU has the keys of CUDA's autocast."""
+def test_autocast_takes_a_mix_of_fake_cuda_tensors():
+    """The emulated device lacks the dispatch key of CUDA's autocast."""
     seen = []
 
     class Record(FakeTensorMode):

@@ -115,6 +115,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
       is_on_device(from) != (kind != cudaMemcpyHostToDevice)) {
     return fail(cudaErrorInvalidValue);
   }
+  if (capturing && kind != cudaMemcpyDeviceToDevice) return fail(cudaErrorStreamCaptureUnsupported);
   const DeviceAccess access;
   std::memcpy(to, from, bytes);
   return cudaSuccess;
