@@ -72,7 +72,7 @@ Tensor rspmm(const Tensor& indices, const Tensor& values, const OptionalTensor& 
   double limit = 0;
   visit_floating(input.dtype(), [&](auto element) { limit = kLargestFinite<decltype(element)>; });
   const Tensor out = allocate({rows, input.size(1)}, wide(input.dtype()));
-  kernels::reduce_messages(messages.for_kernel(), limit, out.data());
+  OPWHEEL_KERNEL(reduce_messages)(messages.for_kernel(), limit, out.data());
   return dense(out, input.dtype());
 }
 
@@ -97,7 +97,7 @@ std::tuple<OptionalTensor, OptionalTensor, OptionalTensor> backward(
   const OptionalTensor input_grad = allocate_if(for_input, input.shape(), grad.dtype());
   const OptionalTensor relation_grad =
       allocate_if(for_relation && relation, relation.value_or(input).shape(), grad.dtype());
-  kernels::reduce_messages_backward(
+  OPWHEEL_KERNEL(reduce_messages_backward)(
       messages.for_kernel(), grad.data(),
       {data_or_null(values_grad), data_or_null(relation_grad), data_or_null(input_grad)});
   const DType dtype = input.dtype();

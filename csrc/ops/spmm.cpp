@@ -73,8 +73,8 @@ auto spmm(const Tensor& rowptr, const Tensor& col, const OptionalTensor& value,
   const OptionalTensor weights = matrix.wide_values(value, operand);
   return run_reduction<R, WithArg>(operand, std::nullopt, matrix.product_shape(operand),
                                    kernel_dtype(operand.dtype()), [&](const auto& reduction) {
-                                     kernels::spmm(reduction, matrix.for_kernel(operand),
-                                                   data_or_null(weights));
+                                     OPWHEEL_KERNEL(spmm)(reduction, matrix.for_kernel(operand),
+                                                          data_or_null(weights));
                                    });
 }
 
@@ -94,8 +94,8 @@ Tensor spmm_weighted(const Tensor& rowptr, const Tensor& col, const OptionalTens
   const OptionalTensor winners = matrix.winners(arg, operand);
   const DType dtype = wide(operand.dtype());
   const Tensor out = allocate(matrix.product_shape(operand), dtype);
-  kernels::spmm_of_winners(matrix.for_kernel(operand), weighting(mean, winners).arg, dtype,
-                           data_or_null(weights), dense(operand, dtype).data(), out.data());
+  OPWHEEL_KERNEL(spmm_of_winners)(matrix.for_kernel(operand), weighting(mean, winners).arg, dtype,
+                                  data_or_null(weights), dense(operand, dtype).data(), out.data());
   return dense(out, operand.dtype());
 }
 
@@ -109,8 +109,8 @@ Tensor spmm_transposed(const Tensor& rowptr, const Tensor& col, const OptionalTe
   const OptionalTensor weights = matrix.wide_values(value, src), winners = matrix.winners(arg, src);
   const DType dtype = arg ? wide(src.dtype()) : src.dtype();
   const Tensor out = allocate(matrix.dense_shape(src), dtype);
-  kernels::spmm_transposed(matrix.for_kernel(src), weighting(mean, winners), dtype,
-                           data_or_null(weights), dense(src, dtype).data(), out.data());
+  OPWHEEL_KERNEL(spmm_transposed)(matrix.for_kernel(src), weighting(mean, winners), dtype,
+                                  data_or_null(weights), dense(src, dtype).data(), out.data());
   return dense(out, src.dtype());
 }
 
@@ -123,7 +123,7 @@ Tensor spmm_sampled(const Tensor& rowptr, const Tensor& col, const Tensor& src,
   const OptionalTensor winners = matrix.winners(arg, src);
   const DType dtype = arg ? wide(src.dtype()) : src.dtype();
   const Tensor out = allocate({matrix.entries()}, wide(dtype));
-  kernels::spmm_sampled(
+  OPWHEEL_KERNEL(spmm_sampled)(
       matrix.for_kernel(src), weighting(mean, winners),
       {dtype, dense(src, dtype).data(), dense(operand, dtype).data(), out.data()});
   return dense(out, src.dtype());

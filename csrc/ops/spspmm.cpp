@@ -1,5 +1,7 @@
 #include "kernels/sparse/spspmm.h"
 
+#include <exception>
+
 #include "ops/checks.h"
 #include "ops/table.h"
 #include "ops/tensors.h"
@@ -36,6 +38,40 @@ class CheckedCsr {
   OptionalTensor value_;
 };
 
+// Allocated from within the kernel, once that has counted them.
+class ProductEntries {
+ public:
+  ProductEntries(DType dtype, bool has_values) : dtype_(dtype), has_values_(has_values) {}
+
+  kernels::EntryAllocator allocator() {
+    return {[](void* self, int64_t count) {
+              return static_cast<ProductEntries*>(self)->try_allocate(count);
+            },
+            this};
+  }
+
+  // Throws what the allocation could not.
+  std::pair<Tensor, OptionalTensor> tensors() const {
+    if (failure_) std::rethrow_exception(failure_);
+    return {*col_, value_};
+  }
+
+ private:
+  kernels::CsrEntries try_allocate(int64_t count) noexcept try {
+    col_ = allocate({count}, DType::Int64);
+    value_ = allocate_if(has_values_, {count}, dtype_);
+    return {data_of<int64_t>(*col_), data_or_null(value_)};
+  } catch (...) {
+    failure_ = std::current_exception();
+    return {nullptr, nullptr};
+  }
+
+  DType dtype_;
+  bool has_values_;
+  OptionalTensor col_, value_;
+  std::exception_ptr failure_;
+};
+
 constexpr std::string_view kInnerSize = "the count of rows in rowptr_b is";
 
 // Missing values stand for ones, and if both are missing so are the product's.
@@ -51,15 +87,11 @@ std::tuple<Tensor, Tensor, OptionalTensor> spspmm_sum(const Tensor& rowptr_a, co
   b.col().check_below(columns, "columns is");
 
   const Tensor rowptr = allocate({a.rows() + 1}, DType::Int64);
-  OptionalTensor col, value;
-  kernels::spspmm(wide(dtype), a.for_kernel(), b.for_kernel(), columns,
-                  static_cast<int64_t*>(rowptr.data()), [&](int64_t entries) {
-                    col = allocate({entries}, DType::Int64);
-                    value = allocate_if(value_a || value_b, {entries}, wide(dtype));
-                    return kernels::CsrEntries{static_cast<int64_t*>(col->data()),
-                                               data_or_null(value)};
-                  });
-  return {rowptr, *col, dense(value, dtype)};
+  ProductEntries entries(wide(dtype), value_a || value_b);
+  OPWHEEL_KERNEL(spspmm)(wide(dtype), a.for_kernel(), b.for_kernel(), columns,
+                         data_of<int64_t>(rowptr), entries.allocator());
+  const auto [col, value] = entries.tensors();
+  return {rowptr, col, dense(value, dtype)};
 }
 
 std::tuple<OptionalTensor, OptionalTensor> spspmm_sum_backward(
@@ -75,8 +107,8 @@ std::tuple<OptionalTensor, OptionalTensor> spspmm_sum_backward(
 
   const OptionalTensor a_grad = allocate_if(for_a, col_a.shape(), wide(dtype)),
                        b_grad = allocate_if(for_b, col_b.shape(), wide(dtype));
-  kernels::spspmm_backward(wide(dtype), a.for_kernel(), b.for_kernel(), grad.for_kernel(),
-                           data_or_null(a_grad), data_or_null(b_grad));
+  OPWHEEL_KERNEL(spspmm_backward)(wide(dtype), a.for_kernel(), b.for_kernel(), grad.for_kernel(),
+                                  data_or_null(a_grad), data_or_null(b_grad));
   return {dense(a_grad, dtype), dense(b_grad, dtype)};
 }
 

@@ -14,8 +14,8 @@ Tensor ind2ptr(const Tensor& ind, int64_t size) {
   index.check_below(size, "size is");
   index.check_sorted();
   const Tensor ptr = allocate({size + 1}, DType::Int64);
-  kernels::pointers_from_sorted(index.data(), index.count(), size,
-                                static_cast<int64_t*>(ptr.data()));
+  OPWHEEL_KERNEL(pointers_from_sorted)(index.data(), index.count(), size,
+                                       static_cast<int64_t*>(ptr.data()));
   return ptr;
 }
 
@@ -23,13 +23,14 @@ Tensor ptr2ind(const Tensor& ptr, int64_t count) {
   check_size("count", count);
   const Indices pointers("ptr", ptr);
   pointers.check_pointers(count, "count is");
-  if (pointers.data()[0] != 0 || pointers.highest() != count) {
-    fail("ptr must run from 0 to count, which is ", count, ", but runs from ", pointers.data()[0],
-         " to ", pointers.highest());
+  if (!OPWHEEL_KERNEL(pointers_span)(pointers.data(), pointers.count() - 1, count)) {
+    const Tensor copy = on_host(pointers.tensor());
+    fail("ptr must run from 0 to count, which is ", count, ", but runs from ",
+         *data_of<int64_t>(copy), " to ", pointers.highest());
   }
   const Tensor ind = allocate({count}, DType::Int64);
-  kernels::index_from_pointers(pointers.data(), pointers.count() - 1, count,
-                               static_cast<int64_t*>(ind.data()));
+  OPWHEEL_KERNEL(index_from_pointers)(pointers.data(), pointers.count() - 1, count,
+                                      static_cast<int64_t*>(ind.data()));
   return ind;
 }
 
@@ -45,11 +46,13 @@ Tensor non_diag_mask(const Tensor& row, const Tensor& col, int64_t rows, int64_t
 
   const kernels::Diagonal diagonal = kernels::diagonal_of(rows, columns, offset);
   const Tensor mask = allocate({row_of.count() + diagonal.length}, DType::Bool);
-  const int64_t misplaced = kernels::mark_off_diagonal(
+  const int64_t misplaced = OPWHEEL_KERNEL(mark_off_diagonal)(
       row_of.data(), column_of.data(), row_of.count(), diagonal, static_cast<bool*>(mask.data()));
   if (misplaced >= 0) {
-    fail("col must be sorted within each row, but falls from ", column_of.data()[misplaced - 1],
-         " to ", column_of.data()[misplaced], " at position ", misplaced);
+    const Tensor copy = on_host(column_of.tensor());
+    const int64_t* values = data_of<int64_t>(copy);
+    fail("col must be sorted within each row, but falls from ", values[misplaced - 1], " to ",
+         values[misplaced], " at position ", misplaced);
   }
   return mask;
 }

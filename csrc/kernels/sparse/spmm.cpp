@@ -81,12 +81,7 @@ void transpose_by_sorting(const SpmmShape& shape, bool mean, const W* value,
 }  // namespace
 
 void spmm(const Reduction& reduction, const SpmmShape& shape, const void* value) {
-  RowGroups layout{shape.batches, shape.columns, shape.width, shape.rows, shape.entries};
-  layout.ptr = shape.rowptr;
-  layout.rows = shape.col;
-  layout.weights = value;
-  layout.finite_limit_without_winner = true;
-  reduce_rows(reduction, layout);
+  reduce_rows(reduction, rows_of_product(shape, value));
 }
 
 void spmm_of_winners(const SpmmShape& shape, const int64_t* arg, DType dtype, const void* value,

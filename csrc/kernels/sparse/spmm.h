@@ -21,6 +21,15 @@ struct Weighting {
 };
 
 // `value`, here and below, is optional and of the wide dtype.
+inline RowGroups rows_of_product(const SpmmShape& shape, const void* value) {
+  RowGroups layout{shape.batches, shape.columns, shape.width, shape.rows, shape.entries};
+  layout.ptr = shape.rowptr;
+  layout.rows = shape.col;
+  layout.weights = value;
+  layout.finite_limit_without_winner = true;
+  return layout;
+}
+
 void spmm(const Reduction& reduction, const SpmmShape& shape, const void* value);
 
 // The product that min or max gave, for other operands but the same winners.

@@ -12,11 +12,6 @@ namespace opwheel::kernels {
 namespace {
 
 template <class T>
-T value_at(const Csr& matrix, int64_t entry) {
-  return matrix.value ? static_cast<const T*>(matrix.value)[entry] : 1;
-}
-
-template <class T>
 struct Term {
   int64_t column;
   T value;
@@ -69,7 +64,7 @@ int64_t row_cost(const Csr& a, const Csr& b) {
 
 template <class T>
 void multiply(const Csr& a, const Csr& b, int64_t columns, int64_t* rowptr,
-              const std::function<CsrEntries(int64_t)>& allocate) {
+              const EntryAllocator& allocator) {
   constexpr int64_t kRows = 32;
   std::vector<std::vector<Term<T>>> parts((a.rows + kRows - 1) / kRows);
   parallel_for(parts.size(), 16 * kRows * row_cost(a, b), [&](int64_t begin, int64_t end) {
@@ -96,7 +91,8 @@ void multiply(const Csr& a, const Csr& b, int64_t columns, int64_t* rowptr,
   rowptr[0] = 0;
   std::partial_sum(rowptr, rowptr + a.rows + 1, rowptr);
 
-  const CsrEntries out = allocate(rowptr[a.rows]);
+  const CsrEntries out = allocator.allocate(allocator.context, rowptr[a.rows]);
+  if (!out.col) return;
   parallel_for(parts.size(), kRows * row_cost(a, b), [&](int64_t begin, int64_t end) {
     for (int64_t part = begin, entry = rowptr[begin * kRows]; part < end; ++part) {
       for (const Term<T>& term : parts[part]) {
@@ -153,9 +149,9 @@ void right_gradient(const Csr& a, const Csr& b, const Csr& grad, T* b_grad) {
 }  // namespace
 
 void spspmm(DType dtype, const Csr& a, const Csr& b, int64_t columns, int64_t* rowptr,
-            const std::function<CsrEntries(int64_t)>& allocate) {
+            const EntryAllocator& allocator) {
   visit_wide(dtype,
-             [&](auto element) { multiply<decltype(element)>(a, b, columns, rowptr, allocate); });
+             [&](auto element) { multiply<decltype(element)>(a, b, columns, rowptr, allocator); });
 }
 
 void spspmm_backward(DType dtype, const Csr& a, const Csr& b, const Csr& grad, void* a_grad,

@@ -8,6 +8,10 @@
 
 namespace opwheel::kernels {
 
+bool pointers_span(const int64_t* ptr, int64_t groups, int64_t count) {
+  return ptr[0] == 0 && ptr[groups] == count;
+}
+
 Diagonal diagonal_of(int64_t rows, int64_t columns, int64_t offset) {
   offset = std::clamp(offset, -rows, columns);
   if (offset < 0) return {-offset, offset, std::min(rows + offset, columns)};
@@ -17,8 +21,7 @@ Diagonal diagonal_of(int64_t rows, int64_t columns, int64_t offset) {
 int64_t mark_off_diagonal(const int64_t* row, const int64_t* col, int64_t count,
                           const Diagonal& diagonal, bool* mask) {
   const auto diagonal_entries_before = [=](int64_t i) {
-    const bool right_of_it = col[i] - row[i] > diagonal.offset;
-    return std::clamp<int64_t>(row[i] - diagonal.first_row + right_of_it, 0, diagonal.length);
+    return diagonal.entries_before(row[i], col[i]);
   };
   fill_zero(mask, count + diagonal.length);
   int64_t first_misplaced = -1;

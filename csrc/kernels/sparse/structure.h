@@ -1,14 +1,26 @@
 // The structure of a sparse matrix, without its values.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
+#include "kernels/common/portable.h"
+
 namespace opwheel::kernels {
+
+// Whether the sorted pointers run from 0 to `count`.
+bool pointers_span(const int64_t* ptr, int64_t groups, int64_t count);
 
 struct Diagonal {
   int64_t first_row;
   int64_t offset;  // column minus row
   int64_t length;
+
+  // How many of its entries come before this place, in row-major order.
+  OPWHEEL_PORTABLE int64_t entries_before(int64_t row, int64_t column) const {
+    const bool right_of_it = column - row > offset;
+    return std::min(std::max<int64_t>(row - first_row + right_of_it, 0), length);
+  }
 };
 
 Diagonal diagonal_of(int64_t rows, int64_t columns, int64_t offset);
