@@ -4,6 +4,15 @@
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
+namespace {
+
+// The pointers decide the size of a result, so the host needs them on any device.
+std::vector<int64_t> read_pointers(const Tensor& ptr) {
+  const Tensor values = on_host(ptr);
+  return {data_of<int64_t>(values), data_of<int64_t>(values) + values.numel()};
+}
+
+}  // namespace
 
 DType coordinate_dtype(const Tensor& points) {
   return is_floating(points.dtype()) ? wide(points.dtype()) : DType::Float64;
@@ -24,7 +33,7 @@ CheckedClouds::CheckedClouds(const CloudArguments& arguments, DType dtype)
   if (ptr) {
     const Indices pointers(ptr_name, *ptr);
     pointers.check_pointers(rows, text("the count of points in ", name, " is"));
-    ptr_.assign(pointers.data(), pointers.data() + pointers.count());
+    ptr_ = read_pointers(pointers.tensor());
   } else if (batch) {
     // Upstream takes any dtype, and torch.zeros(n) is a common batch.
     check_real(batch_name, *batch);
@@ -32,8 +41,10 @@ CheckedClouds::CheckedClouds(const CloudArguments& arguments, DType dtype)
     const Indices cloud_of(batch_name, dense(*batch, DType::Int64));
     check_shape(batch_name, *batch, {rows});
     cloud_of.check_sorted();
-    ptr_.resize(cloud_of.highest() + 2);
-    kernels::pointers_from_sorted(cloud_of.data(), rows, count(), ptr_.data());
+    const int64_t clouds = cloud_of.highest() + 1;
+    const Tensor pointers = allocate({clouds + 1}, DType::Int64);
+    OPWHEEL_KERNEL(pointers_from_sorted)(cloud_of.data(), rows, clouds, data_of<int64_t>(pointers));
+    ptr_ = read_pointers(pointers);
   } else {
     ptr_ = {0, rows};
   }
@@ -45,7 +56,8 @@ void CheckedClouds::allow_for(int64_t count) {
 
 void CheckedClouds::make_unit_vectors() {
   const Tensor units = allocate({points_.size(0), dims_ + 1}, points_.dtype());
-  kernels::unit_vectors(points_.dtype(), points_.size(0), dims_++, points_.data(), units.data());
+  OPWHEEL_KERNEL(unit_vectors)(points_.dtype(), points_.size(0), dims_++, points_.data(),
+                               units.data());
   points_ = units;
 }
 

@@ -36,7 +36,8 @@ Tensor fps(const Tensor& src, const OptionalTensor& ptr, const OptionalTensor& b
       seed ? std::optional(checked_seed(*seed)) : std::nullopt;
 
   const kernels::Clouds clouds = checked.for_kernel();
-  const OptionalTensor wide_ratios = dense(ratios, DType::Float64);
+  const OptionalTensor wide_ratios =
+      ratios ? OptionalTensor(dense(on_host(*ratios), DType::Float64)) : std::nullopt;
   const auto* each_ratio = static_cast<const double*>(data_or_null(wide_ratios));
   const bool in_float64 = ratios && ratios->dim() > 0 && ratios->dtype() == DType::Float64;
   const auto count_of = [&](int64_t cloud) {
@@ -51,8 +52,8 @@ Tensor fps(const Tensor& src, const OptionalTensor& ptr, const OptionalTensor& b
     check_size("the count of samples", out_ptr[cloud + 1]);
   }
   const Tensor out = allocate({out_ptr.back()}, DType::Int64);
-  kernels::fps(clouds, out_ptr.data(), start_seed ? &*start_seed : nullptr,
-               static_cast<int64_t*>(out.data()));
+  OPWHEEL_KERNEL(fps)(clouds, out_ptr.data(), start_seed ? &*start_seed : nullptr,
+                      static_cast<int64_t*>(out.data()));
   return out;
 }
 

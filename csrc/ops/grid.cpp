@@ -20,6 +20,15 @@ const double* numbers_of(const OptionalTensor& tensor) {
   return static_cast<const double*>(data_or_null(tensor));
 }
 
+void check_sides(const Tensor& size) {
+  if (OPWHEEL_KERNEL(all_positive)(data_of<double>(size), size.numel())) return;
+  const Tensor sides = on_host(size);
+  for (int64_t dim = 0; dim < size.numel(); ++dim) {
+    const double side = data_of<double>(sides)[dim];
+    if (!(side > 0)) fail("size must be positive, but holds ", side, " at position ", dim);
+  }
+}
+
 kernels::Rounding rounding_for(DType coordinate, DType start, DType size) {
   const bool is_double = coordinate == DType::Float64 || start == DType::Float64;
   const bool is_exact = is_integral(coordinate) && is_integral(start);
@@ -35,10 +44,7 @@ Tensor grid_cluster(const Tensor& pos, const Tensor& size, const OptionalTensor&
   const OptionalTensor sizes = one_per_dim("size", size, dims);
   const OptionalTensor starts = one_per_dim("start", start, dims),
                        ends = one_per_dim("end", end, dims);
-  for (int64_t dim = 0; dim < dims; ++dim) {
-    const double side = numbers_of(sizes)[dim];
-    if (!(side > 0)) fail("size must be positive, but holds ", side, " at position ", dim);
-  }
+  check_sides(*sizes);
   if (starts) check_finite("start", *starts);
   if (ends) check_finite("end", *ends);
   const Tensor points = dense(pos, coordinate_dtype(pos));
@@ -55,7 +61,7 @@ Tensor grid_cluster(const Tensor& pos, const Tensor& size, const OptionalTensor&
                            rounding_for(pos.dtype(), origin, size.dtype()),
                            rounding_for(end.value_or(pos).dtype(), origin, size.dtype())};
   const Tensor out = allocate({pos.size(0)}, DType::Int64);
-  if (!kernels::number_voxels(grid, static_cast<int64_t*>(out.data()))) {
+  if (!OPWHEEL_KERNEL(number_voxels)(grid, static_cast<int64_t*>(out.data()))) {
     fail("size is too small for the extent of pos: int64 cannot number the voxels");
   }
   return out;

@@ -1,6 +1,8 @@
 // knn, radius and nearest.
 #include "kernels/points/neighbors.h"
 
+#include <exception>
+
 #include "ops/clouds.h"
 #include "ops/table.h"
 #include "ops/tensors.h"
@@ -41,11 +43,25 @@ struct CloudPair {
 
 // The first row holds points of y, and the second their neighbours in x.
 Tensor pairs_of(const CloudPair& clouds, const kernels::Search& search) {
-  const kernels::Neighbors neighbors(clouds.x.for_kernel(), clouds.y.for_kernel(), search);
-  const Tensor pairs = allocate({2, neighbors.pair_count()}, DType::Int64);
-  auto* ids = static_cast<int64_t*>(pairs.data());
-  neighbors.write(ids, ids + neighbors.pair_count());
-  return pairs;
+  struct Outcome {
+    OptionalTensor pairs;
+    std::exception_ptr error;
+  } outcome;
+  // No exception may pass through a CUDA kernel's caller: see Note [The companion].
+  const auto allocate_pairs = [](int64_t count, void* owner) -> int64_t* {
+    auto& [pairs, error] = *static_cast<Outcome*>(owner);
+    try {
+      pairs = allocate({2, count}, DType::Int64);
+      return data_of<int64_t>(*pairs);
+    } catch (...) {
+      error = std::current_exception();
+      return nullptr;
+    }
+  };
+  OPWHEEL_KERNEL(find_pairs)(clouds.x.for_kernel(), clouds.y.for_kernel(), search,
+                             {allocate_pairs, &outcome});
+  if (outcome.error) std::rethrow_exception(outcome.error);
+  return *outcome.pairs;
 }
 
 Tensor knn(const Tensor& x, const Tensor& y, int64_t k, const OptionalTensor& ptr_x,
@@ -83,8 +99,7 @@ Tensor nearest(const Tensor& x, const Tensor& y, const OptionalTensor& ptr_x,
       fail("cloud ", cloud, " has points in x, but none in y");
   }
   const Tensor out = allocate({x.size(0)}, DType::Int64);
-  kernels::Neighbors(sources, queries, {1, false, 0, false})
-      .write(nullptr, static_cast<int64_t*>(out.data()));
+  OPWHEEL_KERNEL(find_nearest)(sources, queries, data_of<int64_t>(out));
   return out;
 }
 

@@ -31,23 +31,24 @@ std::tuple<Tensor, Tensor> random_walk(const Tensor& rowptr, const Tensor& col, 
   const Tensor pointers = as_int64("rowptr", rowptr), targets = as_int64("col", col);
   const auto check_whole_graph = [&] { CheckedGraph{pointers, targets}; };
   const int64_t node_count = rowptr.numel() - 1;
-  if (node_count < 0 ||
-      node_count + col.numel() < kIndicesPerCall + kIndicesPerStep * edges.numel())
-    check_whole_graph();
+  const bool checks_all = node_count < 0 || node_count + col.numel() <
+                                                kIndicesPerCall + kIndicesPerStep * edges.numel();
+  if (checks_all) check_whole_graph();
   starts.check_below(node_count, "the count of nodes is");
 
   const kernels::Walks walks{static_cast<const int64_t*>(pointers.data()),
                              static_cast<const int64_t*>(targets.data()),
                              node_count,
                              col.numel(),
+                             checks_all,
                              starts.data(),
                              starts.count(),
                              walk_length,
                              p,
                              q,
                              checked_seed(seed)};
-  if (!kernels::random_walk(walks, static_cast<int64_t*>(nodes.data()),
-                            static_cast<int64_t*>(edges.data()))) {
+  if (!OPWHEEL_KERNEL(random_walk)(walks, static_cast<int64_t*>(nodes.data()),
+                                   static_cast<int64_t*>(edges.data()))) {
     check_whole_graph();
     fail("rowptr or col changed during the call");
   }

@@ -21,7 +21,7 @@ struct Clouds {
   DType dtype;         // float32 or float64
   const void* points;  // [rows, dims], finite
   int64_t dims;
-  const int64_t* ptr;
+  const int64_t* ptr;  // on the host, wherever the points are
   int64_t count;
 
   int64_t size(int64_t cloud) const { return ptr[cloud + 1] - ptr[cloud]; }

@@ -7,7 +7,7 @@
 namespace opwheel::kernels {
 
 // Cloud c fills out[out_ptr[c]], ..., out[out_ptr[c + 1] - 1]; an empty cloud has none to fill.
-// Without a seed, it starts from its first point.
+// Without a seed, it starts from its first point. `out_ptr` and `seed` are on the host.
 void fps(const Clouds& clouds, const int64_t* out_ptr, const uint64_t* seed, int64_t* out);
 
 // For each place of one level of the tree: the point below it that is furthest from the samples.

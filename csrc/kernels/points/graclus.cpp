@@ -8,8 +8,8 @@
 
 namespace opwheel::kernels {
 
-void graclus(const int64_t* rowptr, const int64_t* col, const double* weight, int64_t nodes,
-             uint64_t seed, int64_t* cluster) {
+void graclus(const Graph& graph, uint64_t seed, int64_t* cluster) {
+  const auto [rowptr, col, weight, nodes, edges] = graph;
   std::vector<int64_t> order(nodes);
   std::iota(order.begin(), order.end(), 0);
   Random random(seed, 0);

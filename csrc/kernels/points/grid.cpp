@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <mutex>
 #include <vector>
 
@@ -41,20 +40,13 @@ Bounds bounds_of(const Grid& grid, const T* points) {
 template <class T>
 bool number_all(const Grid& grid, const T* points, int64_t* out) {
   const Bounds bounds = bounds_of(grid, points);
-  // Gives false on overflow. A double that is rounded to float equals the result in float.
-  const auto cell_of = [&](double coordinate, Rounding rounding, int64_t dim, int64_t& cell) {
-    double cells = coordinate - bounds.low[dim];
-    if (rounding.difference) cells = static_cast<float>(cells);
-    cells /= grid.size[dim];
-    if (rounding.quotient) cells = static_cast<float>(cells);
-    const bool fits = std::abs(cells) < 0x1p62;
-    cell = fits ? static_cast<int64_t>(cells) : 0;
-    return fits;
+  const auto cell_at = [&](double coordinate, Rounding rounding, int64_t dim, int64_t& cell) {
+    return cell_of(coordinate - bounds.low[dim], grid.size[dim], rounding, cell);
   };
 
   std::vector<int64_t> steps(grid.dims, 1);
   for (int64_t dim = 0, last_cell = 0; dim + 1 < grid.dims; ++dim) {
-    if (!cell_of(bounds.high[dim], grid.of_end, dim, last_cell) ||
+    if (!cell_at(bounds.high[dim], grid.of_end, dim, last_cell) ||
         __builtin_mul_overflow(steps[dim], last_cell + 1, &steps[dim + 1]))
       return false;
   }
@@ -64,7 +56,7 @@ bool number_all(const Grid& grid, const T* points, int64_t* out) {
     for (int64_t i = begin; i < end; ++i) {
       int64_t number = 0;
       for (int64_t dim = 0, cell = 0; dim < grid.dims; ++dim) {
-        fits &= cell_of(points[i * grid.dims + dim], grid.of_points, dim, cell);
+        fits &= cell_at(points[i * grid.dims + dim], grid.of_points, dim, cell);
         fits &= !__builtin_mul_overflow(cell, steps[dim], &cell);
         fits &= !__builtin_add_overflow(number, cell, &number);
       }
@@ -76,6 +68,10 @@ bool number_all(const Grid& grid, const T* points, int64_t* out) {
 }
 
 }  // namespace
+
+bool all_positive(const double* values, int64_t count) {
+  return std::all_of(values, values + count, [](double value) { return value > 0; });
+}
 
 bool number_voxels(const Grid& grid, int64_t* out) {
   if (grid.count == 0) return true;

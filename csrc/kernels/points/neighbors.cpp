@@ -1,10 +1,11 @@
 #include "kernels/points/neighbors.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
+#include <vector>
 
 #include "kernels/common/parallel.h"
+#include "kernels/points/unit_vector.h"
 
 namespace opwheel::kernels {
 namespace {
@@ -20,7 +21,25 @@ bool are_the_same(const Clouds& a, const Clouds& b) {
   return a.points == b.points && std::equal(a.ptr, a.ptr + a.count + 1, b.ptr);
 }
 
-}  // namespace
+class Neighbors {
+ public:
+  Neighbors(const Clouds& sources, const Clouds& queries, const Search& search);
+
+  int64_t pair_count() const { return starts_.back(); }
+  // In the order of the queries. `query_ids` is optional.
+  void write(int64_t* query_ids, int64_t* source_ids) const;
+
+ private:
+  // Some queries of one cloud, which are searched together.
+  struct Bunch {
+    int64_t cloud, first, count;  // `first` counts in order_
+    std::vector<int64_t> found;
+  };
+
+  std::vector<int64_t> order_;   // of the queries
+  std::vector<int64_t> starts_;  // by id
+  std::vector<Bunch> bunches_;
+};
 
 Neighbors::Neighbors(const Clouds& sources, const Clouds& queries, const Search& search)
     : starts_(queries.ptr[queries.count] + 1) {
@@ -93,21 +112,26 @@ void Neighbors::write(int64_t* query_ids, int64_t* source_ids) const {
       });
 }
 
+}  // namespace
+
+void find_pairs(const Clouds& sources, const Clouds& queries, const Search& search,
+                const PairAllocator& allocator) {
+  const Neighbors neighbors(sources, queries, search);
+  int64_t* const ids = allocator.allocate(neighbors.pair_count(), allocator.owner);
+  if (ids) neighbors.write(ids, ids + neighbors.pair_count());
+}
+
+void find_nearest(const Clouds& sources, const Clouds& queries, int64_t* source_ids) {
+  Neighbors(sources, queries, {1, false, 0, false}).write(nullptr, source_ids);
+}
+
 void unit_vectors(DType dtype, int64_t rows, int64_t dims, const void* points, void* out) {
   visit_wide_floating(dtype, [&](auto element) {
     using T = decltype(element);
     parallel_for(rows, 4 * dims, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
-        const T* point = static_cast<const T*>(points) + row * dims;
-        T* unit = static_cast<T*>(out) + row * (dims + 1);
-        // Scaled first, so that no square overflows and multiples of one vector tie exactly.
-        double largest = 0, squares = 0;
-        for (int64_t d = 0; d < dims; ++d) largest = std::max<double>(largest, std::abs(point[d]));
-        unit[dims] = largest == 0;
-        if (largest == 0) largest = squares = 1;
-        for (int64_t d = 0; d < dims; ++d) squares += (point[d] / largest) * (point[d] / largest);
-        const double scale = 1 / std::sqrt(squares);
-        for (int64_t d = 0; d < dims; ++d) unit[d] = static_cast<T>(point[d] / largest * scale);
+        write_unit_vector(static_cast<const T*>(points) + row * dims, dims,
+                          static_cast<T*>(out) + row * (dims + 1));
       }
     });
   });

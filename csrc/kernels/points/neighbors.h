@@ -1,8 +1,6 @@
 // For each query, its neighbours among the sources of its own cloud.
 #pragma once
 
-#include <vector>
-
 #include "kernels/common/cpu.h"
 #include "kernels/points/clouds.h"
 
@@ -17,26 +15,20 @@ struct Search {
   bool ignore_same_index;
 };
 
-class Neighbors {
- public:
-  // Both have the same dtype, dims and count of clouds.
-  Neighbors(const Clouds& sources, const Clouds& queries, const Search& search);
-
-  int64_t pair_count() const { return starts_.back(); }
-  // In the order of the queries. `query_ids` is optional.
-  void write(int64_t* query_ids, int64_t* source_ids) const;
-
- private:
-  // Some queries of one cloud, which are searched together.
-  struct Bunch {
-    int64_t cloud, first, count;  // `first` counts in order_
-    std::vector<int64_t> found;
-  };
-
-  std::vector<int64_t> order_;   // of the queries
-  std::vector<int64_t> starts_;  // by id
-  std::vector<Bunch> bunches_;
+// Only the search knows how many pairs there are, so it asks for their memory, exactly once.
+struct PairAllocator {
+  // Gives [2, pairs] ids, or null if there is no room. It does not throw.
+  int64_t* (*allocate)(int64_t pairs, void* owner);
+  void* owner;
 };
+
+// The first row gets queries, in order, and the second their sources. Both batches have the same
+// dtype, dims and count of clouds.
+void find_pairs(const Clouds& sources, const Clouds& queries, const Search& search,
+                const PairAllocator& allocator);
+
+// The nearest source of each query. Each is in a cloud that has sources.
+void find_nearest(const Clouds& sources, const Clouds& queries, int64_t* source_ids);
 
 // Scales each row to length 1, so that distance orders as the cosine does. `out` has one more
 // column, which is 1 for a row of zeros and so puts it at a right angle to all others.

@@ -1,87 +1,32 @@
 #include "kernels/points/random_walk.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "kernels/common/parallel.h"
-#include "kernels/common/random.h"
+#include "kernels/points/stepper.h"
 
 namespace opwheel::kernels {
 namespace {
 
-struct BadGraph {};
-
-class Stepper {
- public:
-  explicit Stepper(const Walks& walks) : walks_(walks) {
-    // Scaled so that the largest is 1.
-    const double smallest = std::min({walks.p, walks.q, 1.0});
-    back_ = smallest / walks.p;
-    near_ = smallest;
-    far_ = smallest / walks.q;
+struct Contains {
+  bool operator()(const int64_t* first, const int64_t* last, int64_t node) const {
+    return std::find(first, last, node) != last;
   }
-
-  // The edge to take from `node`, or -1. `previous` is -1 at the first step.
-  int64_t choose(int64_t previous, int64_t node, Random& random) const {
-    const auto [first, last] = edges_of(node);
-    if (first == last) return -1;
-    const bool is_biased = previous >= 0 && last - first > 1 && (walks_.p != 1 || walks_.q != 1);
-    if (!is_biased) return first + random.below(last - first);
-
-    // Rejection is quick, unless all weights are tiny. Then weighing each edge is.
-    for (int64_t tries = last - first; tries > 0; --tries) {
-      const int64_t edge = first + random.below(last - first), next = target(edge);
-      const double draw = random.uniform();
-      if (next != previous && draw >= std::max(near_, far_)) continue;
-      if (next != previous && draw < std::min(near_, far_)) return edge;
-      if (draw < weight(previous, next)) return edge;
-    }
-    double total = 0;
-    int64_t chosen = first + random.below(last - first);  // for when all weigh 0
-    for (int64_t edge = first; edge < last; ++edge) {
-      const double own = weight(previous, target(edge));
-      total += own;
-      if (random.uniform() * total < own) chosen = edge;
-    }
-    return chosen;
-  }
-
-  int64_t target(int64_t edge) const {
-    const int64_t node = walks_.col[edge];
-    if (node < 0 || node >= walks_.nodes) throw BadGraph{};
-    return node;
-  }
-
- private:
-  std::pair<int64_t, int64_t> edges_of(int64_t node) const {
-    const int64_t first = walks_.rowptr[node], last = walks_.rowptr[node + 1];
-    if (first < 0 || first > last || last > walks_.edges) throw BadGraph{};
-    return {first, last};
-  }
-
-  double weight(int64_t previous, int64_t next) const {
-    if (next == previous) return back_;
-    const auto [first, last] = edges_of(next);
-    return std::find(walks_.col + first, walks_.col + last, previous) != walks_.col + last ? near_
-                                                                                           : far_;
-  }
-
-  const Walks& walks_;
-  double back_, near_, far_;
 };
 
-// Walks take their steps in turn, so that their cache misses overlap.
-void walk_together(const Walks& walks, int64_t first, int64_t count, int64_t* nodes,
+// Walks take their steps in turn, so that their cache misses overlap. Gives false at a fault.
+bool walk_together(const Walks& walks, int64_t first, int64_t count, int64_t* nodes,
                    int64_t* edges) {
-  const Stepper stepper(walks);
+  Stepper<Contains> stepper(walks);
   const int64_t length = walks.length;
   for (int64_t walk = first; walk < first + count; ++walk)
     nodes[walk * (length + 1)] = walks.start[walk];
   for (int64_t step = 0; step < length; ++step) {
     for (int64_t walk = first; walk < first + count; ++walk) {
       const int64_t* here = nodes + walk * (length + 1) + step;
-      Random random(walks.seed, walk * length + step);
       const int64_t edge = edges[walk * length + step] =
-          stepper.choose(step ? here[-1] : -1, *here, random);
+          stepper.choose(walk, step, step ? here[-1] : -1, *here);
       if (edge >= 0) __builtin_prefetch(walks.col + edge);
     }
     for (int64_t walk = first; walk < first + count; ++walk) {
@@ -91,22 +36,21 @@ void walk_together(const Walks& walks, int64_t first, int64_t count, int64_t* no
       __builtin_prefetch(walks.rowptr + here[1]);
     }
   }
+  return !stepper.met_fault();
 }
 
 }  // namespace
 
 bool random_walk(const Walks& walks, int64_t* nodes, int64_t* edges) {
   constexpr int64_t kTogether = 32;
-  try {
-    parallel_for(walks.count, 16 * walks.length, [&](int64_t begin, int64_t end) {
-      for (int64_t first = begin; first < end; first += kTogether) {
-        walk_together(walks, first, std::min(kTogether, end - first), nodes, edges);
-      }
-    });
-  } catch (const BadGraph&) {
-    return false;
-  }
-  return true;
+  std::atomic<bool> is_sound{true};
+  parallel_for(walks.count, 16 * walks.length, [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin; first < end && is_sound; first += kTogether) {
+      if (!walk_together(walks, first, std::min(kTogether, end - first), nodes, edges))
+        is_sound = false;
+    }
+  });
+  return is_sound;
 }
 
 }  // namespace opwheel::kernels

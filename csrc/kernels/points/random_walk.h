@@ -3,17 +3,22 @@
 
 #include <cstdint>
 
+#include "kernels/common/portable.h"
+
 namespace opwheel::kernels {
 
 struct Walks {
   const int64_t *rowptr, *col;
   int64_t nodes, edges;
+  bool is_checked;  // as a whole, so that CUDA need not wait for a second verdict
   const int64_t* start;
   int64_t count, length;
   // A step back weighs 1 / p, one to a node that has an edge to the previous one 1, and any other
   // 1 / q.
   double p, q;
   uint64_t seed;
+
+  OPWHEEL_PORTABLE bool is_biased() const { return p != 1 || q != 1; }
 };
 
 // `nodes` is [count, length + 1] and `edges` [count, length]. A walk stays at a node that has no
