@@ -1,12 +1,42 @@
 // spline_basis and spline_weighting.
 #include "kernels/points/spline.h"
 
+#include "kernels/points/spline_pieces.h"
 #include "ops/checks.h"
 #include "ops/table.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
 namespace {
+
+void check_sizes(const kernels::SplineBasis& spline) {
+  int64_t terms = 1, kernel_count = 1;
+  for (int64_t dim = 0; dim < spline.dims; ++dim) {
+    check_between(text("kernel_size[", dim, "]"), spline.kernel_size[dim], 1, INT32_MAX);
+    if (__builtin_mul_overflow(terms, spline.degree + 1, &terms) ||
+        __builtin_mul_overflow(kernel_count, spline.kernel_size[dim], &kernel_count)) {
+      fail("pseudo has ", spline.dims,
+           " dimensions, which makes more weights than int64 can number");
+    }
+  }
+  for (int64_t dim = 0; dim < spline.dims; ++dim) {
+    if (spline.intervals(dim) >= 0) continue;
+    fail("kernel_size[", dim, "] is ", spline.kernel_size[dim],
+         ", but an open spline needs at least its degree, ", spline.degree);
+  }
+}
+
+template <class T>
+void check_positions(const kernels::SplineBasis& spline) {
+  for (int64_t edge = 0; edge < spline.edges && spline.dims > 0; ++edge) {
+    for (int64_t dim = 0; dim < spline.dims; ++dim) {
+      if (kernels::has_control_point(kernels::position_of<T>(spline, edge, dim))) continue;
+      fail("pseudo holds ", static_cast<const T*>(spline.pseudo)[edge * spline.dims + dim],
+           " at position ", Shape{edge, dim}, ", which lies outside a kernel of size ",
+           spline.kernel_size[dim]);
+    }
+  }
+}
 
 class CheckedBasis {
  public:
@@ -21,13 +51,10 @@ class CheckedBasis {
     check_shape("is_open_spline", is_open_spline, {dims});
     check_between("degree", degree, 1, kernels::kHighestSplineDegree);
 
-    int64_t terms = 1, kernel_count = 1;
-    for (int64_t dim = 0; dim < dims; ++dim) {
-      check_between(text("kernel_size[", dim, "]"), sizes_.data()[dim], 1, INT32_MAX);
-      if (__builtin_mul_overflow(terms, degree + 1, &terms) ||
-          __builtin_mul_overflow(kernel_count, sizes_.data()[dim], &kernel_count)) {
-        fail("pseudo has ", dims, " dimensions, which makes more weights than int64 can number");
-      }
+    int64_t terms = 1;
+    bool overflows = false;
+    for (int64_t dim = 0; dim < dims && !overflows; ++dim) {
+      overflows = __builtin_mul_overflow(terms, degree + 1, &terms);
     }
     pseudo_ = dense(pseudo, wide(pseudo.dtype()));
     is_open_ = dense(is_open_spline, DType::Int64);
@@ -39,30 +66,23 @@ class CheckedBasis {
                pseudo_->data(),
                sizes_.data(),
                static_cast<const int64_t*>(is_open_->data())};
-    for (int64_t dim = 0; dim < dims; ++dim) {
-      if (spline_.intervals(dim) >= 0) continue;
-      fail("kernel_size[", dim, "] is ", sizes_.data()[dim],
-           ", but an open spline needs at least its degree, ", degree);
-    }
-    visit_wide_floating(spline_.dtype, [&](auto element) { check_positions<decltype(element)>(); });
+    if (!on_cuda() || overflows || !OPWHEEL_CUDA_KERNEL(spline_fits)(spline_)) check_on_host();
   }
 
   const kernels::SplineBasis& for_kernel() const { return spline_; }
   Shape basis_shape() const { return {spline_.edges, spline_.terms}; }
 
  private:
-  // As upstream, a value past 1 wraps around, and so does one a little below 0.
-  template <class T>
-  void check_positions() const {
-    const T* value = static_cast<const T*>(spline_.pseudo);
-    for (int64_t edge = 0; edge < spline_.edges && spline_.dims > 0; ++edge) {
-      for (int64_t dim = 0; dim < spline_.dims; ++dim, ++value) {
-        const T position = *value * static_cast<T>(spline_.intervals(dim));
-        if (position > -1 && position < 0x1p60) continue;
-        fail("pseudo holds ", *value, " at position ", Shape{edge, dim},
-             ", which lies outside a kernel of size ", sizes_.data()[dim]);
-      }
-    }
+  void check_on_host() const {
+    const Tensor pseudo = on_host(*pseudo_), sizes = on_host(sizes_.tensor()),
+                 is_open = on_host(*is_open_);
+    kernels::SplineBasis spline = spline_;
+    spline.pseudo = pseudo.data();
+    spline.kernel_size = data_of<int64_t>(sizes);
+    spline.is_open = data_of<int64_t>(is_open);
+    check_sizes(spline);
+    visit_wide_floating(spline.dtype,
+                        [&](auto element) { check_positions<decltype(element)>(spline); });
   }
 
   Indices sizes_;
@@ -75,8 +95,8 @@ std::tuple<Tensor, Tensor> spline_basis(const Tensor& pseudo, const Tensor& kern
   const CheckedBasis spline(pseudo, kernel_size, is_open_spline, degree);
   const Tensor basis = allocate(spline.basis_shape(), wide(pseudo.dtype()));
   const Tensor weight_index = allocate(spline.basis_shape(), DType::Int64);
-  kernels::spline_basis(spline.for_kernel(), basis.data(),
-                        static_cast<int64_t*>(weight_index.data()));
+  OPWHEEL_KERNEL(spline_basis)(spline.for_kernel(), basis.data(),
+                               static_cast<int64_t*>(weight_index.data()));
   return {dense(basis, pseudo.dtype()), weight_index};
 }
 
@@ -86,7 +106,7 @@ Tensor spline_basis_backward(const Tensor& out_grad, const Tensor& pseudo,
   const CheckedBasis spline(pseudo, kernel_size, is_open_spline, degree);
   const Tensor grad = checked_grad(out_grad, spline.basis_shape(), pseudo.dtype());
   const Tensor pseudo_grad = allocate(pseudo.shape(), grad.dtype());
-  kernels::spline_basis_backward(spline.for_kernel(), grad.data(), pseudo_grad.data());
+  OPWHEEL_KERNEL(spline_basis_backward)(spline.for_kernel(), grad.data(), pseudo_grad.data());
   return dense(pseudo_grad, pseudo.dtype());
 }
 
@@ -127,7 +147,7 @@ Tensor spline_weighting(const Tensor& x, const Tensor& weight, const Tensor& bas
                         const Tensor& weight_index) {
   const CheckedWeighting spline(x, weight, basis, weight_index);
   const Tensor out = allocate(spline.out_shape(), wide(x.dtype()));
-  kernels::spline_weighting(spline.for_kernel(), out.data());
+  OPWHEEL_KERNEL(spline_weighting)(spline.for_kernel(), out.data());
   return dense(out, x.dtype());
 }
 
@@ -139,8 +159,8 @@ std::tuple<Tensor, Tensor> weighting_backward(const Tensor& out_grad, const Tens
   const Tensor grad = checked_grad(out_grad, spline.out_shape(), x.dtype());
   const Tensor x_grad = allocate(x.shape(), grad.dtype()),
                basis_grad = allocate(basis.shape(), grad.dtype());
-  kernels::spline_weighting_backward(spline.for_kernel(), grad.data(), x_grad.data(),
-                                     basis_grad.data());
+  OPWHEEL_KERNEL(spline_weighting_backward)(spline.for_kernel(), grad.data(), x_grad.data(),
+                                            basis_grad.data());
   return {dense(x_grad, x.dtype()), dense(basis_grad, x.dtype())};
 }
 
@@ -149,7 +169,8 @@ Tensor weighting_weight_backward(const Tensor& out_grad, const Tensor& x, const 
   const CheckedWeighting spline(x, weight, basis, weight_index);
   const Tensor grad = checked_grad(out_grad, spline.out_shape(), x.dtype());
   const Tensor weight_grad = allocate(weight.shape(), grad.dtype());
-  kernels::spline_weighting_weight_backward(spline.for_kernel(), grad.data(), weight_grad.data());
+  OPWHEEL_KERNEL(spline_weighting_weight_backward)(spline.for_kernel(), grad.data(),
+                                                   weight_grad.data());
   return dense(weight_grad, x.dtype());
 }
 

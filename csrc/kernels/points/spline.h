@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/common/dtype.h"
+#include "kernels/common/portable.h"
 
 namespace opwheel::kernels {
 
@@ -17,11 +18,20 @@ struct SplineBasis {
   const int64_t *kernel_size, *is_open;  // [dims]
 
   // How many intervals lie between 0 and 1.
-  int64_t intervals(int64_t dim) const { return kernel_size[dim] - (is_open[dim] ? degree : 0); }
+  OPWHEEL_PORTABLE int64_t intervals(int64_t dim) const {
+    return kernel_size[dim] - (is_open[dim] ? degree : 0);
+  }
 };
 
 void spline_basis(const SplineBasis& spline, void* basis, int64_t* weight_index);
 void spline_basis_backward(const SplineBasis& spline, const void* basis_grad, void* pseudo_grad);
+
+namespace cuda {
+
+// Whether the sizes are valid, and each position has a control point. See Note [Checks on CUDA].
+bool spline_fits(const SplineBasis& spline);
+
+}  // namespace cuda
 
 // out[e] = sum over s of basis[e, s] * (x[e] @ weight[weight_index[e, s]])
 struct SplineWeighting {

@@ -1,34 +1,11 @@
-#include <array>
 #include <cmath>
 #include <vector>
 
 #include "kernels/common/parallel.h"
-#include "kernels/points/spline.h"
+#include "kernels/points/spline_pieces.h"
 
 namespace opwheel::kernels {
 namespace {
-
-template <class T>
-using Pieces = std::array<T, kHighestSplineDegree + 1>;
-
-// The uniform B-splines that are not 0 at `t` within an interval.
-template <class T>
-Pieces<T> values_at(T t, int64_t degree) {
-  const T rest = 1 - t;
-  if (degree == 1) return {rest, t};
-  if (degree == 2) return {rest * rest / 2, t * rest + T{0.5}, t * t / 2};
-  const auto inner = [](T u) { return (u * u * (3 * u - 6) + 4) / 6; };
-  return {rest * rest * rest / 6, inner(t), inner(rest), t * t * t / 6};
-}
-
-template <class T>
-Pieces<T> slopes_at(T t, int64_t degree) {
-  const T rest = 1 - t;
-  if (degree == 1) return {-1, 1};
-  if (degree == 2) return {-rest, rest - t, t};
-  const auto inner = [](T u) { return u * (3 * u - 4) / 2; };
-  return {-rest * rest / 2, inner(t), -inner(rest), t * t / 2};
-}
 
 // Grows the first `count` terms into count * (degree + 1), in place.
 template <class T, class Combine>
@@ -37,12 +14,6 @@ void add_dimension(T* terms, int64_t count, int64_t degree, const Pieces<T>& pie
   for (int64_t piece = degree; piece >= 0; --piece) {
     for (int64_t i = 0; i < count; ++i) terms[piece * count + i] = combine(terms[i], pieces[piece]);
   }
-}
-
-template <class T>
-T position_of(const SplineBasis& spline, int64_t edge, int64_t dim) {
-  return static_cast<const T*>(spline.pseudo)[edge * spline.dims + dim] *
-         static_cast<T>(spline.intervals(dim));
 }
 
 // With `slope_dim` in range, this gives the basis's derivative along that dimension.

@@ -1,0 +1,45 @@
+// The arithmetic of a B-spline basis along one dimension.
+#pragma once
+
+#include <array>
+
+#include "kernels/points/spline.h"
+
+namespace opwheel::kernels {
+
+template <class T>
+using Pieces = std::array<T, kHighestSplineDegree + 1>;
+
+// The uniform B-splines that are not 0 at `t` within an interval.
+template <class T>
+OPWHEEL_PORTABLE Pieces<T> values_at(T t, int64_t degree) {
+  const T rest = 1 - t;
+  if (degree == 1) return {rest, t};
+  if (degree == 2) return {rest * rest / 2, t * rest + T{0.5}, t * t / 2};
+  const auto inner = [](T u) { return (u * u * (3 * u - 6) + 4) / 6; };
+  return {rest * rest * rest / 6, inner(t), inner(rest), t * t * t / 6};
+}
+
+template <class T>
+OPWHEEL_PORTABLE Pieces<T> slopes_at(T t, int64_t degree) {
+  const T rest = 1 - t;
+  if (degree == 1) return {-1, 1};
+  if (degree == 2) return {-rest, rest - t, t};
+  const auto inner = [](T u) { return u * (3 * u - 4) / 2; };
+  return {-rest * rest / 2, inner(t), -inner(rest), t * t / 2};
+}
+
+// In intervals from 0.
+template <class T>
+OPWHEEL_PORTABLE T position_of(const SplineBasis& spline, int64_t edge, int64_t dim) {
+  return static_cast<const T*>(spline.pseudo)[edge * spline.dims + dim] *
+         static_cast<T>(spline.intervals(dim));
+}
+
+// As upstream, a value past 1 wraps around, and so does one a little below 0.
+template <class T>
+OPWHEEL_PORTABLE bool has_control_point(T position) {
+  return position > -1 && position < static_cast<T>(0x1p60);
+}
+
+}  // namespace opwheel::kernels
