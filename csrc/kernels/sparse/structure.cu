@@ -18,7 +18,7 @@ __global__ void mark_entries(const int64_t* row, const int64_t* col, int64_t cou
       *failed = 1;
       atomicMax(from_end, static_cast<unsigned long long>(count - i));
     }
-    mask[i + before] = col[i] - row[i] != diagonal.offset;
+    if (col[i] - row[i] != diagonal.offset) mask[i + before] = true;
   }
 }
 
