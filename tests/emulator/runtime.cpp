@@ -16,6 +16,7 @@ namespace {
 
 thread_local cudaError_t last_error = cudaSuccess;
 thread_local int current_device = -1;
+thread_local int64_t ops_begun = 0;
 std::atomic<int64_t> waits, launches;
 std::atomic<bool> capturing;
 
@@ -80,12 +81,16 @@ const char* cudaGetErrorString(cudaError_t error) {
 cudaError_t cudaSetDevice(int device) {
   if (device < 0 || device >= kDevices) return fail(cudaErrorInvalidValue);
   current_device = device;
+  ++ops_begun;
   return cudaSuccess;
 }
 
-// So small that grids have 5 blocks at most, and kernels must loop.
+// Mostly so small that grids have 5 blocks at most, and kernels must loop. For every third op it
+// is a large GPU.
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
-  *value = attribute == cudaDevAttrMultiProcessorCount ? 1 : 80;
+  const bool is_large = ops_begun % 3 == 0;
+  *value =
+      attribute == cudaDevAttrMultiProcessorCount ? (is_large ? 132 : 1) : (is_large ? 2048 : 80);
   return cudaSuccess;
 }
 
