@@ -97,7 +97,9 @@ template <class T, int Quads>
 __global__ void __launch_bounds__(kBlock) multiply_tiles(Parts<T> parts) {
   constexpr int kSide = Quads * kQuadsApart, kOwn = Quads * kQuad;
   using Operand = Panels<T, kSide>;
-  __shared__ typename Operand::Shared left_panel, right_panel;
+  // Two of each take turns, so that one barrier a panel is enough.
+  __shared__ typename Operand::Shared left_panels[2], right_panels[2];
+  int turn = 0;
   const int64_t down = divide_up(parts.rows, kSide), across = divide_up(parts.columns, kSide);
   const int y = threadIdx.x / kThreadsAcross, x = threadIdx.x % kThreadsAcross;
   for (const int64_t tile : each_block(parts.count * parts.batches * down * across)) {
@@ -114,8 +116,8 @@ __global__ void __launch_bounds__(kBlock) multiply_tiles(Parts<T> parts) {
     left.fetch(depth_left);
     right.fetch(depth_left);
     while (depth_left > 0) {
-      left.publish(left_panel);
-      right.publish(right_panel);
+      left.publish(left_panels[turn]);
+      right.publish(right_panels[turn]);
       __syncthreads();
       depth_left -= Operand::kDepth;
       left.fetch(depth_left);
@@ -125,8 +127,8 @@ __global__ void __launch_bounds__(kBlock) multiply_tiles(Parts<T> parts) {
         Pack<T, kQuad> lefts[Quads], rights[Quads];
         OPWHEEL_CUDA_UNROLL
         for (int q = 0; q < Quads; ++q) {
-          lefts[q] = left_panel[d][q * kThreadsAcross + y];
-          rights[q] = right_panel[d][q * kThreadsAcross + x];
+          lefts[q] = left_panels[turn][d][q * kThreadsAcross + y];
+          rights[q] = right_panels[turn][d][q * kThreadsAcross + x];
         }
         OPWHEEL_CUDA_UNROLL
         for (int i = 0; i < kOwn; ++i) {
@@ -137,7 +139,7 @@ __global__ void __launch_bounds__(kBlock) multiply_tiles(Parts<T> parts) {
           }
         }
       }
-      __syncthreads();
+      turn ^= 1;
     }
 
     OPWHEEL_CUDA_UNROLL
