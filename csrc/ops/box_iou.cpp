@@ -51,7 +51,7 @@ template <bool Rotated>
 Tensor box_iou(const Tensor& boxes1, const Tensor& boxes2) {
   const CheckedPairs pairs(boxes1, boxes2, Rotated);
   const Tensor ious = allocate(pairs.iou_shape(), pairs.dtype());
-  kernels::box_iou(pairs.for_kernel(), ious.data());
+  OPWHEEL_KERNEL(box_iou)(pairs.for_kernel(), ious.data());
   return dense(ious, pairs.iou_dtype());
 }
 
@@ -63,8 +63,8 @@ std::tuple<Tensor, Tensor> box_iou_backward(const Tensor& out_grad, const Tensor
   check_shape("out_grad", out_grad, pairs.iou_shape());
   const Tensor grad1 = allocate(boxes1.shape(), pairs.dtype()),
                grad2 = allocate(boxes2.shape(), pairs.dtype());
-  kernels::box_iou_backward(pairs.for_kernel(), dense(out_grad, pairs.dtype()).data(), grad1.data(),
-                            grad2.data());
+  OPWHEEL_KERNEL(box_iou_backward)(pairs.for_kernel(), dense(out_grad, pairs.dtype()).data(),
+                                   grad1.data(), grad2.data());
   // Integer boxes have no gradient, so theirs need not be converted.
   const auto like = [](const Tensor& grad, const Tensor& boxes) {
     return is_floating(boxes.dtype()) ? dense(grad, boxes.dtype()) : grad;

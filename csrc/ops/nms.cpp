@@ -2,7 +2,6 @@
 #include "kernels/vision/nms.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "ops/checks.h"
 #include "ops/table.h"
@@ -11,19 +10,29 @@
 namespace opwheel::ops {
 namespace {
 
-// Only equality matters, so a floating label stands as its bits.
 Tensor class_labels(const Tensor& idxs) {
   if (is_integral(idxs.dtype())) return dense(idxs, DType::Int64);
   const Tensor values = dense(idxs, DType::Float64);
   const Tensor labels = allocate(idxs.shape(), DType::Int64);
-  const auto* first = static_cast<const double*>(values.data());
-  std::transform(first, first + values.numel(), static_cast<int64_t*>(labels.data()),
-                 [](double value) {
-                   int64_t bits = 0;
-                   if (value != 0) std::memcpy(&bits, &value, sizeof bits);
-                   return bits;
-                 });
+  OPWHEEL_KERNEL(label_classes)(data_of<double>(values), values.numel(), data_of<int64_t>(labels));
   return labels;
+}
+
+Tensor kept_on_cpu(const kernels::Detections& detections, double iou_threshold) {
+  const std::vector<int64_t> kept = kernels::nms(detections, iou_threshold);
+  const Tensor out = allocate({static_cast<int64_t>(kept.size())}, DType::Int64);
+  std::copy(kept.begin(), kept.end(), data_of<int64_t>(out));
+  return out;
+}
+
+Tensor kept_on_cuda(const kernels::Detections& detections, double iou_threshold) {
+  const Tensor room = allocate({detections.count}, DType::Int64);
+  const int64_t count = OPWHEEL_CUDA_KERNEL(nms)(detections, iou_threshold, data_of<int64_t>(room));
+  if (count == detections.count) return room;
+  // A view would hold on to the memory of all boxes.
+  const Tensor out = allocate({count}, DType::Int64);
+  out.copy_from(room.view({count}, {1}));
+  return out;
 }
 
 Tensor suppress(const Tensor& boxes, const Tensor& scores, const OptionalTensor& idxs,
@@ -45,13 +54,10 @@ Tensor suppress(const Tensor& boxes, const Tensor& scores, const OptionalTensor&
   const Tensor corners = dense(boxes, wide(boxes.dtype()));
   const Tensor ranks = dense(scores, wide(scores.dtype()));
   const OptionalTensor labels = idxs ? OptionalTensor(class_labels(*idxs)) : std::nullopt;
-  const std::vector<int64_t> kept =
-      kernels::nms({count, corners.dtype(), corners.data(), ranks.dtype(), ranks.data(),
+  const auto find_kept = on_cuda() ? kept_on_cuda : kept_on_cpu;
+  return find_kept({count, corners.dtype(), corners.data(), ranks.dtype(), ranks.data(),
                     static_cast<const int64_t*>(data_or_null(labels)), rotated},
                    iou_threshold);
-  const Tensor out = allocate({static_cast<int64_t>(kept.size())}, DType::Int64);
-  std::copy(kept.begin(), kept.end(), static_cast<int64_t*>(out.data()));
-  return out;
 }
 
 Tensor nms(const Tensor& boxes, const Tensor& scores, double iou_threshold) {

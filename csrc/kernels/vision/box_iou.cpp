@@ -6,53 +6,17 @@
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
 #include "kernels/vision/rotated_box.h"
+#include "kernels/vision/upright_box.h"
 
 namespace opwheel::kernels {
 namespace {
-
-struct UprightBox {
-  template <class T>
-  explicit UprightBox(const T* row) : low{row[0], row[1]}, high{row[2], row[3]} {}
-
-  double side(int axis) const { return high[axis] - low[axis]; }
-
-  double low[2], high[2];
-};
-
-double shared_side(const UprightBox& a, const UprightBox& b, int axis) {
-  return std::min(a.high[axis], b.high[axis]) - std::max(a.low[axis], b.low[axis]);
-}
-
-// Boxes that touch count, so that the gradient draws them together, as torchvision 0.24's does.
-bool may_overlap(const UprightBox& a, const UprightBox& b) {
-  return !(shared_side(a, b, 0) < 0) && !(shared_side(a, b, 1) < 0);
-}
-
-std::array<double, 4> iou_gradient(const UprightBox& box, const UprightBox& other) {
-  // Edges that coincide take half each, as in torch's min and max.
-  const auto share = [](double a, double b) { return a > b ? 1 : a == b ? 0.5 : 0; };
-  const double sides[] = {shared_side(box, other, 0), shared_side(box, other, 1)};
-  const double shared = sides[0] * sides[1];
-  const double both = box.side(0) * box.side(1) + other.side(0) * other.side(1) - shared;
-  std::array<double, 4> gradient;
-  for (const int axis : {0, 1}) {
-    const double inner = sides[1 - axis] * (both + shared) / (both * both);
-    const double outer = box.side(1 - axis) * shared / (both * both);
-    gradient[axis] = outer - inner * share(box.low[axis], other.low[axis]);
-    gradient[2 + axis] = inner * share(other.high[axis], box.high[axis]) - outer;
-  }
-  return gradient;
-}
-
-template <class Box>
-constexpr int64_t kFields = std::is_same_v<Box, RotatedBox> ? 5 : 4;
 
 template <class Box, class T>
 Scratch<Box> read_boxes(const void* rows, int64_t count) {
   auto boxes = scratch<Box>(count);
   parallel_for(count, 32, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i)
-      boxes[i] = Box(static_cast<const T*>(rows) + kFields<Box> * i);
+      boxes[i] = Box(static_cast<const T*>(rows) + Box::kFields * i);
   });
   return boxes;
 }
@@ -81,13 +45,13 @@ void gradient_of_one_set(int64_t batches, const Box* boxes, int64_t count, int64
     for (int64_t i = begin; i < end; ++i) {
       const T* weights = iou_grad + i / count * count * other_count + i % count * step;
       const Box* other = others + i / count * other_count;
-      double sums[kFields<Box>] = {};
+      double sums[Box::kFields] = {};
       for (int64_t j = 0; j < other_count; ++j) {
         if (!may_overlap(boxes[i], other[j]) || weights[j * other_step] == 0) continue;
         const auto gradient = iou_gradient(boxes[i], other[j]);
-        for (int k = 0; k < kFields<Box>; ++k) sums[k] += weights[j * other_step] * gradient[k];
+        for (int k = 0; k < Box::kFields; ++k) sums[k] += weights[j * other_step] * gradient[k];
       }
-      std::copy_n(sums, kFields<Box>, grad + i * kFields<Box>);
+      std::copy_n(sums, Box::kFields, grad + i * Box::kFields);
     }
   });
 }
@@ -123,7 +87,7 @@ void box_iou(const BoxPairs& pairs, void* ious) {
 void box_iou_backward(const BoxPairs& pairs, const void* iou_grad, void* grad1, void* grad2) {
   visit_wide_floating(pairs.dtype, [&](auto element) {
     using T = decltype(element);
-    const auto run = pairs.rotated ? gradients<RotatedBox, T> : gradients<UprightBox, T>;
+    const auto run = pairs.rotated ? gradients<RotatedBox, T> : gradients<UprightBox<double>, T>;
     run(pairs, static_cast<const T*>(iou_grad), static_cast<T*>(grad1), static_cast<T*>(grad2));
   });
 }

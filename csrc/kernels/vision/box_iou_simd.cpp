@@ -1,21 +1,20 @@
 #include "kernels/common/simd.h"
 #include "kernels/vision/box_iou.h"
+#include "kernels/vision/upright_box.h"
 
 namespace opwheel::kernels {
 namespace {
 
 template <class T>
 void iou_row(const T* box, const T* planes, int64_t count, T* ious) {
-  const T x1 = box[0], y1 = box[1], x2 = box[2], y2 = box[3], area = (x2 - x1) * (y2 - y1);
+  const T x1 = box[0], y1 = box[1], x2 = box[2], y2 = box[3];
   for_each_vector<kLanes<T>>(count, [=](auto lanes, int64_t i) {
     constexpr int N = lanes();
-    using V = Vec<T, N>;
-    const V left = load<N>(planes + i), top = load<N>(planes + count + i);
-    const V right = load<N>(planes + 2 * count + i), bottom = load<N>(planes + 3 * count + i);
-    const V width = min(right, splat<N>(x2)) - max(left, splat<N>(x1));
-    const V height = min(bottom, splat<N>(y2)) - max(top, splat<N>(y1));
-    const V shared = max(width, V{}) * max(height, V{});
-    store<N>(ious + i, shared / (area + (right - left) * (bottom - top) - shared));
+    using Boxes = UprightBox<Vec<T, N>>;
+    const Boxes own(splat<N>(x1), splat<N>(y1), splat<N>(x2), splat<N>(y2));
+    const Boxes others(load<N>(planes + i), load<N>(planes + count + i),
+                       load<N>(planes + 2 * count + i), load<N>(planes + 3 * count + i));
+    store<N>(ious + i, iou(own, others));
   });
 }
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <memory>
 #include <numeric>
 #include <utility>
 
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
+#include "kernels/vision/nms_rules.h"
 
 namespace opwheel::kernels {
 namespace {
@@ -43,18 +43,6 @@ void radix_sort(std::vector<int64_t>& order, const KeyOf& key_of) {
   for (int64_t i = 0; i < count; ++i) order[i] = items[i].second;
 }
 
-// An unsigned key that falls as the score rises. NaN comes first, and the two zeros tie.
-template <class T>
-auto rank_key(T score) {
-  using Key = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
-  constexpr Key kSign = Key{1} << (8 * sizeof(Key) - 1);
-  if (score != score) return Key{0};
-  if (score == 0) score = 0;
-  Key bits;
-  std::memcpy(&bits, &score, sizeof bits);
-  return bits & kSign ? bits : kSign - 1 - bits;
-}
-
 // Where each class starts in `order`, and where the last one ends.
 std::vector<int64_t> class_starts(const std::vector<int64_t>& order, const int64_t* classes) {
   std::vector<int64_t> starts{0};
@@ -66,6 +54,10 @@ std::vector<int64_t> class_starts(const std::vector<int64_t>& order, const int64
 }
 
 }  // namespace
+
+void label_classes(const double* classes, int64_t count, int64_t* labels) {
+  std::transform(classes, classes + count, labels, canonical_bits<double>);
+}
 
 std::vector<int64_t> nms(const Detections& detections, double iou_threshold) {
   std::vector<int64_t> ranked(detections.count);

@@ -20,8 +20,18 @@ struct Detections {
   bool rotated;
 };
 
+// Only equality matters, so a floating class stands as its bits.
+void label_classes(const double* classes, int64_t count, int64_t* labels);
+
 // The boxes that are kept, best first.
 std::vector<int64_t> nms(const Detections& detections, double iou_threshold);
+
+namespace cuda {
+
+// Writes them to `kept`, which has room for all boxes, and waits for their count.
+int64_t nms(const Detections& detections, double iou_threshold, int64_t* kept);
+
+}  // namespace cuda
 
 // The kept boxes' four coordinates and area lie in separate arrays, in blocks of this many boxes.
 constexpr int64_t kKeptBlock = 32;

@@ -1,13 +1,10 @@
 #include "kernels/common/simd.h"
 #include "kernels/vision/nms.h"
+#include "kernels/vision/nms_rules.h"
+#include "kernels/vision/upright_box.h"
 
 namespace opwheel::kernels {
 namespace {
-
-template <class T>
-struct Box {
-  T x1, y1, x2, y2, area;
-};
 
 // Unused places hold NaN, which suppresses nothing.
 template <class T>
@@ -16,48 +13,32 @@ struct KeptBlock {
 };
 static_assert(sizeof(KeptBlock<float>) == kKeptBlock * kKeptFields * sizeof(float));
 
-// The largest T at or below the threshold, so that comparing in T equals comparing in double.
-template <class T>
-T rounded_down(double threshold) {
-  const T nearest = static_cast<T>(threshold);
-  if constexpr (std::is_same_v<T, float>) {
-    if (nearest > threshold) return __builtin_nextafterf(nearest, -__builtin_inff());
-  }
-  return nearest;
-}
-
 // Whether `test(intersection, union)` holds for `box` and any box of the block.
 template <class T, class Test>
-inline bool any_overlap(const KeptBlock<T>& kept, const Box<T>& box, const Test& test) {
+inline bool any_overlap(const KeptBlock<T>& kept, const UprightBox<T>& box, const Test& test) {
   constexpr int N = kLanes<T>;
   using V = Vec<T, N>;
+  const UprightBox<V> own(splat<N>(box.low[0]), splat<N>(box.low[1]), splat<N>(box.high[0]),
+                          splat<N>(box.high[1]));
   decltype(V{} < V{}) found{};
   OPWHEEL_UNROLL
   for (int i = 0; i < kKeptBlock; i += N) {
-    const V width =
-        min(load<N>(kept.x2 + i), splat<N>(box.x2)) - max(load<N>(kept.x1 + i), splat<N>(box.x1));
-    const V height =
-        min(load<N>(kept.y2 + i), splat<N>(box.y2)) - max(load<N>(kept.y1 + i), splat<N>(box.y1));
-    const V intersection = max(width, V{}) * max(height, V{});
-    found |= test(intersection, load<N>(kept.area + i) + box.area - intersection);
+    const V shared = shared_area(own, {load<N>(kept.x1 + i), load<N>(kept.y1 + i),
+                                       load<N>(kept.x2 + i), load<N>(kept.y2 + i)});
+    found |= test(shared, load<N>(kept.area + i) + box.area() - shared);
   }
   return any(found);
 }
 
 template <class T>
-bool is_suppressed(const KeptBlock<T>* blocks, int64_t kept_count, const Box<T>& box, T threshold) {
-  // Division is slow, so a product rules out most blocks first. With a positive threshold it
-  // passes whatever the division would.
-  const auto may_exceed = [=](auto intersection, auto both) {
-    return intersection >= threshold * both;
-  };
-  const auto exceeds = [=](auto intersection, auto both) {
-    return intersection / both > threshold;
-  };
+bool is_suppressed(const KeptBlock<T>* blocks, int64_t kept_count, const UprightBox<T>& box,
+                   T threshold) {
+  const auto is_near = [=](auto shared, auto both) { return may_exceed(shared, both, threshold); };
+  const auto is_over = [=](auto shared, auto both) { return exceeds(shared, both, threshold); };
   const bool can_rule_out = threshold > 0;
   for (int64_t block = 0; block * kKeptBlock < kept_count; ++block) {
-    if (can_rule_out && !any_overlap(blocks[block], box, may_exceed)) continue;
-    if (any_overlap(blocks[block], box, exceeds)) return true;
+    if (can_rule_out && !any_overlap(blocks[block], box, is_near)) continue;
+    if (any_overlap(blocks[block], box, is_over)) return true;
   }
   return false;
 }
@@ -69,9 +50,7 @@ void suppress_boxes(const T* boxes, T threshold, const int64_t* candidates, int6
   constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
   int64_t kept_count = 0;
   for (int64_t i = 0; i < count; ++i) {
-    const T* corners = boxes + 4 * candidates[i];
-    const Box<T> box{corners[0], corners[1], corners[2], corners[3],
-                     (corners[2] - corners[0]) * (corners[3] - corners[1])};
+    const UprightBox<T> box(boxes + 4 * candidates[i]);
     if (is_suppressed(blocks, kept_count, box, threshold)) continue;
 
     kept[candidates[i]] = true;
@@ -80,11 +59,11 @@ void suppress_boxes(const T* boxes, T threshold, const int64_t* candidates, int6
     for (int64_t j = 0; place == 0 && j < kKeptBlock; ++j) {
       block.x1[j] = block.y1[j] = block.x2[j] = block.y2[j] = block.area[j] = kNaN;
     }
-    block.x1[place] = box.x1;
-    block.y1[place] = box.y1;
-    block.x2[place] = box.x2;
-    block.y2[place] = box.y2;
-    block.area[place] = box.area;
+    block.x1[place] = box.low[0];
+    block.y1[place] = box.low[1];
+    block.x2[place] = box.high[0];
+    block.y2[place] = box.high[1];
+    block.area[place] = box.area();
   }
 }
 

@@ -1,15 +1,29 @@
 // The geometry of rotated boxes. It is all in double, since nearly parallel edges lose digits.
 #pragma once
 
+#include <math.h>
+
+#include <algorithm>
 #include <array>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "kernels/common/portable.h"
 
 namespace opwheel::kernels {
 
 struct RotatedBox {
+  static constexpr int kFields = 5;
+
   RotatedBox() = default;
-  RotatedBox(double cx, double cy, double width, double height, double degrees);
+  OPWHEEL_PORTABLE inline RotatedBox(double cx, double cy, double width, double height,
+                                     double degrees);
   template <class T>
-  explicit RotatedBox(const T* row) : RotatedBox(row[0], row[1], row[2], row[3], row[4]) {}
+  OPWHEEL_PORTABLE explicit RotatedBox(const T* row)
+      : RotatedBox(row[0], row[1], row[2], row[3], row[4]) {}
+
+  OPWHEEL_PORTABLE double area() const { return width * height; }
 
   double cx, cy, width, height;
   // With y pointing down, the width lies along (cos, -sin) and the height along (sin, cos).
@@ -19,17 +33,153 @@ struct RotatedBox {
   double radius;
 };
 
-inline bool may_overlap(double dx, double dy, double radii) {
+OPWHEEL_PORTABLE inline bool may_overlap(double dx, double dy, double radii) {
   return dx * dx + dy * dy < radii * radii;
 }
 
-inline bool may_overlap(const RotatedBox& a, const RotatedBox& b) {
+OPWHEEL_PORTABLE inline bool may_overlap(const RotatedBox& a, const RotatedBox& b) {
   return may_overlap(a.cx - b.cx, a.cy - b.cy, a.radius + b.radius);
 }
 
-// These two need may_overlap(box, other).
-double iou(const RotatedBox& box, const RotatedBox& other);
-// With respect to the five numbers of `box`.
-std::array<double, 5> iou_gradient(const RotatedBox& box, const RotatedBox& other);
+namespace clipping {
+
+constexpr double kRadiansPerDegree = 3.14159265358979323846 / 180;
+// As upstream.
+constexpr double kSmallestArea = 1e-14;
+
+using Point = std::array<double, 2>;
+
+// A box as seen from another, whose centre is the origin and whose sides are the axes.
+struct Seen {
+  OPWHEEL_PORTABLE Seen(const RotatedBox& box, const RotatedBox& from) : half(halves_of(box)) {
+    const auto turned = [&](double x, double y) {
+      return Point{x * from.cos - y * from.sin, x * from.sin + y * from.cos};
+    };
+    centre = turned(box.cx - from.cx, box.cy - from.cy);
+    axes[0] = turned(box.cos, -box.sin);
+    axes[1] = turned(box.sin, box.cos);
+  }
+
+  OPWHEEL_PORTABLE static Point halves_of(const RotatedBox& box) {
+    return {std::abs(box.width) / 2, std::abs(box.height) / 2};
+  }
+
+  OPWHEEL_PORTABLE Point corner(double along_width, double along_height) const {
+    const double a = along_width * half[0], b = along_height * half[1];
+    return {centre[0] + a * axes[0][0] + b * axes[1][0],
+            centre[1] + a * axes[0][1] + b * axes[1][1]};
+  }
+
+  Point half, centre, axes[2];
+};
+
+// A convex polygon gains one corner from a cut. Rounding may dent it, and then it gains half at
+// most.
+constexpr int kMostCorners = 20;
+
+// Keeps the part where sign * point[axis] <= limit, and gives the new count of corners.
+OPWHEEL_PORTABLE inline int cut(const Point* from, int count, int axis, double sign, double limit,
+                                Point* to) {
+  int kept = 0;
+  for (int i = 0, before = count - 1; i < count; before = i++) {
+    const double was = sign * from[before][axis] - limit, is = sign * from[i][axis] - limit;
+    if ((was <= 0) != (is <= 0)) {
+      const double start = from[before][1 - axis];
+      to[kept][axis] = sign * limit;
+      to[kept++][1 - axis] = start + (from[i][1 - axis] - start) * (was / (was - is));
+    }
+    if (is <= 0) to[kept++] = from[i];
+  }
+  return kept;
+}
+
+OPWHEEL_PORTABLE inline double shared_area(const RotatedBox& box, const RotatedBox& other) {
+  const Seen seen(box, other);
+  const Point limits = Seen::halves_of(other);
+  Point corners[kMostCorners], spare[kMostCorners];
+  corners[0] = seen.corner(-1, -1);
+  corners[1] = seen.corner(1, -1);
+  corners[2] = seen.corner(1, 1);
+  corners[3] = seen.corner(-1, 1);
+  int count = 4;
+  for (int axis = 0; axis < 2; ++axis) {
+    count = cut(corners, count, axis, 1, limits[axis], spare);
+    count = cut(spare, count, axis, -1, limits[axis], corners);
+  }
+  double twice = 0;
+  for (int i = 2; i < count; ++i) {
+    const Point &origin = corners[0], &a = corners[i - 1], &b = corners[i];
+    twice += (a[0] - origin[0]) * (b[1] - origin[1]) - (a[1] - origin[1]) * (b[0] - origin[0]);
+  }
+  return std::min(std::min(std::abs(twice) / 2, box.area()), other.area());
+}
+
+// The stretch of the side that faces sign * axes[facing] which lies within `limits`, measured from
+// the middle of the side. It is empty if first >= second.
+OPWHEEL_PORTABLE inline std::pair<double, double> stretch_inside(const Seen& seen, int facing,
+                                                                 double sign, Point limits) {
+  double from = -seen.half[1 - facing], to = seen.half[1 - facing];
+  for (int axis = 0; axis < 2; ++axis) {
+    const double middle = seen.centre[axis] + sign * seen.half[facing] * seen.axes[facing][axis];
+    const double slope = seen.axes[1 - facing][axis];
+    if (slope == 0 && std::abs(middle) > limits[axis]) return {0, 0};
+    if (slope == 0) continue;
+    const double a = (-limits[axis] - middle) / slope, b = (limits[axis] - middle) / slope;
+    from = std::max(from, std::min(a, b));
+    to = std::min(to, std::max(a, b));
+  }
+  return {from, to};
+}
+
+}  // namespace clipping
+
+OPWHEEL_PORTABLE inline RotatedBox::RotatedBox(double cx, double cy, double width, double height,
+                                               double degrees)
+    : cx(cx), cy(cy), width(width), height(height) {
+  // Whole quarter turns are taken out first, so that upright boxes stay exactly upright.
+  int quarters = 0;
+  const double rest = std::remquo(degrees, 90.0, &quarters) * clipping::kRadiansPerDegree;
+  cos = std::cos(rest);
+  sin = std::sin(rest);
+  for (quarters &= 3; quarters > 0; --quarters) {
+    const double old_sin = sin;
+    sin = cos;
+    cos = -old_sin;
+  }
+  const bool is_proper = area() >= clipping::kSmallestArea && isfinite(area() + cx + cy + degrees);
+  radius = is_proper ? std::sqrt(width * width + height * height) / 2
+                     : std::numeric_limits<double>::quiet_NaN();
+}
+
+// It needs may_overlap(box, other).
+OPWHEEL_PORTABLE inline double iou(const RotatedBox& box, const RotatedBox& other) {
+  const double shared = clipping::shared_area(box, other);
+  return shared / (box.area() + other.area() - shared);
+}
+
+// With respect to the five numbers of `box`. It needs may_overlap(box, other).
+// The shared area grows by how fast each stretch of our sides inside `other` moves outwards.
+OPWHEEL_PORTABLE inline std::array<double, 5> iou_gradient(const RotatedBox& box,
+                                                           const RotatedBox& other) {
+  using namespace clipping;
+  const Seen seen(box, other);
+  const Point normals[] = {{box.cos, -box.sin}, {box.sin, box.cos}};
+  std::array<double, 5> gradient{};
+  for (int facing = 0; facing < 2; ++facing) {
+    for (int sign = -1; sign <= 1; sign += 2) {
+      const auto [from, to] = stretch_inside(seen, facing, sign, Seen::halves_of(other));
+      if (from >= to) continue;
+      gradient[0] += sign * normals[facing][0] * (to - from);
+      gradient[1] += sign * normals[facing][1] * (to - from);
+      gradient[2 + facing] += std::copysign((to - from) / 2, box.width);
+      gradient[4] += (facing ? -sign : sign) * (to * to - from * from) / 2 * kRadiansPerDegree;
+    }
+  }
+  const double shared = shared_area(box, other), both = box.area() + other.area() - shared;
+  for (double& each : gradient) each *= (both + shared) / both / both;
+  gradient[2] -= shared / both / both * box.height;
+  gradient[3] -= shared / both / both * box.width;
+  return gradient;
+}
 
 }  // namespace opwheel::kernels
