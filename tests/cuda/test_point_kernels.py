@@ -107,14 +107,29 @@ def test_fps(sizes, dims, dtype):
     same(ops.fps, src, ptr, ratios=ratios, seed=tensor(11))
 
 
+@pytest.mark.parametrize(
+    "dims, dtype", [(1, torch.float64), (3, torch.float32), (4, torch.float32)]
+)
+def test_fps_in_a_tree(dims, dtype):
+    """Neighbouring clouds share boxes. The last has too few samples for the tree."""
+    sizes = [8201, 0, 8300, 40, 9000, 8500]
+    ratios = tensor([256, 0, 300, 9, 270, 5]) / tensor(sizes).clamp(min=1)
+    src = points(sum(sizes) + 9, dims, dtype)
+    same(ops.fps, src, pointers(sizes) + 7, ratios=ratios, seed=tensor(2))
+
+
+def test_fps_in_a_tree_with_more_branches_than_threads():
+    same(ops.fps, torch.rand(530_000, 1), count=4200)
+
+
 def test_fps_of_many_large_clouds():
     same(ops.fps, points(64 * 33, 2000), pointers([33] * 64), count=3)
 
 
 @pytest.mark.parametrize("scale", [0, 1e38], ids=["equal", "overflowing"])
-@pytest.mark.parametrize("size", [600, 9000, 40_000])
-def test_fps_where_nearly_all_distances_tie(size, scale):
-    same(ops.fps, points(size, 2) * scale, count=5, seed=tensor(3))
+@pytest.mark.parametrize("size, count", [(600, 5), (9000, 5), (9000, 256), (40_000, 5)])
+def test_fps_where_nearly_all_distances_tie(size, count, scale):
+    same(ops.fps, points(size, 2) * scale, count=count, seed=tensor(3))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -1,13 +1,14 @@
 // Each sample needs the one before it, so a cloud is one block's work: in its registers if it fits,
-// and else in memory. A cloud that would keep one block long is spread over many, with a launch for
-// each sample, since blocks cannot wait for each other.
+// in a tree if boxes can prune, and else by passes over memory. Where a pass would keep one block
+// long, it is spread over many, with a launch for each sample, since blocks cannot wait for each
+// other.
 #include <algorithm>
 #include <vector>
 
 #include "kernels/common/random.h"
-#include "kernels/cuda/warp.cuh"
 #include "kernels/points/clouds.cuh"
 #include "kernels/points/fps.h"
+#include "kernels/points/furthest.cuh"
 #include "kernels/points/upload.cuh"
 
 namespace opwheel::kernels::cuda {
@@ -22,46 +23,6 @@ struct Job {
   int64_t* out;
 };
 
-template <class T>
-struct Point {
-  T distance;  // to the nearest sample
-  int64_t id;
-
-  __device__ static Point none() { return {-1, 0}; }
-
-  // The lowest id wins a tie.
-  __device__ void take_if_further(Point other) {
-    if (other.distance > distance || (other.distance == distance && other.id < id)) *this = other;
-  }
-};
-
-// Gives every thread of the block the furthest of their points. This is what a sample waits for, so
-// it shuffles ids only on a tie, and takes turns between two buffers to save a barrier.
-template <class T>
-class Contest {
- public:
-  __device__ Point<T> furthest(Point<T> own) {
-    __shared__ Point<T> of_warp[2][kLargestBlock / kWarp];
-    Point<T>* const winners = of_warp[turn_ ^= 1];
-    const T largest = warp_reduce(own.distance, [](T a, T b) { return a > b ? a : b; });
-    bool wins = own.distance == largest;
-    if (const unsigned ties = ballot(wins); ties & (ties - 1)) {
-      own.id = warp_reduce(wins ? own.id : INT64_MAX,
-                           [](int64_t a, int64_t b) { return a < b ? a : b; });
-      wins = lane() == 0;
-    }
-    if (wins) winners[threadIdx.x / kWarp] = {largest, own.id};
-    __syncthreads();
-    Point<T> best = winners[0];
-    OPWHEEL_CUDA_UNROLL_4
-    for (unsigned warp = 1; warp < blockDim.x / kWarp; ++warp) best.take_if_further(winners[warp]);
-    return best;
-  }
-
- private:
-  int turn_ = 0;
-};
-
 constexpr int kDimsInRegisters = 3;
 constexpr int kThreadsWithRegisters = 512;
 template <class T>
@@ -72,7 +33,6 @@ template <class T>
 __global__ void __launch_bounds__(kThreadsWithRegisters)
     sample_in_registers(const Job* jobs, int64_t count, const T* points, int dims) {
   constexpr int P = kPointsInRegisters<T>, D = kDimsInRegisters;
-  Contest<T> contest;
   for (const int64_t item : each_block(count)) {
     const Job job = jobs[item];
     const T* const cloud = points + job.begin * dims;
@@ -103,7 +63,111 @@ __global__ void __launch_bounds__(kThreadsWithRegisters)
         if (sum < distances[p]) distances[p] = sum;
         if (distances[p] > largest) largest = distances[p], furthest = p;
       }
-      sample = static_cast<int>(contest.furthest({largest, furthest * threads + threadIdx.x}).id);
+      sample =
+          static_cast<int>(furthest_in_block<T>({largest, furthest * threads + threadIdx.x}).id);
+    }
+  }
+}
+
+// Gives a point's distance to the samples, now that there is one more.
+template <class T>
+__device__ T keep_nearer(T fresh, T* known, bool is_first) {
+  if (is_first || fresh < *known) return *known = fresh;
+  return *known;
+}
+
+// A sample changes only the boxes that are nearer to it than their furthest point is to the earlier
+// samples. Each place of this state belongs to one thread, and the first sample fills them all.
+template <class T>
+struct InTree {
+  Tree<T> tree;
+  const T* points;
+  T* distances;
+  // Of the boxes of levels 1 and 2. Two clouds may share a box, so each job adds its own number.
+  Point<T>*of_leaf, *of_branch;
+};
+
+template <class T>
+class TreeUpdate {
+ public:
+  __device__ TreeUpdate(const InTree<T>& state, const Job& job, int64_t number, int64_t sample,
+                        bool is_first)
+      : state_(state),
+        job_(job),
+        number_(number),
+        sample_(state.points + sample * state.tree.points.dims),
+        is_first_(is_first) {}
+
+  // Gives the furthest point of the thread's branches. Neighbouring ones change together, so they
+  // go to different warps.
+  __device__ Point<T> run() const {
+    const int64_t warps = blockDim.x / kWarp, last = (job_.end - 1) >> 2 * kLevelBits;
+    Point<T> furthest = Point<T>::none();
+    for (int64_t first = (job_.begin >> 2 * kLevelBits) + threadIdx.x / kWarp; first <= last;
+         first += blockDim.x) {
+      furthest.take_if_further(update_boxes<2>(first, warps));
+    }
+    return furthest;
+  }
+
+ private:
+  template <int kLevel>
+  __device__ bool is_in_cloud(int64_t node) const {
+    return node >= job_.begin >> kLevel * kLevelBits &&
+           node <= (job_.end - 1) >> kLevel * kLevelBits;
+  }
+
+  // Each lane has one of the nodes first, first + step, ..., and gets its furthest point.
+  template <int kLevel>
+  __device__ Point<T> update_boxes(int64_t first, int64_t step) const {
+    const int64_t node = first + lane() * step, box = state_.tree.levels.first_box(kLevel) + node;
+    Point<T>* const known = (kLevel == 1 ? state_.of_leaf : state_.of_branch) + number_;
+    Point<T> furthest = Point<T>::none();
+    bool changes = is_in_cloud<kLevel>(node);
+    if (changes && !is_first_) {
+      furthest = known[node];
+      changes = state_.tree.squared_distance_to_box(box, sample_) < furthest.distance;
+    }
+    for (unsigned left = ballot(changes); left; left &= left - 1) {
+      const int owner = __ffs(left) - 1;
+      const int64_t first_child = (first + owner * step) * kWarp;
+      Point<T> found;
+      if constexpr (kLevel == 1) {
+        found = furthest_in_warp(update_point(first_child + lane()));
+      } else {
+        found = furthest_in_warp(update_boxes<kLevel - 1>(first_child, 1));
+      }
+      if (lane() == owner) furthest = found;
+    }
+    if (changes) known[node] = furthest;
+    return furthest;
+  }
+
+  __device__ Point<T> update_point(int64_t place) const {
+    if (!is_in_cloud<0>(place)) return Point<T>::none();
+    const int64_t id = state_.tree.ids[place];
+    const T fresh = state_.tree.points.squared_distance(place, sample_);
+    return {keep_nearer(fresh, state_.distances + place, is_first_), id};
+  }
+
+  const InTree<T>& state_;
+  const Job& job_;
+  int64_t number_;
+  const T* sample_;
+  bool is_first_;
+};
+
+constexpr int kThreadsInTree = 512;
+
+template <class T>
+__global__ void __launch_bounds__(kThreadsInTree, 1)
+    sample_in_tree(const Job* jobs, int64_t count, InTree<T> state) {
+  for (const int64_t item : each_block(count)) {
+    const Job job = jobs[item];
+    for (int64_t step = 0, sample = job.start;;) {
+      if (threadIdx.x == 0) job.out[step] = sample;
+      if (++step == job.count) break;
+      sample = furthest_in_block(TreeUpdate<T>(state, job, item, sample, step == 1).run()).id;
     }
   }
 }
@@ -118,10 +182,8 @@ struct InMemory {
   __device__ Point<T> update(int64_t sample, bool is_first, Strided ids) const {
     Point<T> furthest = Point<T>::none();
     for (const int64_t id : ids) {
-      const T known = is_first ? kInfinity<T> : distances[id];
       const T fresh = columns.squared_distance(id, points + sample * columns.dims);
-      if (is_first || fresh < known) distances[id] = fresh;
-      const T distance = fresh < known ? fresh : known;
+      const T distance = keep_nearer(fresh, distances + id, is_first);
       if (distance > furthest.distance) furthest = {distance, id};
     }
     return furthest;
@@ -131,14 +193,13 @@ struct InMemory {
 template <class T>
 __global__ void __launch_bounds__(kLargestBlock)
     sample_in_memory(const Job* jobs, int64_t count, InMemory<T> memory) {
-  Contest<T> contest;
   for (const int64_t item : each_block(count)) {
     const Job job = jobs[item];
     const Strided ids{job.begin + threadIdx.x, blockDim.x, job.end};
     for (int64_t step = 0, sample = job.start;;) {
       if (threadIdx.x == 0) job.out[step] = sample;
       if (++step == job.count) break;
-      sample = contest.furthest(memory.update(sample, step == 1, ids)).id;
+      sample = furthest_in_block(memory.update(sample, step == 1, ids)).id;
     }
   }
 }
@@ -148,7 +209,6 @@ __global__ void __launch_bounds__(kLargestBlock)
 template <class T>
 __global__ void sample_once(const Job* jobs, int64_t count, int tiles, int64_t step,
                             InMemory<T> memory, const Point<T>* before, Point<T>* after) {
-  Contest<T> contest;
   for (const int64_t item : each_block(count * tiles)) {
     const Job job = jobs[item / tiles];
     const int64_t tile = item % tiles;
@@ -158,12 +218,12 @@ __global__ void sample_once(const Job* jobs, int64_t count, int tiles, int64_t s
       Point<T> own = Point<T>::none();
       for (int i = threadIdx.x; i < tiles; i += kBlock)
         own.take_if_further(before[item - tile + i]);
-      sample = contest.furthest(own).id;
+      sample = furthest_in_block(own).id;
     }
     if (tile == 0 && threadIdx.x == 0) job.out[step] = sample;
     if (step + 1 == job.count) continue;
     const Strided ids{job.begin + tile * kBlock + threadIdx.x, int64_t{tiles} * kBlock, job.end};
-    const Point<T> furthest = contest.furthest(memory.update(sample, step == 0, ids));
+    const Point<T> furthest = furthest_in_block(memory.update(sample, step == 0, ids));
     if (threadIdx.x == 0) after[item] = furthest;
   }
 }
@@ -185,6 +245,24 @@ struct Jobs {
   std::vector<Job> all;
   int64_t largest = 0, most_samples = 0;
 };
+
+// It takes enough samples to repay the sort, and the first few, which change nearly every box.
+bool tree_pays(int64_t size, int64_t dims, int64_t samples) {
+  return dims >= 1 && dims <= 4 && size > 4096 && samples >= std::max<int64_t>(256, size / 128);
+}
+
+template <class T>
+void prune(const Jobs& jobs, const Clouds& clouds) {
+  const BoxTree boxes(clouds, upload(clouds.ptr, clouds.count + 1).get());
+  const Tree<T> tree = boxes.view<T>();
+  const Scratch<T> distances(tree.levels.size(0));
+  const Scratch<Point<T>> of_leaf(tree.levels.size(1) + jobs.count()),
+      of_branch(tree.levels.size(2) + jobs.count());
+  const InTree<T> state{tree, static_cast<const T*>(clouds.points), distances.get(), of_leaf.get(),
+                        of_branch.get()};
+  launch_blocks(sample_in_tree<T>, jobs.count(), jobs.threads(2 * kWarp, kThreadsInTree),
+                jobs.on_device().get(), jobs.count(), state);
+}
 
 template <class T>
 void spread(const Jobs& jobs, const InMemory<T>& memory) {
@@ -208,7 +286,7 @@ void sample_all(const Clouds& clouds, const int64_t* out_ptr, const uint64_t* se
   constexpr int64_t kMostValuesForBlock = 1 << 16;
   // So many clouds fill the device with a block each.
   constexpr int64_t kEnoughClouds = 64;
-  Jobs small, medium, large;
+  Jobs resident, pruned, medium, large;
   for (int64_t cloud = 0; cloud < clouds.count; ++cloud) {
     const int64_t count = out_ptr[cloud + 1] - out_ptr[cloud];
     if (count == 0) continue;
@@ -216,15 +294,20 @@ void sample_all(const Clouds& clouds, const int64_t* out_ptr, const uint64_t* se
     const int64_t start = begin + (seed ? Random(*seed, cloud).below(size) : 0);
     const bool fits =
         clouds.dims <= kDimsInRegisters && size <= kThreadsWithRegisters * kPointsInRegisters<T>;
-    Jobs& jobs = fits ? small : size * clouds.dims <= kMostValuesForBlock ? medium : large;
+    Jobs& jobs = fits                                        ? resident
+                 : tree_pays(size, clouds.dims, count)       ? pruned
+                 : size * clouds.dims <= kMostValuesForBlock ? medium
+                                                             : large;
     jobs.add({begin, begin + size, start, count, out + out_ptr[cloud]});
   }
   if (large.count() >= kEnoughClouds) {
     for (const Job& job : std::exchange(large, {}).all) medium.add(job);
   }
 
-  launch_blocks(sample_in_registers<T>, small.count(), small.threads(4, kThreadsWithRegisters),
-                small.on_device().get(), small.count(), clouds.points, clouds.dims);
+  launch_blocks(sample_in_registers<T>, resident.count(),
+                resident.threads(4, kThreadsWithRegisters), resident.on_device().get(),
+                resident.count(), clouds.points, clouds.dims);
+  if (pruned.count() > 0) prune<T>(pruned, clouds);
   if (medium.count() + large.count() == 0) return;
   const PointColumns columns(clouds);
   const Scratch<T> distances(clouds.ptr[clouds.count]);
