@@ -13,7 +13,6 @@ namespace opwheel::kernels::cuda {
 namespace {
 
 using Claim = unsigned long long;
-constexpr Claim kTaken = ~Claim{0};
 
 struct Choice {
   double weight;
@@ -33,9 +32,10 @@ struct Matching {
   int64_t nodes, joining;  // how many join in a round
   int lanes;               // that share a row of usual length
   Claim* claims;           // the strongest on each node
-  int64_t* waiting;        // [2, nodes]: the turns that are left over, for even and odd rounds
-  int64_t* counts;         // [2]: of those
-  int64_t* partners;       // for each member of the round, or -1 if it is taken already
+  bool* is_taken;
+  int64_t* waiting;   // [2, nodes]: the turns that are left over, for even and odd rounds
+  int64_t* counts;    // [2]: of those
+  int64_t* partners;  // for each member of the round, or -1 if it is taken already
   int64_t* cluster;
 };
 
@@ -82,7 +82,7 @@ class Round {
       if (partner < 0) continue;
       const int64_t turn = turn_of(member), node = m_.order[turn];
       if (m_.claims[node] == claim_of(turn) && m_.claims[partner] == claim_of(turn)) {
-        m_.claims[node] = m_.claims[partner] = kTaken;
+        m_.is_taken[node] = m_.is_taken[partner] = true;
         m_.cluster[node] = m_.cluster[partner] = std::min(node, partner);
       } else {
         m_.waiting[next * m_.nodes + atomic_add(m_.counts + next, 1)] = turn;
@@ -108,7 +108,7 @@ class Round {
 
   __device__ Row row_of(int64_t turn) const {
     const int64_t node = m_.order[turn];
-    if (m_.claims[node] == kTaken) return {-1, 0, 0, 0};
+    if (m_.is_taken[node]) return {-1, 0, 0, 0};
     return {node, m_.rowptr[node], m_.rowptr[node + 1], claim_of(turn)};
   }
 
@@ -118,10 +118,8 @@ class Round {
       // Without weights, the first edge is the heaviest.
       const double weight = m_.weight ? m_.weight[edge] : static_cast<double>(row.last - edge);
       const int64_t other = m_.col[edge];
-      if (other == row.node || !(weight >= 0)) continue;
-      const Claim held = m_.claims[other];
-      if (held == kTaken) continue;
-      if (held < row.claim) atomicMax(m_.claims + other, row.claim);
+      if (other == row.node || !(weight >= 0) || m_.is_taken[other]) continue;
+      atomicMax(m_.claims + other, row.claim);
       best = Better{}(best, {weight, edge});
     }
     return best;
@@ -158,16 +156,18 @@ void graclus(const Graph& graph, uint64_t seed, int64_t* cluster) {
   const Scratch<int64_t> order = shuffled_order(nodes, Random(seed, 0));
   const Scratch<int64_t> waiting(2, nodes), counts(2), partners(nodes);
   const Scratch<Claim> claims(nodes);
+  const Scratch<bool> is_taken(nodes);
   fill_zero(counts.get(), 2 * sizeof(int64_t));
   fill_zero(claims.get(), nodes * sizeof(Claim));
+  fill_zero(is_taken.get(), nodes * sizeof(bool));
 
   // Those that join make about one claim for each node of the graph.
   const int64_t degree = graph.edges / nodes, joining = divide_up(nodes, degree + 1);
   int lanes = 1;
   while (lanes < kWarp && 2 * lanes <= degree) lanes *= 2;
-  const Matching matching{graph.rowptr,  graph.col,    graph.weight,   order.get(),
-                          nodes,         joining,      lanes,          claims.get(),
-                          waiting.get(), counts.get(), partners.get(), cluster};
+  const Matching matching{graph.rowptr, graph.col,      graph.weight, order.get(),    nodes,
+                          joining,      lanes,          claims.get(), is_taken.get(), waiting.get(),
+                          counts.get(), partners.get(), cluster};
 
   int64_t number = 0;
   const auto run = [&](int64_t rounds, int64_t members) {

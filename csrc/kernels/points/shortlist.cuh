@@ -111,13 +111,13 @@ class Shortlist {
     if (is_new && place < wanted_) items_[place] = rank;
     __syncwarp();
     count_ = count_ + offers < wanted_ ? count_ + offers : wanted_;
-    if (count_ == wanted_) worst_ = items_[wanted_ - 1];
+    if (count_ == wanted_) worst_ = {items_[wanted_ - 1].distance, items_[wanted_ - 1].id};
   }
 
   __device__ void finish(const Output& out, const Errand& errand) const {
     if (out.parts == 1) return write_pairs(out, errand.query);
     Rank<T>* const list = stored(out, errand);
-    for (int64_t i = lane(); i < wanted_; i += kWarp) {
+    for (int64_t i = (list == items_ ? count_ : 0) + lane(); i < wanted_; i += kWarp) {
       list[i] = i < count_ ? items_[i] : Rank<T>::after_all();
     }
   }
