@@ -14,7 +14,7 @@ from support.calls import first_dtype
 from support.processes import run_python
 
 # These read a size or an argument's numbers. The manual lists them.
-ALWAYS_WAIT = {"nms", "batched_nms", "nms_rotated", "spspmm_sum"}
+ALWAYS_WAIT = {"nms", "batched_nms", "nms_rotated", "spspmm_sum", "knn", "radius", "nearest", "fps"}
 
 
 def run(case, sample):
