@@ -5,7 +5,7 @@ from __future__ import annotations
 from ._catalog import Library, installed_libraries, matrix
 from ._errors import OpwheelError
 from ._flavors import cuda_flavors, cuda_flavors_for
-from ._installation import flavor_command, uninstall_command
+from ._installation import flavor_command, package_folder_of, uninstall_command
 from ._integrity import UnusableLibrary, check_companion, read_fitting_library
 from ._libtorch import TorchBuild, parse_minor
 
@@ -43,7 +43,8 @@ def library_of_flavor(flavor: str, torch: TorchBuild, preferred_binding: str) ->
         library = read_fitting_library(best.path, torch)
         check_companion(library)
     except UnusableLibrary as problem:
-        raise UnusableFlavor(f"{best.path} {problem}", flavor_command(flavor)) from None
+        remedy = flavor_command(flavor, rebuild=not package_folder_of(flavor))
+        raise UnusableFlavor(f"{best.path} {problem}", remedy) from None
     return library
 
 

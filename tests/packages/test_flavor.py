@@ -44,7 +44,7 @@ def test_a_host_loads_a_flavor_by_its_path(request, installed, tmp_path, hosts):
 
     shutil.copy(installed.lib / COMPANION, tmp_path)
     library, _, (version,) = host.values(*steps)
-    assert (library["flavor"], library["gradients"], version.item()) == ("cu118", True, 11080)
+    assert (library["flavor"], library["gradients"], int(version)) == ("cu118", True, 11080)
 
 
 def test_the_cmake_package_links_a_flavor(installed, cache, tmp_path):
