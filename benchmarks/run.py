@@ -6,6 +6,7 @@ import argparse
 import platform
 import re
 import statistics
+import sys
 import time
 import warnings
 from importlib import metadata
@@ -105,11 +106,17 @@ def main() -> None:
 
     print(describe_setup(), end="\n\n")
     print("| Workload | opwheel, ms | Peers, ms | Fastest peer / opwheel |\n|---|--:|---|--:|")
+    mismatches = []
     for family in arguments.family or USUAL_FAMILIES[arguments.device]:
         torch.manual_seed(0)
         for workload in workloads_of(family):
-            check_results(workload)
-            print(table_row(workload), flush=True)
+            try:
+                check_results(workload)
+            except AssertionError as error:
+                mismatches.append(str(error))
+            else:
+                print(table_row(workload), flush=True)
+    sys.exit("\n\n".join(mismatches) or 0)
 
 
 if __name__ == "__main__":

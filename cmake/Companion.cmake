@@ -6,6 +6,7 @@
 function(_nvcc_flags result)
   set(flags
     -std=c++17 -O3 -DNDEBUG -DOPWHEEL_BUILDING "-I${PROJECT_SOURCE_DIR}/csrc"
+    "-DOPWHEEL_VERSION=\"${OPWHEEL_VERSION}\""
     # Rounds as the CPU kernels do.
     -fmad=false
     # The arithmetic that is shared with them calls the standard library's constexpr functions.

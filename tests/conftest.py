@@ -33,6 +33,13 @@ def pytest_configure(config):
         devices.reroute(config.option.device)
 
 
+def pytest_collection_modifyitems(config, items):
+    if config.option.device == "emulated":
+        left_out = [item for item in items if item.get_closest_marker("beyond_emulation")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
+
+
 def pytest_terminal_summary(terminalreporter):
     terminalreporter.write_line(f"torch {torch.__version__}, {opwheel.library_path().name}")
 

@@ -65,7 +65,9 @@ def roi() -> Iterator[Workload]:
             for module in (ops, torchvision.ops)
         )
         title = f"{name}, {'x'.join(map(str, input.shape))}, {count:,} rois, 7x7"
-        return with_backward(title, ours, {"torchvision": theirs}, input)
+        # On a GPU the peer places its samples with fused products, and so a last place away.
+        tolerance = 1e-3 if input.is_cuda and "align" in name else 1e-5
+        return with_backward(title, ours, {"torchvision": theirs}, input, tolerance=tolerance)
 
     for count in 1000, 10:
         yield from rows("roi_align", features, count, sampling_ratio=2)

@@ -5,6 +5,8 @@
 
 namespace opwheel::binding {
 
+const char* version();
+
 // "cpu", "cu118", ...
 const char* flavor();
 

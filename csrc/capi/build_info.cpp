@@ -14,6 +14,8 @@ const char* opwheel_build_info(void) { return marked_info + sizeof MARKER - 1; }
 
 namespace opwheel::binding {
 
+const char* version() { return OPWHEEL_VERSION; }
+
 const char* flavor() { return OPWHEEL_FLAVOR; }
 
 std::vector<CudaExtra> cuda_extras() { return {OPWHEEL_CUDA_EXTRAS}; }

@@ -126,6 +126,9 @@ Tensor checked_grad(const Tensor& out_grad, const Shape& shape, DType dtype) {
 uint64_t checked_seed(const Tensor& seed) {
   check_dtype("seed", seed, DType::Int64);
   check_shape("seed", seed, {});
+  if (on_cuda() && cuda_call().records_graph) {
+    fail("a CUDA graph cannot record it, since each replay would use the same seed");
+  }
   return *data_of<int64_t>(on_host(seed));
 }
 
@@ -149,9 +152,16 @@ Indices::Indices(std::string_view name, const Tensor& tensor, int64_t row_length
 Indices::Indices(std::string_view name, const Tensor& vector)
     : Indices(name, vector, length_of(name, vector), 1) {}
 
+// Each deferred check also refuses negative values, so one of its own is needed only without any.
+const int64_t* Indices::data() const {
+  if (!has_deferred_) defer(kLargestSize - 1, false);
+  return data_of<int64_t>(tensor_);
+}
+
 const kernels::IndexSummary& Indices::summary() const {
   if (summary_) return *summary_;
-  summary_ = OPWHEEL_KERNEL(summarize)(data(), count() / row_length_, row_length_);
+  summary_ =
+      OPWHEEL_KERNEL(summarize)(data_of<int64_t>(tensor_), count() / row_length_, row_length_);
   if (summary_->lowest < 0) {
     const auto [value, position] = first_outside(INT64_MAX);
     fail(name_, " must not be negative, but holds ", value, " at position ", position);
@@ -182,7 +192,8 @@ std::pair<int64_t, std::string> Indices::first_outside(int64_t limit) const {
 
 bool Indices::defer(int64_t limit, bool sorted) const {
   if (summary_) return false;
-  OPWHEEL_CUDA_KERNEL(indices_fit)(data(), count(), row_length_, limit, sorted);
+  OPWHEEL_CUDA_KERNEL(indices_fit)(data_of<int64_t>(tensor_), count(), row_length_, limit, sorted);
+  has_deferred_ = true;
   is_promised_sorted_ |= sorted;
   return true;
 }

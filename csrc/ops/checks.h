@@ -49,7 +49,7 @@ class Indices {
   // For a tensor that must have one dimension.
   Indices(std::string_view name, const Tensor& vector);
 
-  const int64_t* data() const { return static_cast<const int64_t*>(tensor_.data()); }
+  const int64_t* data() const;
   int64_t count() const { return tensor_.numel(); }
   const Tensor& tensor() const { return tensor_; }
   // False may also mean that nobody has looked.
@@ -76,7 +76,7 @@ class Indices {
   Tensor tensor_;
   int64_t row_length_, own_dims_;
   mutable std::optional<kernels::IndexSummary> summary_;
-  mutable bool is_promised_sorted_ = false;
+  mutable bool has_deferred_ = false, is_promised_sorted_ = false;
 };
 
 }  // namespace opwheel::ops

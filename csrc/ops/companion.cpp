@@ -23,10 +23,15 @@ void fail_without_cuda_kernels(std::string_view name) {
 }
 
 const kernels::cuda::Companion& companion() {
-  using Getter = const kernels::cuda::Companion* (*)();
-  static const kernels::cuda::Companion* const loaded =
-      reinterpret_cast<Getter>(binding::find_beside(
-          text("opwheel_", binding::flavor(), "_kernels").c_str(), "opwheel_cuda_kernels"))();
+  static const kernels::cuda::Companion* const loaded = [] {
+    const std::string stem = text("opwheel_", binding::flavor(), "_kernels");
+    using Getter = const kernels::cuda::Companion* (*)();
+    const auto* found =
+        reinterpret_cast<Getter>(binding::find_beside(stem.c_str(), "opwheel_cuda_kernels"))();
+    if (std::string_view(found->version) == binding::version()) return found;
+    fail("lib", stem, " is from opwheel ", found->version, ", but the library beside it is from ",
+         binding::version());
+  }();
   return *loaded;
 }
 

@@ -45,12 +45,14 @@ DeviceScope::DeviceScope(Device device) : device_(device) {
   call_ = {device.index,
            binding::current_stream(device),
            binding::wants_determinism(),
+           false,
            user_defers_checks(),
            allocate_scratch,
            release_scratch,
            ""};
-  // Nothing may wait for a stream that is recording a graph.
-  call_.defers_checks |= OPWHEEL_CUDA_KERNEL(begin_call)();
+  call_.records_graph = OPWHEEL_CUDA_KERNEL(begin_call)();
+  // Nothing may wait for a stream that is recording.
+  call_.defers_checks |= call_.records_graph;
 }
 
 Device current_device() { return current_scope ? current_scope->device_ : Device{}; }

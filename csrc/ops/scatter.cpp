@@ -48,7 +48,7 @@ auto segment_coo(const Tensor& src, const Tensor& index, const OptionalTensor& i
 
 // The result stays in the wide dtype, so that the gradient of a product is rounded only once.
 Tensor product_of_others(const Tensor& src, const Tensor& index, int64_t dim,
-                         const OptionalTensor& tangent) {
+                         const OptionalTensor& tangent, OptionalSize dim_size) {
   check_floating("src", src);
   dim = checked_dim(dim, "src", src);
   const Shape members = src.shape();
@@ -57,8 +57,9 @@ Tensor product_of_others(const Tensor& src, const Tensor& index, int64_t dim,
     check_shape("tangent", *tangent, members);
   }
   const CompactIndex compact = compact_index(index, members, dim);
-  const int64_t count = compact.values.highest() + 1;
-  const auto groups = checked_groups(compact, members, dim, count, "the count of groups is");
+  const int64_t count = dim_size ? *dim_size : compact.values.highest() + 1;
+  check_size("dim_size", count);
+  const auto groups = checked_groups(compact, members, dim, count, "dim_size is");
 
   const DType dtype = wide(src.dtype());
   const Tensor out = allocate(members, dtype);
@@ -103,9 +104,9 @@ constexpr AutocastLike kLikeInitial{"initial"};
                  "SymInt? dim_size=None) -> " results},                                       \
                 op "(src, index, out, dim_size)")
 
-#define GRADIENT_OF_PRODUCT                                                                     \
-  "aten.mul.Tensor(_product_of_others(src, index, dim, None), _gather(grad, index, dim, None, " \
-  "False))"
+#define GRADIENT_OF_PRODUCT                                                        \
+  "aten.mul.Tensor(_product_of_others(src, index, dim, None, result0.size(dim)), " \
+  "_gather(grad, index, dim, None, False))"
 
 void add_scatter_ops(Table& table) {
   table.op<scatter<Reduce::Sum>>(
@@ -129,9 +130,10 @@ void add_scatter_ops(Table& table) {
                                  {kScatterWinner, kScatterUnbeaten}, kLikeInitial);
   // The Hessian of a product is symmetric, so the derivative along `grad` is also the gradient.
   table.op<product_of_others>(
-      "opwheel::_product_of_others(Tensor src, Tensor index, int dim, Tensor? tangent) -> Tensor",
-      {{"src", "unsupported if tangent else _product_of_others(src, index, dim, grad)"},
-       {"tangent", "_product_of_others(src, index, dim, grad)"}});
+      "opwheel::_product_of_others(Tensor src, Tensor index, int dim, Tensor? tangent, "
+      "SymInt? dim_size=None) -> Tensor",
+      {{"src", "unsupported if tangent else _product_of_others(src, index, dim, grad, dim_size)"},
+       {"tangent", "_product_of_others(src, index, dim, grad, dim_size)"}});
 
   table.op<segment_coo<Reduce::Sum>>(
       COO("segment_sum_coo") " -> Tensor",

@@ -51,16 +51,13 @@ OptionalTensor dense(const OptionalTensor& tensor, DType dtype) {
 Tensor on_host(const Tensor& tensor) {
   if (tensor.device().is_cpu()) return dense(tensor);
   Tensor copy = allocate(tensor.shape(), tensor.dtype(), Device{});
-  copy.copy_from(tensor);
-  return copy;
-}
-
-Tensor on_device(const std::vector<int64_t>& values) {
-  const Tensor staged = allocate({static_cast<int64_t>(values.size())}, DType::Int64, Device{});
-  std::copy(values.begin(), values.end(), data_of<int64_t>(staged));
-  if (!on_cuda()) return staged;
-  Tensor copy = allocate(staged.shape(), DType::Int64);
-  copy.copy_from(staged);
+  if (tensor.device() == current_device()) {
+    // torch's C shim would drop the text of a CUDA error.
+    const int64_t bytes = copy.numel() * size_of(copy.dtype());
+    OPWHEEL_CUDA_KERNEL(copy_to_host)(dense(tensor).data(), bytes, copy.data());
+  } else {
+    copy.copy_from(tensor);
+  }
   return copy;
 }
 

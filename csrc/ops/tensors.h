@@ -18,8 +18,6 @@ OptionalTensor dense(const OptionalTensor& tensor, DType dtype);
 // Contiguous and on the CPU, where an op may read it. From CUDA that waits for the stream, so it is
 // for errors and for a few numbers that decide a shape.
 Tensor on_host(const Tensor& tensor);
-// A copy on the current device.
-Tensor on_device(const std::vector<int64_t>& values);
 
 template <class T>
 T* data_of(const Tensor& tensor) {

@@ -28,6 +28,7 @@ def build_info_header(matrix: dict[str, Any], info: dict[str, Any]) -> str:
     extras = ", ".join(f'{{{major}, "{name}"}}' for name, major in flavors.items())
     return (
         f'#define OPWHEEL_BUILD_INFO R"info({json.dumps(info, separators=(",", ":"))})info"\n'
+        f'#define OPWHEEL_VERSION "{info["version"]}"\n'
         f'#define OPWHEEL_FLAVOR "{info["flavor"]}"\n'
         f"#define OPWHEEL_CUDA_EXTRAS {extras}\n"
     )

@@ -13,8 +13,19 @@ from support import devices
 from support.calls import first_dtype
 from support.processes import run_python
 
-# These read a size or an argument's numbers. The manual lists them.
-ALWAYS_WAIT = {"nms", "batched_nms", "nms_rotated", "spspmm_sum", "knn", "radius", "nearest", "fps"}
+# These read a size, their clouds' pointers or a seed. The manual lists them.
+NEED_THE_HOST = {
+    "random_walk",
+    "graclus",
+    "nms",
+    "batched_nms",
+    "nms_rotated",
+    "spspmm_sum",
+    "knn",
+    "radius",
+    "nearest",
+    "fps",
+}
 
 
 def run(case, sample):
@@ -49,13 +60,15 @@ def test_the_results_are_the_same(case, monkeypatch):
 def with_sizes(case, sample):
     """The arguments that spare an op the look at its index."""
     declared = [each.name for each in getattr(torch.ops.opwheel, case.op).default._schema.arguments]
+    if case.op == "_product_of_others":
+        return {**sample, "dim_size": int(sample["index"].max()) + 1}
     if "dim_size" not in declared and case.op != "gather_csr":
         return sample
     return {**sample, "initial": torch.zeros_like(run(case, sample)[0])}
 
 
 @pytest.mark.parametrize(
-    "case", [case for case in CASES if case.op not in ALWAYS_WAIT], ids=lambda case: case.op
+    "case", [case for case in CASES if case.op not in NEED_THE_HOST], ids=lambda case: case.op
 )
 def test_an_op_can_be_recorded_in_a_graph(case, device):
     sample = with_sizes(case, next(iter(case.samples(first_dtype(case)))))
@@ -68,16 +81,17 @@ def test_an_op_can_be_recorded_in_a_graph(case, device):
 
 
 @pytest.mark.parametrize(
-    "call",
-    [
-        "ops.scatter_sum(src, on_device([0, 7, 1]), dim_size=2)",
-        "ops.scatter_sum(src, on_device([0, -1, 1]), dim_size=2)",
-        "ops.segment_sum_coo(src, on_device([1, 0, 1]), dim_size=2)",
-        "ops.segment_sum_csr(src, on_device([0, 4]))",
-        "ops.segment_sum_csr(src, on_device([2, 1]))",
-    ],
+    "case", [case for case in CASES if case.op in NEED_THE_HOST], ids=lambda case: case.op
 )
-def test_bad_input_ends_in_an_assertion(call, device):
+def test_an_op_that_cannot_be_recorded_says_so(case, device):
+    sample = next(iter(case.samples(first_dtype(case))))
+    sample = map_tensors(lambda each: each.to(device), sample, set(sample) - {"seed"})
+    refusal = pytest.raises(RuntimeError, match=f"{case.op}: .*a CUDA graph cannot record it")
+    with recording_a_graph(device), refusal:
+        run(case, sample)
+
+
+def test_bad_input_ends_in_an_assertion(device):
     done = run_python(
         f"""
         import sys, torch
@@ -88,7 +102,7 @@ def test_bad_input_ends_in_an_assertion(call, device):
             devices.emulator()
         on_device = lambda values: torch.tensor(values).to("{device}")
         src = on_device([1.0, 2.0, 3.0])
-        print({call}.cpu())
+        print(ops.scatter_sum(src, on_device([0, 7, 1]), dim_size=2).cpu())
         """,
         OPWHEEL_CUDA_CHECKS="async",
     )

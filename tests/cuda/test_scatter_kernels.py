@@ -80,6 +80,16 @@ def test_gather_and_softmax_of_long_segments(width):
     assert_as_on_cpu(OPS._softmax_csr_backward, torch.randn_like(src), src, indptr, 1, atol=1e-6)
 
 
+def test_softmax_of_awkward_values():
+    indptr = pointers([1, 1, 2, 2, 300, 20_000])
+    src = torch.randn(int(indptr[-1]), 5) * 5
+    src[:, 0] = src[:, 0].sort().values
+    for column, value in enumerate(["nan", "inf", "-inf"], 1):
+        src[[0, 2, 3, 4, 100, 9000], column] = float(value)
+    assert_as_on_cpu(OPS.softmax_csr, src, indptr, 0, atol=1e-12)
+    assert_as_on_cpu(OPS._softmax_csr_backward, torch.randn_like(src), src, indptr, 0, atol=1e-6)
+
+
 @pytest.mark.parametrize("position", [0, 1, 255, 256, 1024, 6999])
 def test_a_bad_index_is_found_wherever_it_lies(position):
     for value, message in (9, "holds 9"), (-1, "must not be negative, but holds -1"):

@@ -6,6 +6,7 @@ cmake_path(SET root NORMALIZE "${PROJECT_SOURCE_DIR}/../..")
 include("${root}/cmake/Compiler.cmake")
 include("${root}/cmake/Libtorch.cmake")
 add_subdirectory("${root}" opwheel EXCLUDE_FROM_ALL)
+get_directory_property(version DIRECTORY "${root}" DEFINITION OPWHEEL_VERSION)
 find_libtorch(torch "--folder=${OPWHEEL_LIBTORCH}")
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
@@ -38,17 +39,18 @@ file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS "${root}/csrc/kernels/*.cu")
 set_source_files_properties(${kernel_sources} planted_faults.cu PROPERTIES LANGUAGE CXX)
 add_library(opwheel_emulated_kernels SHARED ${kernel_sources} "${root}/csrc/kernels/common/dtype.cpp")
 target_link_libraries(opwheel_emulated_kernels PRIVATE as_device_code)
+target_compile_definitions(opwheel_emulated_kernels PRIVATE OPWHEEL_VERSION="${version}")
 target_link_options(opwheel_emulated_kernels PRIVATE LINKER:-z,defs)
 add_executable(planted_faults planted_faults.cu)
 target_link_libraries(planted_faults PRIVATE as_device_code)
 
 # The shim knows no emulated flavor, so to it this is the cpu library.
-get_directory_property(version DIRECTORY "${root}" DEFINITION OPWHEEL_VERSION)
 get_directory_property(api DIRECTORY "${root}" DEFINITION api_version)
 file(CONFIGURE OUTPUT info/build_info.h @ONLY CONTENT [[
 #define OPWHEEL_BUILD_INFO \
   R"({"version":"@version@","api":@api@,"flavor":"cpu","binding":"stable","torch":"2.10",)" \
   R"("abi":"new","gradients":false})"
+#define OPWHEEL_VERSION "@version@"
 #define OPWHEEL_FLAVOR "emulated"
 #define OPWHEEL_CUDA_EXTRAS
 ]])

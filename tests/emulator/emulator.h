@@ -31,8 +31,10 @@ struct DeviceAccess {
 // runtime.cpp: streams, errors and launches.
 
 void* stream_of(int device);
-// Fails the call if the stream is recording a graph.
-bool wait_for_stream();
+// Gives the text of an error if the stream is recording a graph, or an assertion has failed.
+const char* wait_for_stream();
+// As on a GPU, later launches succeed and do nothing, and the host learns of it when it waits.
+void fail_assertion(const char* condition);
 void launch(unsigned blocks, unsigned threads, void* stream, void (*thread)(void*), void* context);
 
 // threads.cpp: the threads of a grid.

@@ -17,10 +17,13 @@ namespace {
 thread_local cudaError_t last_error = cudaSuccess;
 thread_local int current_device = -1;
 thread_local int64_t ops_begun = 0;
-std::atomic<int64_t> waits, launches;
-std::atomic<bool> capturing;
+std::atomic<bool> capturing, asserted;
 
 cudaError_t fail(cudaError_t error) { return last_error = error; }
+
+cudaError_t status_of_wait() {
+  return capturing ? cudaErrorStreamCaptureUnsupported : asserted ? cudaErrorAssert : cudaSuccess;
+}
 
 void require_current(void* stream) {
   if (stream != stream_of(current_device)) report("this is not the current device's stream");
@@ -45,9 +48,13 @@ void report(const char* format, ...) {
 
 void* stream_of(int device) { return reinterpret_cast<void*>(intptr_t{0x100} + device); }
 
-bool wait_for_stream() {
-  ++waits;
-  return !capturing;
+const char* wait_for_stream() {
+  return status_of_wait() == cudaSuccess ? nullptr : cudaGetErrorString(status_of_wait());
+}
+
+void fail_assertion(const char* condition) {
+  std::fprintf(stderr, "Assertion `%s` failed.\n", condition);
+  asserted = true;
 }
 
 void launch(unsigned blocks, unsigned threads, void* stream, void (*thread)(void*), void* context) {
@@ -56,7 +63,7 @@ void launch(unsigned blocks, unsigned threads, void* stream, void (*thread)(void
     fail(cudaErrorInvalidConfiguration);
     return;
   }
-  ++launches;
+  if (asserted) return;
   const DeviceAccess access;
   run_grid(blocks, threads, thread, context);
 }
@@ -66,8 +73,7 @@ void launch(unsigned blocks, unsigned threads, void* stream, void (*thread)(void
 using namespace emulator;
 
 // For tests, through ctypes.
-extern "C" int64_t emulator_waits() { return waits; }
-extern "C" int64_t emulator_launches() { return launches; }
+extern "C" void emulator_forget_assertion() { asserted = false; }
 extern "C" void emulator_set_capturing(int on) { capturing = on; }
 
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
@@ -75,7 +81,7 @@ cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); 
 const char* cudaGetErrorString(cudaError_t error) {
   if (error == cudaErrorInvalidConfiguration) return "invalid configuration argument";
   if (error == cudaErrorStreamCaptureUnsupported) return "not permitted when stream is capturing";
-  return "invalid argument";
+  return error == cudaErrorAssert ? "device-side assert triggered" : "invalid argument";
 }
 
 cudaError_t cudaSetDevice(int device) {
@@ -102,7 +108,7 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   require_current(stream);
-  return wait_for_stream() ? cudaSuccess : fail(cudaErrorStreamCaptureUnsupported);
+  return status_of_wait() == cudaSuccess ? cudaSuccess : fail(status_of_wait());
 }
 
 cudaError_t cudaMemsetAsync(void* block, int value, size_t bytes, cudaStream_t stream) {

@@ -79,7 +79,8 @@ at::Tensor as_cpu(const at::Tensor& tensor) {
 at::Tensor copy(const at::Tensor& from, const at::Tensor& to, bool) {
   if (to.numel() == 0) return to;
   if (from.is_cpu() || to.is_cpu()) {
-    TORCH_CHECK(wait_for_stream(), "not permitted when stream is capturing");
+    const char* const error = wait_for_stream();
+    TORCH_CHECK(!error, error);
   }
   const DeviceAccess access;
   as_cpu(to).copy_(as_cpu(from));

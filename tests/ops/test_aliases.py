@@ -29,8 +29,12 @@ def test_every_alias_is_covered():
 
 
 @pytest.mark.parametrize("name", VERSION_OPS)
-def test_cuda_version(name):
-    assert find_op(name)() == -1
+def test_cuda_version(name, pytestconfig):
+    version = find_op(name)()
+    if pytestconfig.option.device == "cuda":
+        assert version // 1000 == int(torch.version.cuda.split(".")[0])
+    else:
+        assert version == (0 if pytestconfig.option.device else -1)
 
 
 @pytest.mark.parametrize("name", CASE_OF)

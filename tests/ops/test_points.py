@@ -80,6 +80,17 @@ def test_grid_by_hand():
     assert ops.grid_cluster(pos + 2**40, tensor([5, 5])).tolist() == [0, 5, 3, 0, 1]
 
 
+@pytest.mark.parametrize("count", [3, 300])
+def test_points_without_coordinates_all_coincide(count, isa):
+    points = torch.zeros(count, 0)
+    others = [[i, j] for i in range(count) for j in range(count) if i != j]
+    flow = "target_to_source"
+    assert ops.knn_graph(points, count + 2, flow=flow).t().tolist() == others
+    assert ops.radius_graph(points, 1.0, None, False, count + 2, flow).t().tolist() == others
+    assert ops.fps(points, ratio=1.0, random_start=False).tolist() == [0] * count
+
+
+@pytest.mark.beyond_emulation
 @pytest.mark.parametrize("spread", [1, 0], ids=["uniform", "identical"])
 def test_a_million_points(spread):
     """A search of all pairs would take hours."""

@@ -16,6 +16,7 @@ struct Call {
   int device;
   void* stream;
   bool deterministic;
+  bool records_graph;
   bool defers_checks;  // see Note [Checks on CUDA]
   // Gives null if there is no room. `release` takes what `owner` received.
   void* (*allocate)(int64_t bytes, void** owner);
@@ -26,6 +27,8 @@ struct Call {
 using AnyFunction = void (*)();
 
 struct Companion {
+  // First in every release, since nothing else can be trusted until it matches.
+  const char* version;
   int cuda_version;
   // Gives null for an unknown name.
   AnyFunction (*find)(const char* name);
@@ -33,5 +36,8 @@ struct Companion {
 
 // Makes the call's device current, and tells whether its stream is recording a CUDA graph.
 bool begin_call();
+
+// Waits for the stream.
+void copy_to_host(const void* from, int64_t bytes, void* to);
 
 }  // namespace opwheel::kernels::cuda

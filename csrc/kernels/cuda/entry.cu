@@ -40,6 +40,6 @@ bool add_entry(const char* name, AnyFunction function) {
 
 extern "C" OPWHEEL_EXPORTED const opwheel::kernels::cuda::Companion* opwheel_cuda_kernels() {
   using namespace opwheel::kernels::cuda;
-  static const Companion companion{CUDART_VERSION, find_entry};
+  static const Companion companion{OPWHEEL_VERSION, CUDART_VERSION, find_entry};
   return &companion;
 }

@@ -14,6 +14,10 @@ namespace {
 }
 
 void copy(const void* from, int64_t bytes, void* to, cudaMemcpyKind kind) {
+  if (call().records_graph && kind != cudaMemcpyDeviceToDevice) {
+    throw std::runtime_error(
+        "with these arguments it needs the host, so a CUDA graph cannot record it");
+  }
   if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, stream()));
 }
 
@@ -48,5 +52,6 @@ void copy_to_host(const void* from, int64_t bytes, void* to) {
   copy(from, bytes, to, cudaMemcpyDeviceToHost);
   check(cudaStreamSynchronize(stream()));
 }
+OPWHEEL_CUDA_ENTRY(copy_to_host);
 
 }  // namespace opwheel::kernels::cuda

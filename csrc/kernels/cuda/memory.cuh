@@ -43,8 +43,6 @@ void fill_zero(void* block, int64_t bytes);
 void copy_on_device(const void* from, int64_t bytes, void* to);
 // `from` may be freed on return.
 void copy_to_device(const void* from, int64_t bytes, void* to);
-// Waits for the stream.
-void copy_to_host(const void* from, int64_t bytes, void* to);
 
 // Waits for the stream.
 template <class T>

@@ -42,7 +42,8 @@ class Shortlist {
     for (unsigned near = distances.at_most(bound_); near; near &= near - 1) {
       const int place = __builtin_ctz(near);
       const Rank<T> item = rank(distances[place], ids[place]);
-      if (!would_take(item) || item.id == ignored_) continue;
+      // Points without coordinates leave no room for the NaN that marks an empty place.
+      if (!would_take(item) || item.id == ignored_ || item.id == INT64_MAX) continue;
       keeps_order() ? insert(item) : append(item);
     }
   }

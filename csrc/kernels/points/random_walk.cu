@@ -56,7 +56,7 @@ bool random_walk(const Walks& walks, int64_t* nodes, int64_t* edges) {
   constexpr int64_t kMeanDegreeForWarps = 16;
   if (walks.count == 0) return true;
   const Check check;
-  if (walks.is_biased() && walks.edges / walks.nodes >= kMeanDegreeForWarps) {
+  if (walks.is_biased() && walks.edges >= kMeanDegreeForWarps * walks.nodes) {
     launch_warps(take_walks<WarpPerWalk>, walks.count, walks, nodes, edges, check.failed());
   } else {
     launch_threads(take_walks<ThreadPerWalk>, walks.count, walks, nodes, edges, check.failed());

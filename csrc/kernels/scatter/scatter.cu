@@ -26,12 +26,13 @@ class SortedGroups {
     GroupIndex flat = groups;
     flat.batches = is_flattened ? groups.batches : 1;
     flat.width = groups.index_width();
+    // By its factors, since nothing has bounded their product yet.
+    ptr_ = Scratch<int64_t>(flat.batches, flat.groups + 1, flat.width);
     const int64_t rows = member_elements(flat), count = group_elements(flat);
     const Scratch<int64_t> numbers(is_flattened ? rows : 0);
     if (is_flattened) launch_threads(number_groups, rows, flat, numbers.get());
     const int64_t* index = is_flattened ? numbers.get() : groups.index;
 
-    ptr_ = Scratch<int64_t>(count + 1);
     if (groups.sorted) {
       cuda::pointers_from_sorted(index, rows, count, ptr_.get());
     } else {

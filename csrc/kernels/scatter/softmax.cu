@@ -1,70 +1,103 @@
+// One pass folds each group into its largest value and its total, and a second divides by those.
 #include <limits>
 
-#include "kernels/cuda/memory.cuh"
-#include "kernels/cuda/teams.cuh"
+#include "kernels/common/fold_groups.cuh"
 #include "kernels/scatter/groups.cuh"
 #include "kernels/scatter/softmax.h"
 
 namespace opwheel::kernels::cuda {
 namespace {
 
-struct Larger {
-  template <class T>
-  __device__ T operator()(T a, T b) const {
-    return b > a ? b : a;
+// The sums of exp(src - largest), and of that times the gradient. In float, millions of terms of
+// one size would stop adding up.
+template <class T>
+struct Totals {
+  double plain, weighted;
+  T largest;
+};
+
+template <class T>
+struct Fold<Reduce::Sum, Totals<T>> {
+  __device__ static Totals<T> start() { return {0, 0, -std::numeric_limits<T>::infinity()}; }
+
+  __device__ Totals<T> operator()(Totals<T> a, Totals<T> b) const {
+    const bool b_leads = b.largest > a.largest;
+    const Totals<T> high = b_leads ? b : a, low = b_leads ? a : b;
+    const double scale = low.largest == high.largest ? 1 : exp(low.largest - high.largest);
+    return {high.plain + low.plain * scale, high.weighted + low.weighted * scale, high.largest};
   }
 };
 
-// Three passes over a group, of which the later two mostly find it in the cache.
+// What a member needs to know of its group.
 template <class T>
-__global__ void softmax_groups(Segments segments, Teams teams, const T* __restrict__ src,
-                               const T* __restrict__ grad, T* __restrict__ out) {
-  for (const int64_t warp : each_warp(teams.warps())) {
-    const Seat seat = teams.seat(warp);
-    Strided elements{0, teams.slices * segments.width, 0};
-    bool is_alone = false;
-    if (seat.active) {
-      const Place place = place_of(seat.group, segments.groups, 1);
-      const int64_t first = segments.ptr[place.row], last = segments.ptr[place.row + 1];
-      const int64_t start = place.batch * segments.members * segments.width + seat.column;
-      elements.first = start + (first + seat.slice) * segments.width;
-      elements.limit = start + last * segments.width;
-      is_alone = last - first == 1;
-    }
+struct Normaliser {
+  T largest, scale, mean_grad;
+};
 
-    T largest = -std::numeric_limits<T>::infinity();
-    for (const int64_t i : elements) largest = Larger{}(largest, src[i]);
-    largest = teams.across_slices(largest, Larger{});
+// A column is one of a batch's.
+template <class T>
+struct Powers {
+  using Value = Totals<T>;
+
+  __device__ Value term(int64_t member, int64_t column) const {
+    const Place place = place_of(column, extents.width, 1);
+    const int64_t at = (place.batch * extents.members + member) * extents.width + place.row;
+    return {1, grad ? grad[at] : 0, src[at]};
+  }
+
+  // An infinite member makes its whole group NaN.
+  __device__ void store(int64_t group, int64_t column, Value totals) const {
+    const T scale = 1 / static_cast<T>(totals.plain) + (totals.largest - totals.largest);
+    normalisers[group * extents.batches * extents.width + column] = {
+        totals.largest, scale, static_cast<T>(totals.weighted / totals.plain)};
+  }
+
+  Extents extents;
+  const T *src, *grad;
+  Normaliser<T>* normalisers;
+};
+
+__global__ void find_groups(Segments segments, int64_t* groups) {
+  for (const int64_t member : each_thread(segments.members)) {
+    groups[member] = group_of(segments.ptr, segments.groups, member);
+  }
+}
+
+template <class T>
+__global__ void normalise(Powers<T> powers, const int64_t* ptr, const int64_t* groups, T* out) {
+  const Extents& extents = powers.extents;
+  for (const int64_t i : each_thread(member_elements(extents))) {
+    const Place place = place_of(i, extents.members, extents.width);
+    const int64_t group = groups[place.row];
+    if (group < 0) {
+      out[i] = 0;
+      continue;
+    }
+    const Normaliser<T> of_group =
+        powers.normalisers[(group * extents.batches + place.batch) * extents.width + place.column];
     // As upstream, a member that is alone gets 1 even if it is not finite.
-    const auto power = [&](int64_t i) { return is_alone ? T{1} : exp(src[i] - largest); };
-
-    // In float, millions of terms of one size would stop adding up.
-    double total = 0, weighted = 0;
-    for (const int64_t i : elements) {
-      const T term = power(i);
-      total += term;
-      if (grad) weighted += term * grad[i];
-    }
-    const T scale = 1 / static_cast<T>(teams.across_slices(total, Plus{}));
-    const T mean_grad = grad ? static_cast<T>(teams.across_slices(weighted, Plus{})) * scale : 0;
-    for (const int64_t i : elements) {
-      const T share = power(i) * scale;
-      out[i] = grad ? share * (grad[i] - mean_grad) : share;
-    }
+    const bool is_alone = ptr[group + 1] - ptr[group] == 1;
+    const T share = is_alone ? 1 : exp(powers.src[i] - of_group.largest) * of_group.scale;
+    const T* const grad = powers.grad;
+    out[i] = grad ? share * (grad[i] - (is_alone ? grad[i] : of_group.mean_grad)) : share;
   }
 }
 
 }  // namespace
 
 void softmax(const Softmax& operands, const Segments& segments) {
-  // For the members of no run.
-  fill_zero(operands.out, member_elements(segments) * size_of(operands.dtype));
-  if (group_elements(segments) == 0) return;
-  const Teams teams(segments.batches * segments.groups, segments.width,
-                    segments.members / segments.groups);
+  if (member_elements(segments) == 0) return;
+  const Scratch<int64_t> groups(segments.members);
+  launch_threads(find_groups, segments.members, segments, groups.get());
   visit_wide_floating(operands.dtype, [&](auto element) {
-    launch_warps(softmax_groups<decltype(element)>, teams.warps(), segments, teams, operands.src,
-                 operands.out_grad, operands.out);
+    using T = decltype(element);
+    const Scratch<Normaliser<T>> normalisers(segments.groups, segments.batches, segments.width);
+    const Powers<T> powers{segments, static_cast<const T*>(operands.src),
+                           static_cast<const T*>(operands.out_grad), normalisers.get()};
+    fold_groups<Reduce::Sum>(powers, {segments.ptr, segments.groups, segments.members,
+                                      segments.batches * segments.width});
+    launch_threads(normalise<T>, member_elements(segments), powers, segments.ptr, groups.get(),
+                   operands.out);
   });
 }
 OPWHEEL_CUDA_TWIN(softmax);

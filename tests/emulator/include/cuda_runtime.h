@@ -22,6 +22,7 @@
 
 enum cudaError_t {
   cudaSuccess,
+  cudaErrorAssert,
   cudaErrorInvalidValue,
   cudaErrorInvalidConfiguration,
   cudaErrorNoKernelImageForDevice,
