@@ -27,6 +27,13 @@ build_wheel = rm -rf build/$(2)/dist && $(call within,$(1)) $(3) python -m pip w
 build_program = $(call within,$(1)) cmake -S $(2) -B build/$(1)/$(3) -G Ninja \
   -DPython_EXECUTABLE="$(ENVS)/$(1)/bin/python" -DOPWHEEL_WERROR=$(WERROR) && \
   $(call within,$(1)) cmake --build build/$(1)/$(3)
+# Build folder, and whether to look for races. Builds the emulator, and starts pytest on it.
+# A fault ends the process, so its report must not be captured.
+emulated = $(call within,dev) cmake -S tests/emulator -B build/$(1) -G Ninja -DOPWHEEL_FIND_RACES=$(2) \
+  -DPython_EXECUTABLE="$(DEV)/python" -DOPWHEEL_WERROR=$(WERROR) && \
+  $(call within,dev) cmake --build build/$(1) && \
+  sh tests/emulator/run.sh build/$(1) $(call pytest,dev) -n 2 --device emulated \
+  --capture sys
 from_matrix = $(shell $(PYTHON) -c 'import json; \
   flavors = json.load(open("tools/matrix.json"))["flavors"]; print($(1))')
 FLAVORS = $(filter-out cpu,$(call from_matrix,*flavors))
@@ -140,11 +147,10 @@ test-hosts: install-dev java dotnet env-newest env-upstream
 
 test-emulated: install-dev
 	$(call step,Testing the CUDA kernels on the emulator)
-	$(call within,dev) cmake -S tests/emulator -B build/emulator -G Ninja \
-	  -DPython_EXECUTABLE="$(DEV)/python" -DOPWHEEL_WERROR=$(WERROR)
-	$(call within,dev) cmake --build build/emulator
-	sh tests/emulator/run.sh build/emulator $(call pytest,dev) -n 2 \
-	  tests/contract tests/ops tests/cuda --device emulated
+	$(call emulated,emulator,OFF) tests/contract tests/ops tests/cuda tests/emulator
+	$(call step,Looking for data races in them)
+	$(call emulated,races,ON) tests/contract/test_contract.py::test_values tests/cuda/*_kernels.py \
+	  tests/emulator/test_planted_faults.py
 
 # The oldest GPU with the oldest compiler, which lack the most, and the newest with the newest.
 test-cuda: test-emulated java dotnet env-newest env-upstream

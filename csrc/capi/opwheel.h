@@ -48,7 +48,8 @@ OPWHEEL_API opwheel_status opwheel_load_status(void);
 
 /* A JSON object: "version", "api" (as opwheel_api_version), "flavor", "binding" ("stable" or
  * "pinned"), "torch" (the pinned minor, or the oldest that fits), "abi" ("new" or "old") and
- * "gradients" (whether the library records them without Python). Valid for ever. */
+ * "gradients" (whether the library records them without Python). A CUDA flavor also has "nvcc" and
+ * "architectures". Valid for ever. */
 OPWHEEL_API const char* opwheel_build_info(void);
 
 /* 1 if opwheel_call records gradients, else 0. It takes a pinned library, and that the stable one
@@ -105,7 +106,7 @@ OPWHEEL_API opwheel_status opwheel_tensor_rank(const opwheel_tensor* tensor, int
 OPWHEEL_API opwheel_status opwheel_tensor_shape(const opwheel_tensor* tensor, int64_t* shape,
                                                 int32_t capacity);
 
-/* Borrows a dense CPU `tensor`, and copies its elements to `data` in row-major order, whatever its
+/* Borrows a dense `tensor`, and copies its elements to `data` in row-major order, whatever its
  * strides. `bytes` must be their exact size. */
 OPWHEEL_API opwheel_status opwheel_tensor_read(const opwheel_tensor* tensor, void* data,
                                                int64_t bytes);

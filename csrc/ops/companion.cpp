@@ -11,15 +11,15 @@ bool has_cuda_kernels() { return std::string_view(binding::flavor()) != "cpu"; }
 
 void fail_without_cuda_kernels(std::string_view name) {
   const int major = binding::torch_cuda_major();
-  std::string commands;
+  std::string extras;
   for (const binding::CudaExtra& extra : binding::cuda_extras()) {
     if (major != 0 && extra.cuda_major != major) continue;
-    commands += text(commands.empty() ? "" : ", or ", "pip install \"opwheel[", extra.name,
-                     "]\" for CUDA ", extra.cuda_major);
+    extras += text(extras.empty() ? "" : ", or ", "opwheel[", extra.name, "] for CUDA ",
+                   extra.cuda_major);
   }
   fail(name, " is on cuda, but this library has CPU kernels only. ",
-       commands.empty() ? "No CUDA flavor of opwheel serves this torch"
-                        : text("The CUDA kernels come with ", commands));
+       extras.empty() ? "No CUDA flavor of opwheel serves this torch"
+                      : text("Install the extra ", extras));
 }
 
 const kernels::cuda::Companion& companion() {

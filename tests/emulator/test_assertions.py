@@ -7,6 +7,9 @@ from contract.all_cases import CASES
 from support import devices
 from support.calls import first_dtype
 
+# Keeps the assertions' text out of the log.
+pytestmark = pytest.mark.usefixtures("capfd")
+
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
 def test_bad_input_raises_or_asserts_and_is_never_used(case, monkeypatch):
