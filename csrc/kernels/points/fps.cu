@@ -191,7 +191,7 @@ struct InMemory {
 };
 
 template <class T>
-__global__ void __launch_bounds__(kLargestBlock)
+__global__ void __launch_bounds__(kLargestBlock, 1)
     sample_in_memory(const Job* jobs, int64_t count, InMemory<T> memory) {
   for (const int64_t item : each_block(count)) {
     const Job job = jobs[item];
