@@ -194,7 +194,7 @@ def test_path_for_a_flavor(install, monkeypatch, capsys, options, status, printe
     ],
 )
 def test_a_library_knows_the_extras_for_its_torch(torch, extras):
-    header = build_info_header(MATRIX, dict(flavor="cpu", torch=torch))
+    header = build_info_header(MATRIX, dict(version="1.0", flavor="cpu", torch=torch))
     assert f"#define OPWHEEL_CUDA_EXTRAS {extras}\n" in header
 
 
