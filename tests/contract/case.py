@@ -8,6 +8,9 @@ import torch
 FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
 INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool)
 
+# One unit in the last place for the 16-bit floats, which are computed in float32 and rounded once.
+RTOL = {torch.float64: 1e-12, torch.float32: 1e-5, torch.float16: 2**-10, torch.bfloat16: 2**-7}
+
 # Between them, these reach each width and count of vectors on each instruction set.
 WIDTHS = (1, 2, 3, 4, 7, 8, 13, 16, 19, 33, 64, 70, 131)
 

@@ -7,13 +7,11 @@ import torch
 from torch.autograd import forward_ad
 
 from contract.all_cases import CASES
-from contract.case import FLOATS, as_tuple, column_major, map_tensors
+from contract.case import FLOATS, RTOL, as_tuple, column_major, map_tensors
 from opwheel._fakes import supports_compilers
 from opwheel._loader import load_ops
 from support.calls import first_dtype
 
-# One unit in the last place for the 16-bit floats, which are computed in float32 and rounded once.
-RTOL = {torch.float64: 1e-12, torch.float32: 1e-5, torch.float16: 2**-10, torch.bfloat16: 2**-7}
 BY_NAME = {case.op: case for case in CASES}
 
 

@@ -2,11 +2,8 @@
 
 import torch
 
-from contract.case import as_tuple
+from contract.case import RTOL, as_tuple
 from support import devices
-
-# Sums are taken in another order. A 16-bit result may then be rounded the other way.
-RTOL = {torch.float64: 1e-12, torch.float32: 1e-5, torch.float16: 2**-10, torch.bfloat16: 2**-7}
 
 
 def assert_as_on_cpu(function, *arguments, atol=1e-5, exact=False, **keywords):

@@ -17,15 +17,10 @@ struct Seat {
 
 struct Teams {
   // A column is whatever one lane loads at once.
-  Teams(int64_t groups, int64_t columns, int64_t members_per_group) : groups(groups) {
+  Teams(int64_t groups, int64_t columns, int64_t members_per_group)
+      : groups(groups), columns(columns) {
     while (column_lanes < kWarp && column_lanes < columns) column_lanes *= 2;
     while (size() < kWarp && 2 * slices <= members_per_group) slices *= 2;
-    cover(columns);
-  }
-
-  // Changes the columns and keeps the slices, and so the order of a sum.
-  void cover(int64_t count) {
-    columns = count;
     tiles = divide_up(columns, column_lanes);
   }
 
@@ -45,7 +40,7 @@ struct Teams {
     return warp_reduce(value, combine, size(), column_lanes);
   }
 
-  int64_t groups, columns = 0, tiles = 0;
+  int64_t groups, columns, tiles;
   int column_lanes = 1, slices = 1;
 };
 
