@@ -62,7 +62,7 @@ foreach(isa ${instruction_sets})
 endforeach()
 
 if(APPLE)
-  set(link_options "LINKER:-exported_symbol,_opwheel_*")
+  include(cmake/Apple.cmake)
 elseif(UNIX)
   set(link_options
     # Bound lazily, a missing symbol would end the process at the first call.

@@ -18,7 +18,8 @@ unexport OPWHEEL_LIBTORCH OPWHEEL_LIBRARY OPWHEEL_PINS OPWHEEL_NO_BUILD OPWHEEL_
 ENVS := $(OPWHEEL_CACHE)/envs
 DEV := $(ENVS)/dev/bin
 step = @printf '\n==> %s\n' "$(1)"
-within = PATH="$(ENVS)/$(1)/bin:$$PATH"
+# With the base folder, ccache serves every checkout from the same entries.
+within = PATH="$(ENVS)/$(1)/bin:$$PATH" CCACHE_BASEDIR="$(CURDIR)"
 pytest = $(ENVS)/$(1)/bin/python -m pytest -q $(PYTEST_ARGS)
 host = $(CURDIR)/build/$(1)/host/run_model
 build_wheel = rm -rf build/$(2)/dist && $(call within,$(1)) $(3) python -m pip wheel . -v --no-deps \

@@ -11,7 +11,7 @@ function(settle_flavor)
   execute_process(
     COMMAND "${Python_EXECUTABLE}" -B "${PROJECT_SOURCE_DIR}/tools/flavor.py"
             "--flavor=${OPWHEEL_FLAVOR}" "--cuda-home=${OPWHEEL_CUDA_HOME}"
-            "--architectures=${OPWHEEL_CUDA_ARCHITECTURES}"
+            "--architectures=${OPWHEEL_CUDA_ARCHITECTURES}" "--platform=${OPWHEEL_PLATFORM}"
     OUTPUT_VARIABLE found
     COMMAND_ERROR_IS_FATAL ANY)
   string(JSON count LENGTH "${found}")

@@ -2,6 +2,8 @@
 # used: for a CUDA build it demands a CUDA toolkit and links the CUDA libraries.
 
 set(OPWHEEL_LIBTORCH "" CACHE PATH "A libtorch folder. The environment variable works too.")
+set(OPWHEEL_PLATFORM "" CACHE STRING
+    "For a cross build, the platform whose pins to fetch, as matrix.json spells it.")
 find_package(Python 3.9 REQUIRED COMPONENTS Interpreter)
 
 # `option` is one of tools/libtorch.py's. Sets LIBTORCH_{VERSION,MAJOR,MINOR,ABI,FETCHED,LIBRARY_DIR}
@@ -11,7 +13,7 @@ find_package(Python 3.9 REQUIRED COMPONENTS Interpreter)
 function(find_libtorch name option)
   execute_process(
     COMMAND "${Python_EXECUTABLE}" -B "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../tools/libtorch.py"
-            "${option}"
+            "--platform=${OPWHEEL_PLATFORM}" "${option}"
     OUTPUT_VARIABLE found
     COMMAND_ERROR_IS_FATAL ANY)
   foreach(key version major minor abi fetched include_dir library_dir)

@@ -15,7 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "python"))
 
 from opwheel._errors import OpwheelError  # noqa: E402
-from opwheel._flavors import cuda_flavors  # noqa: E402
+from opwheel._fetch import this_platform  # noqa: E402
+from opwheel._flavors import cuda_flavors, pins_of  # noqa: E402
 from opwheel._jit.cuda import Toolkit, find_toolkit  # noqa: E402
 from opwheel._libtorch import parse_minor  # noqa: E402
 
@@ -62,15 +63,11 @@ def settle_architectures(row: dict[str, Any], asked: str) -> list[int]:
     return sorted({int(re.sub(r"\D", "", word)) for word in words})
 
 
-def all_pins(matrix: dict[str, Any], flavor: str) -> list[str]:
-    minors = matrix["flavors"][flavor]["pins"]
-    twice = [each for each in minors if len(matrix["pins"][each]["linux_x86_64_abis"]) > 1]
-    return minors + [f"{minor}-new" for minor in twice if sys.platform == "linux"]
-
-
-def describe(matrix: dict[str, Any], flavor: str, home: str, architectures: str) -> dict[str, Any]:
+def describe(
+    matrix: dict[str, Any], flavor: str, home: str, architectures: str, target: str
+) -> dict[str, Any]:
     if flavor == "cpu":
-        return {"name": flavor, "pins": ",".join(all_pins(matrix, flavor))}
+        return {"name": flavor, "pins": ",".join(pins_of(matrix, flavor, target))}
     if flavor not in (*matrix["flavors"], "auto"):
         known = ", ".join(matrix["flavors"])
         raise OpwheelError(f"OPWHEEL_FLAVOR is {flavor!r}, but takes {known} or auto")
@@ -85,7 +82,7 @@ def describe(matrix: dict[str, Any], flavor: str, home: str, architectures: str)
     host_compiler = os.environ.get("CUDAHOSTCXX") or (str(beside) if beside.is_file() else "")
     return {
         "name": flavor,
-        "pins": ",".join(all_pins(matrix, flavor)),
+        "pins": ",".join(pins_of(matrix, flavor, target)),
         "stable": row["stable"],
         "home": toolkit.home.as_posix(),
         "nvcc": toolkit.nvcc.as_posix(),
@@ -101,9 +98,11 @@ def main() -> int:
     parser.add_argument("--flavor", default="", help="one of the matrix, or auto: the toolkit's")
     parser.add_argument("--cuda-home", default="", help="by default CUDA_HOME, or nvcc's")
     parser.add_argument("--architectures", default="", help="all, native, or as in 80,90")
+    parser.add_argument("--platform", default="", help="as in macos-arm64; by default this one")
     given = parser.parse_args()
+    flavor, target = given.flavor or "cpu", given.platform or this_platform()
     try:
-        found = describe(matrix, given.flavor or "cpu", given.cuda_home, given.architectures)
+        found = describe(matrix, flavor, given.cuda_home, given.architectures, target)
     except OpwheelError as error:
         print(f"opwheel: {error}", file=sys.stderr)
         return 1

@@ -53,9 +53,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", help="a libtorch folder, or that of a torch package")
     parser.add_argument("--pin", help="fetch this pin, as in 2.7 or 2.5-new, and take it")
+    parser.add_argument("--platform", help="the pin's, as in macos-arm64; by default this one")
     arguments = parser.parse_args()
     try:
-        named = fetch_pin(matrix, arguments.pin) if arguments.pin else arguments.folder
+        pin = arguments.pin
+        named = fetch_pin(matrix, pin, arguments.platform) if pin else arguments.folder
         chosen = named or os.environ.get("OPWHEEL_LIBTORCH") or installed_torch()
         libtorch = inspect_libtorch(Path(chosen or fetch_pin(matrix, matrix["stable_since"])))
         require_supported(libtorch.build, matrix)

@@ -6,7 +6,18 @@ name=$1
 folder=$2
 tools=$(dirname "$0")
 
-recipe=$(cat "$0" "$tools"/requirements-*.txt | cksum)
+# A requirements file, and those that it includes.
+expand() {
+  cat "$tools/$1"
+  for included in $(sed -n 's/^-r //p' "$tools/$1"); do expand "$included"; done
+}
+
+# Only its own lines below, so that a change to one environment leaves the others alone.
+lines=$(sed -n "/^  $name)/,/;;/p" "$0")
+recipe=$({
+  echo "$lines"
+  for file in $(echo "$lines" | grep -o 'requirements-[a-z]*\.txt'); do expand "$file"; done
+} | cksum)
 if [ "$(cat "$folder/.recipe" 2>/dev/null)" = "$recipe" ]; then
   # A venv breaks when the Python that made it goes.
   if [ ! -f "$folder/pyvenv.cfg" ] || "$folder/bin/python" -c ''; then exit 0; fi
@@ -53,6 +64,18 @@ case $name in
       pytorch_cluster pytorch_spline_conv pyg-lib
     install 'torch_geometric==2.8.*' scipy -r "$tools/requirements-test.txt" \
       -r "$tools/requirements-onnx.txt"
+    ;;
+  wheels)
+    conda python=3.11 pip actionlint shellcheck
+    install -r "$tools/requirements-wheels.txt"
+    ;;
+  cross)
+    venv
+    install -r "$tools/requirements-cross.txt"
+    ;;
+  old-python)
+    # For the torches that have no wheel for a later one.
+    conda python=3.10
     ;;
   dotnet)
     conda dotnet-sdk=8

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,9 +54,9 @@ def _unpack_conda_package(package: str, staging: Path) -> None:
         raise OpwheelError(f"micromamba could not fetch {package} (see above)")
 
 
-def _fetch(release: str, unpack: Callable[[Path], None]) -> Path:
+def _fetch(release: str, target: str, unpack: Callable[[Path], None]) -> Path:
     """`unpack` makes the subfolder `torch`."""
-    entry = cache_folder() / "libtorch" / f"{release}-{this_platform()}"
+    entry = cache_folder() / "libtorch" / f"{release}-{target}"
 
     def make(staging: Path) -> Path:
         say(f"fetching torch {release}, for its headers, into {entry}")
@@ -68,32 +69,36 @@ def _fetch(release: str, unpack: Callable[[Path], None]) -> Path:
     return make_once(work, task, lambda: entry if entry.is_dir() else None, make, Path.is_dir)
 
 
-def fetch_pin(matrix: dict[str, Any], name: str) -> Path:
-    """`name` is a minor of the matrix, or one with "-new" for its second ABI."""
+def fetch_pin(matrix: dict[str, Any], name: str, target: str | None = None) -> Path:
+    """`name` is a minor of the matrix, or one with "-new" for its second ABI.
+
+    `target` is a platform of the matrix, and by default this one.
+    """
+    target = target or this_platform()
     minor = name.removesuffix("-new")
     if minor not in matrix["pins"]:
         raise OpwheelError(f"{name!r} is not a pin. The pins are {', '.join(matrix['pins'])}.")
     pin = matrix["pins"][minor]
-    release, wheel = pin["release"], pin["wheels"].get(this_platform())
+    release, wheel = pin["release"], pin["wheels"].get(target)
     if not wheel:
-        raise OpwheelError(f"torch {release} has no wheel for {this_platform()}. {_OTHERWISE}")
+        raise OpwheelError(f"torch {release} has no wheel for {target}. {_OTHERWISE}")
 
     # torch's wheels have one ABI for each minor, and only Linux has an old one.
-    if name != minor and sys.platform == "linux":
+    if name != minor and target == "linux-x86_64":
         if "new_abi_conda_package" not in pin:
             raise OpwheelError(f"{name!r} is not a pin: torch {minor} comes in one C++ ABI only")
         package = pin["new_abi_conda_package"]
-        return _fetch(f"{release}-new", lambda staging: _unpack_conda_package(package, staging))
+        return _fetch(f"{release}-new", target, partial(_unpack_conda_package, package))
 
     hashes = " ".join(f"--hash=sha256:{digest}" for digest in wheel["sha256"])
     # "===" keeps out local versions, such as +cpu, which have other hashes.
     requirement = f"torch==={release} {hashes}"
     options = ["--require-hashes", "--python-version", matrix["wheel_python"]]
     options += ["--platform", wheel["tag"]]
-    return _fetch(release, lambda staging: _unpack_wheel(requirement, options, staging))
+    return _fetch(release, target, partial(_unpack_wheel, requirement, options))
 
 
 def fetch_later_minor(minor: tuple[int, int]) -> Path:
     """A torch that is newer than every pin, and so has no hash on record."""
     release = "{}.{}".format(*minor)
-    return _fetch(release, lambda staging: _unpack_wheel(f"torch=={release}.*", [], staging))
+    return _fetch(release, this_platform(), partial(_unpack_wheel, f"torch=={release}.*", []))

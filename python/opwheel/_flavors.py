@@ -22,6 +22,14 @@ def cuda_flavors_for(matrix: dict[str, Any], minor: tuple[int, int]) -> dict[str
     }
 
 
+def pins_of(matrix: dict[str, Any], flavor: str, platform: str) -> list[str]:
+    """The flavor's, as far as torch has them there. A second C++ ABI is named as in 2.5-new."""
+    pins = {minor: matrix["pins"][minor] for minor in matrix["flavors"][flavor]["pins"]}
+    minors = [minor for minor, pin in pins.items() if platform in pin["wheels"]]
+    twice = [minor for minor in minors if len(pins[minor]["linux_x86_64_abis"]) > 1]
+    return minors + [f"{minor}-new" for minor in twice if platform == "linux-x86_64"]
+
+
 def build_info_header(matrix: dict[str, Any], info: dict[str, Any]) -> str:
     """The header that csrc/capi/build_info.cpp includes."""
     flavors = cuda_flavors_for(matrix, parse_minor(info["torch"]))
