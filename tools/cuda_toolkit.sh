@@ -1,19 +1,16 @@
 #!/bin/sh
-# Usage: cuda_toolkit.sh 11.8|12.8|13.0|11.3-runtime
+# Usage: cuda_toolkit.sh VERSION|11.3-runtime
 # Prints the folder of that CUDA toolkit, which it first fetches into the cache if it is not there.
-# For Linux on x86-64. 11.8 comes from Debian 12, and the others from conda-forge.
+# For Linux on x86-64. 11.8 comes from Debian 12, and any later version, as in 12.8, from conda-forge.
 set -eu
-name=${1:?name a toolkit: 11.8, 12.8, 13.0 or 11.3-runtime}
+name=${1:?name a toolkit, as in 12.8}
 cache=${OPWHEEL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/opwheel}/cuda
 MICROMAMBA=${MICROMAMBA:-micromamba}
 
-case $name in
-  11.8 | 12.8 | 13.0 | 11.3-runtime) ;;
-  *)
-    echo "There is no CUDA toolkit named $name." >&2
-    exit 2
-    ;;
-esac
+if ! echo "$name" | grep -Eqx '11\.8|11\.3-runtime|(1[2-9]|[2-9][0-9])\.[0-9]+'; then
+  echo "There is no CUDA toolkit named $name. Name 11.8, or 12.0 or later, as in 12.8." >&2
+  exit 2
+fi
 mkdir -p "$cache"
 cache=$(cd "$cache" && pwd)
 folder=$cache/$name
