@@ -1,0 +1,1 @@
+"""Holds built wheels and libraries to what opwheel promises of them, without loading any."""

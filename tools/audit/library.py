@@ -1,0 +1,90 @@
+"""The rules for one library."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from . import allowed, symbols
+from .binary import Binary
+from .faults import Fault, for_each
+from .formats import Unreadable, describe
+from .identity import identity_faults, role_of
+from .tags import Tag
+
+
+def library_faults(name: str, content: bytes, tags: Sequence[Tag] = ()) -> Iterator[Fault]:
+    """`tags` are those of its wheel."""
+    try:
+        binary = describe(content)
+    except Unreadable as error:
+        yield Fault("unreadable", error)
+        return
+    role = role_of(name)
+    yield from identity_faults(name, content, binary.system)
+    yield from _dependencies(binary, role)
+    yield from _imports(binary, role)
+    yield from _exports(binary, role)
+    yield from _linking(binary)
+    if role != "kernels":
+        # PE cuts a section's name to eight letters.
+        yield from for_each("device code", (x for x in binary.sections if ".nv_fatb" in x))
+    for tag in tags:
+        yield from _promises(binary, tag)
+
+
+def _dependencies(binary: Binary, role: str) -> Iterator[Fault]:
+    pattern = allowed.RUNTIME[binary.system]
+    if role != "kernels":
+        pattern += "|" + allowed.TORCH[binary.system]
+    others = (name for name in binary.dependencies if not re.fullmatch(pattern, name))
+    return for_each("forbidden dependency", others)
+
+
+def _imports(binary: Binary, role: str) -> Iterator[Fault]:
+    names = [symbol.name for symbol in binary.imports]
+    for owner, pattern in symbols.FOREIGN.items():
+        yield from for_each(f"{owner} symbol", filter(pattern.fullmatch, names))
+    if role == "kernels":
+        yield from for_each("torch symbol", filter(_is_of_torch, names))
+    if role == "stable":
+        torch = allowed.TORCH[binary.system]
+        from_torch = [x.name for x in binary.imports if re.fullmatch(torch, x.provider)]
+        from_torch += filter(_is_of_torch, names)
+        unstable = (name for name in from_torch if not symbols.TORCH_SHIM.fullmatch(name))
+        yield from for_each("unstable symbol", unstable)
+
+
+def _is_of_torch(name: str) -> bool:
+    return bool(symbols.TORCH_SHIM.fullmatch(name) or symbols.TORCH_CXX.fullmatch(name))
+
+
+def _exports(binary: Binary, role: str) -> Iterator[Fault]:
+    expected = symbols.COMPANION_API if role == "kernels" else symbols.C_API
+    yield from for_each("extra export", set(binary.exports) - expected)
+    yield from for_each("missing export", expected - set(binary.exports))
+
+
+def _linking(binary: Binary) -> Iterator[Fault]:
+    # Not even a relative one: the host has loaded its own libtorch before it loads us.
+    yield from for_each("search path", binary.search_paths)
+    yield from for_each("debug path", binary.debug_paths)
+    yield from for_each("loose binding", binary.loose_bindings)
+    if "/" in binary.own_name.removeprefix("@rpath/"):
+        yield Fault("path in own name", binary.own_name)
+    if binary.executable_stack:
+        yield Fault("executable stack", binary.executable_stack)
+
+
+def _promises(binary: Binary, tag: Tag) -> Iterator[Fault]:
+    if binary.platform != tag.platform:
+        yield Fault(f"wrong platform for {tag.name}", binary.platform)
+        return
+    too_new = (version for version in binary.versions if not tag.allows(version))
+    yield from for_each(f"too new for {tag.name}", too_new)
+    if binary.system == "linux" and tag.newest:
+        # libtorch exports bits of a newer libstdc++ by accident, and the linker takes those if
+        # libtorch comes first on its command line. They bear no version, so auditwheel passes
+        # them, but with another build of torch an old system may have none.
+        unversioned = (x.name for x in binary.imports if not x.provider and not x.weak)
+        yield from for_each("unversioned symbol", (x for x in unversioned if not _is_of_torch(x)))
