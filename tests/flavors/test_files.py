@@ -1,19 +1,17 @@
 """What lies in each wheel."""
 
-import json
 import re
 import zipfile
-from email.parser import Parser
 
 import pytest
 
 import opwheel
-from opwheel._integrity import build_info
-from support.manual import ROOT
+from audit.completeness import MATRIX, listed_roles
+from audit.files import audit_file
+from audit.identity import info_of, role_of
 from support.processes import output_of, run
 
-FLAVORS, PINS = map(json.loads((ROOT / "tools/matrix.json").read_text()).get, ("flavors", "pins"))
-SYSTEM = r"libstdc\+\+|libgcc_s|libm|libc|libdl|librt|libpthread|ld-linux.*"
+FLAVORS = MATRIX["flavors"]
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +36,7 @@ def libraries(companion):
 
 @pytest.fixture
 def info(companion):
-    return json.loads(re.search(rb"opwheel-companion-info:(.*?)\0", companion.read_bytes())[1])
+    return info_of(companion.name, companion.read_bytes())
 
 
 @pytest.fixture
@@ -47,63 +45,18 @@ def toolkit(cache, flavor):
     return cache / "cuda" / FLAVORS[flavor]["toolkit"].replace("11.3", "11.8")
 
 
-def symbols(file, option):
-    lines = output_of(run("nm", "--dynamic", option, file)).splitlines()
-    return {line.split()[-1] for line in lines}
+def test_the_wheel_passes_the_audit(request, wheels, flavor):
+    assert audit_file(wheels[flavor], request.config.getoption("--complete")) == []
 
 
-def assert_needs_only(file, allowed):
-    dynamic = output_of(run("readelf", "--dynamic", file))
-    needed = re.findall(r"NEEDED.*\[(.*?)\.so", dynamic)
-    assert needed and [name for name in needed if not re.fullmatch(allowed, name)] == []
-    assert "NOW" in dynamic
-    assert not re.search("RPATH|RUNPATH", dynamic)
-    foreign = [x for x in symbols(file, "--undefined-only") if re.match(r"_*(cu[A-Zd]|Py)", x)]
-    assert foreign == []
+def test_the_pins_and_architectures_are_within_its_row(libraries, info, flavor):
+    assert {role_of(each.name) for each in libraries} <= listed_roles(flavor, "linux-x86_64")
+    assert set(info["architectures"]) <= set(FLAVORS[flavor]["architectures"])
 
 
-def test_the_wheel_has_its_own_libraries_and_requires_nothing(wheels, unpacked, flavor):
-    assert re.search(r"-py3-none-\w*linux\w+\.whl$", wheels[flavor].name)
-    (record,) = unpacked.glob("*.dist-info")
-    metadata = Parser().parsestr((record / "METADATA").read_text())
-    assert metadata["Name"] == FLAVORS[flavor]["distribution"]
-    assert (metadata["Version"], metadata["Requires-Dist"]) == (opwheel.__version__, None)
-    for file in unpacked.rglob("*"):
-        if file.is_file() and record not in file.parents:
-            assert str(file.relative_to(unpacked)).startswith(f"opwheel/lib/libopwheel_{flavor}_")
-
-
-def test_the_pins_and_architectures_are_those_of_its_row(request, libraries, info, flavor):
-    row = FLAVORS[flavor]
-    expected = {"stable"} if row["stable"] else set()
-    for pin in row["pins"]:
-        stem = "torch" + pin.replace(".", "_")
-        expected |= {stem + "_oldabi" * (abi == "old") for abi in PINS[pin]["linux_x86_64_abis"]}
-    found = {each.stem.removeprefix(f"libopwheel_{flavor}_") for each in libraries}
-    if request.config.getoption("--complete"):
-        assert (found, info["architectures"]) == (expected, row["architectures"])
-    assert found <= expected
-    assert set(info["architectures"]) <= set(row["architectures"])
-
-
-def test_the_companion_exports_one_symbol_and_needs_no_cuda_or_torch(companion):
-    assert symbols(companion, "--defined-only") == {"opwheel_cuda_kernels"}
-    assert_needs_only(companion, SYSTEM)
-
-
-def test_a_library_exports_the_c_api_and_has_no_cuda(libraries):
-    declared = re.findall(r"(opwheel_\w+)\(", (ROOT / "csrc/capi/opwheel.h").read_text())
-    for library in libraries:
-        assert symbols(library, "--defined-only") == set(declared)
-        assert_needs_only(library, f"libtorch_cpu|libc10|{SYSTEM}")
-        assert b".nv_fatbin" not in library.read_bytes()
-
-
-def test_the_metadata_names_the_real_compiler(libraries, info, toolkit, flavor):
+def test_the_metadata_names_the_real_compiler(info, toolkit, flavor):
     assert (info["version"], info["flavor"]) == (opwheel.__version__, flavor)
     assert f", V{info['nvcc']}\n" in output_of(run(toolkit / "bin/nvcc", "--version"))
-    for library in libraries:
-        assert info.items() <= build_info(library.read_bytes()).items()
 
 
 def test_the_device_code_is_what_the_metadata_says(companion, info, toolkit):

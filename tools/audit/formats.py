@@ -45,7 +45,7 @@ def _text(name: str | bytes) -> str:
 
 def _require_whole(size: int, ends: list[int]) -> None:
     # LIEF describes what there is of such a file, and that may break no rule.
-    if max(ends, default=size + 1) > size:
+    if not ends or max(ends) > size:
         raise Unreadable(f"it is cut short, after {size} bytes")
 
 
@@ -57,7 +57,8 @@ def _machine(code: object) -> str:
 def _describe_elf(file: ELF.Binary, size: int) -> Binary:
     header = file.header
     table_end = header.section_header_offset + header.section_header_size * header.numberof_sections
-    _require_whole(size, [table_end, *(x.file_offset + x.physical_size for x in file.segments)])
+    _require_whole(size, [table_end])
+    _require_whole(size, [x.file_offset + x.physical_size for x in file.segments])
     providers = {
         _text(version.name): need.name
         for need in file.symbols_version_requirement
