@@ -27,9 +27,9 @@ add_compile_definitions(OPWHEEL_BUILDING)
 add_compile_options(
   # A fused multiply-add rounds differently, which would tie the decisions of nms and knn to the
   # instruction set, and move them away from upstream's. Only the matrix product has it.
-  -ffp-contract=off
+  ${gcc_style}-ffp-contract=off
   # Integer sums and products wrap, as torch's do.
-  -fwrapv
+  ${gcc_style}-fwrapv
   # Vectors wider than a register are passed only between functions of one file.
   -Wno-psabi)
 
@@ -49,20 +49,28 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
 endif()
 
 set_source_files_properties(csrc/kernels/common/matrices_simd.cpp
-                            PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+                            PROPERTIES COMPILE_OPTIONS ${gcc_style}-ffp-contract=fast)
+
+# In every build type, so that no helper is left out of line: Note [Instruction sets].
+set(optimised ${gcc_style}-O3)
+if(MSVC)
+  list(PREPEND optimised /O2 /Ob2)
+endif()
 
 add_library(core OBJECT ${core_sources} ${shared_binding_sources})
 set(object_libraries core)
 foreach(isa ${instruction_sets})
   add_library(simd_${isa} OBJECT ${simd_sources})
   target_compile_definitions(simd_${isa} PRIVATE OPWHEEL_ISA=${isa})
-  # Optimised in every build type, so that no helper is left out of line: Note [Instruction sets].
-  target_compile_options(simd_${isa} PRIVATE -O3 ${${isa}_flags})
+  target_compile_options(simd_${isa} PRIVATE ${optimised} ${${isa}_flags})
   list(APPEND object_libraries simd_${isa})
 endforeach()
 
 if(APPLE)
   include(cmake/Apple.cmake)
+elseif(WIN32)
+  # Imports are bound at load, dllexport names the C API, and binding/symbols.cpp pins the file.
+  set(link_options "")
 elseif(UNIX)
   set(link_options
     # Bound lazily, a missing symbol would end the process at the first call.
@@ -129,8 +137,13 @@ function(add_libraries_for name option)
     target_compile_definitions(binding_stable PRIVATE TORCH_TARGET_VERSION=${target_version})
   endif()
 
-  # A pin for a torch that the user has not chosen would serve nobody.
-  if(NOT LIBTORCH_FETCHED)
+  if(MINGW)
+    # torch's C++ API has MSVC's ABI, which leaves MinGW the stable binding alone.
+    if(LIBTORCH_VERSION VERSION_LESS stable_since)
+      message(FATAL_ERROR "torch ${LIBTORCH_VERSION} needs a pinned library, and so clang-cl")
+    endif()
+  elseif(NOT LIBTORCH_FETCHED)
+    # A pin for a torch that the user has not chosen would serve nobody.
     set(suffix torch${LIBTORCH_MAJOR}_${LIBTORCH_MINOR})
     if(LIBTORCH_ABI STREQUAL "old")
       string(APPEND suffix _oldabi)

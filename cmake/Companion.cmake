@@ -19,7 +19,8 @@ function(_nvcc_flags result)
     # Else a call of host code from a kernel compiles, to nothing.
     --Werror=cross-execution-space-call)
   if(WIN32)
-    set(host_flags /MD /EHsc)
+    # nvcc takes no host compiler but cl, which it finds on PATH.
+    set(host_flags /MD /EHsc /bigobj)
   else()
     set(host_flags -fPIC -fvisibility=hidden -fwrapv -ffp-contract=off -Wall -Wextra)
     if(OPWHEEL_WERROR)
@@ -87,6 +88,10 @@ function(add_companion info link_options)
   target_link_libraries(companion PRIVATE "${cudart}" Threads::Threads ${CMAKE_DL_LIBS}
                                           $<$<PLATFORM_ID:Linux>:rt>)
   list(TRANSFORM link_options REPLACE "/exports\\.map$" "/companion_exports.map")
+  if(MSVC)
+    # cudart_static asks for the static C runtime, and a file must have only one.
+    list(APPEND link_options /NODEFAULTLIB:libcmt.lib)
+  endif()
   target_link_options(companion PRIVATE ${link_options})
   install(TARGETS companion LIBRARY DESTINATION opwheel/lib COMPONENT flavor)
 endfunction()

@@ -4,8 +4,11 @@
 #include <string>
 
 #ifdef _WIN32
-#define NOMINMAX
 #include <windows.h>
+// Only after windows.h.
+#include <psapi.h>
+
+#include <vector>
 #else
 #include <dlfcn.h>
 
@@ -23,13 +26,17 @@ namespace {
 
 #ifdef _WIN32
 
-std::wstring own_folder() {
+// torch keeps pointers to our kernels, so the code must stay after FreeLibrary.
+const HMODULE kPinnedSelf = [] {
   HMODULE self = nullptr;
-  GetModuleHandleExW(
-      GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
-      reinterpret_cast<const wchar_t*>(&own_folder), &self);
+  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
+                     reinterpret_cast<const wchar_t*>(&kPinnedSelf), &self);
+  return self;
+}();
+
+std::wstring own_folder() {
   std::wstring path(32768, L'\0');
-  path.resize(GetModuleFileNameW(self, path.data(), static_cast<DWORD>(path.size())));
+  path.resize(GetModuleFileNameW(kPinnedSelf, path.data(), static_cast<DWORD>(path.size())));
   return path.substr(0, path.find_last_of(L"\\/") + 1);
 }
 
@@ -64,13 +71,28 @@ void* find_loaded(const char* stem, const char* symbol) {
   return library ? reinterpret_cast<void*>(GetProcAddress(library, symbol)) : nullptr;
 }
 
+void* find_anywhere(const char* symbol) {
+  std::vector<HMODULE> libraries;
+  for (DWORD room = 0, needed = 1; room < needed; libraries.resize(needed / sizeof(HMODULE))) {
+    room = static_cast<DWORD>(libraries.size() * sizeof(HMODULE));
+    if (!K32EnumProcessModules(GetCurrentProcess(), libraries.data(), room, &needed))
+      return nullptr;
+  }
+  for (const HMODULE library : libraries) {
+    if (const FARPROC found = GetProcAddress(library, symbol))
+      return reinterpret_cast<void*>(found);
+  }
+  return nullptr;
+}
+
 void* find_beside(const char* stem, const char* symbol) {
   const std::string file = "lib" + std::string(stem) + ".dll";
   const std::wstring path = own_folder() + std::wstring(file.begin(), file.end());
   const HMODULE library = LoadLibraryExW(path.c_str(), nullptr, LOAD_WITH_ALTERED_SEARCH_PATH);
   void* found = library ? reinterpret_cast<void*>(GetProcAddress(library, symbol)) : nullptr;
-  if (!found) throw_unloadable(file, "error " + std::to_string(GetLastError()));
-  return found;
+  if (found) return found;
+  const DWORD error = GetLastError();
+  throw_unloadable(file, "Windows error " + std::to_string(error));
 }
 
 #else
@@ -79,6 +101,8 @@ void* find_loaded(const char* stem, const char* symbol) {
   void* library = dlopen(("lib" + std::string(stem) + kSuffix).c_str(), RTLD_LAZY | RTLD_NOLOAD);
   return library ? dlsym(library, symbol) : nullptr;
 }
+
+void* find_anywhere(const char* symbol) { return dlsym(RTLD_DEFAULT, symbol); }
 
 void* find_beside(const char* stem, const char* symbol) {
   const std::string file = "lib" + std::string(stem) + kSuffix;

@@ -6,6 +6,9 @@ namespace opwheel::binding {
 // `stem` is as in "torch_cpu". Gives null if that library is not loaded, or lacks the symbol.
 void* find_loaded(const char* stem, const char* symbol);
 
+// The same, in whichever loaded library exports the symbol.
+void* find_anywhere(const char* symbol);
+
 // Loads one of our files from this library's own folder, for good. Throws, saying why, if it
 // cannot.
 void* find_beside(const char* stem, const char* symbol);

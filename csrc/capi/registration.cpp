@@ -1,18 +1,12 @@
 #include "capi/registration.h"
 
 #include <cstdio>
-#include <cstdlib>
 #include <mutex>
 #include <set>
 
-#ifdef _WIN32
-#define NOMINMAX
-#include <windows.h>
-#else
-#include <dlfcn.h>
-#endif
-
 #include "binding/binding.h"
+#include "binding/symbols.h"
+#include "kernels/common/environment.h"
 #include "ops/table.h"
 #include "ops/text.h"
 
@@ -21,12 +15,9 @@ namespace {
 
 // Looked up by name, so that the library links no Python symbol.
 bool python_is_running() {
-#ifdef _WIN32
-  return GetModuleHandleA("torch_python.dll") != nullptr;
-#else
-  const auto is_initialized = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "Py_IsInitialized"));
+  const auto is_initialized =
+      reinterpret_cast<int (*)()>(binding::find_anywhere("Py_IsInitialized"));
   return is_initialized && is_initialized();
-#endif
 }
 
 std::set<std::string_view> chosen_namespaces(std::string_view list) {
@@ -63,7 +54,7 @@ Outcome register_everything() {
     }
     // Under Python an upstream package may yet be imported, and would abort on finding its names
     // taken. So there the shim decides.
-    const char* requested = std::getenv("OPWHEEL_ALIASES");
+    const char* requested = kernels::environment_variable("OPWHEEL_ALIASES");
     define_aliases(requested && *requested ? requested : python_is_running() ? "none" : "all");
     return {OPWHEEL_OK, ""};
   } catch (const std::exception& error) {
@@ -72,7 +63,8 @@ Outcome register_everything() {
 }
 
 // An initialiser must not throw, and a host that only loads the file asks for no status, so a
-// failure is also printed.
+// failure is also printed. Windows holds its loader lock meanwhile, so registration may neither
+// load a library nor wait for a thread.
 [[maybe_unused]] const bool kRegisteredOnLoad = [] {
   const Outcome& outcome = registration();
   const bool failed = outcome.status != OPWHEEL_OK && outcome.status != OPWHEEL_SECOND_COPY;

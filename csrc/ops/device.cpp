@@ -1,8 +1,7 @@
 #include "ops/device.h"
 
-#include <cstdlib>
-
 #include "binding/tensor.h"
+#include "kernels/common/environment.h"
 #include "ops/companion.h"
 
 namespace opwheel::ops {
@@ -23,7 +22,7 @@ void* allocate_scratch(int64_t bytes, void** owner) noexcept try {
 void release_scratch(void* owner) noexcept { const Tensor freed(owner); }
 
 bool user_defers_checks() {
-  const char* given = std::getenv("OPWHEEL_CUDA_CHECKS");
+  const char* given = kernels::environment_variable("OPWHEEL_CUDA_CHECKS");
   const std::string_view choice = given && *given ? given : "wait";
   if (choice != "wait" && choice != "async") {
     fail("OPWHEEL_CUDA_CHECKS is '", choice, "', but the choices are wait and async");

@@ -53,6 +53,22 @@ void run_boxed(const Operator& op, StableIValue* stack) {
   }
 }
 
+#ifdef __MINGW32__
+// torch is built with MSVC, and cannot catch a MinGW exception. So torch throws ours anew. That
+// runs none of our destructors, so the message lies outside the frame.
+void run_for_torch(const Operator& op, StableIValue* stack) {
+  thread_local std::string message;
+  try {
+    return run_boxed(op, stack);
+  } catch (const std::exception& error) {
+    message = error.what();
+  }
+  aoti_torch_check(false, __func__, "opwheel", 0, message.c_str());
+}
+#else
+constexpr auto run_for_torch = run_boxed;
+#endif
+
 // A stable kernel is a bare function pointer, so each operator needs a function of its own.
 constexpr size_t kMostOperators = 256;
 std::array<const Operator*, kMostOperators> defined;
@@ -62,7 +78,7 @@ template <size_t... I>
 constexpr auto make_kernels(std::index_sequence<I...>) {
   using Kernel = void (*)(StableIValue*, uint64_t, uint64_t);
   return std::array<Kernel, sizeof...(I)>{
-      [](StableIValue* stack, uint64_t, uint64_t) { run_boxed(*defined[I], stack); }...};
+      [](StableIValue* stack, uint64_t, uint64_t) { run_for_torch(*defined[I], stack); }...};
 }
 constexpr auto kKernels = make_kernels(std::make_index_sequence<kMostOperators>{});
 

@@ -10,7 +10,8 @@ struct DTypeCode {
   int32_t (*code)();
 };
 
-constexpr DTypeCode kDTypeCodes[] = {
+// Not constexpr: on Windows, the address of an imported function is not a constant.
+const DTypeCode kDTypeCodes[] = {
     {DType::Float32, aoti_torch_dtype_float32},
     {DType::Int64, aoti_torch_dtype_int64},
     {DType::Float64, aoti_torch_dtype_float64},

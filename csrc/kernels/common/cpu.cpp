@@ -1,10 +1,11 @@
 #include "kernels/common/cpu.h"
 
 #include <atomic>
-#include <cstdlib>
 #include <cstring>
 #include <stdexcept>
 #include <string>
+
+#include "kernels/common/environment.h"
 
 #ifdef OPWHEEL_X86
 #include <cpuid.h>
@@ -54,7 +55,7 @@ int usable_isa(const char* source, const char* name) {
 Isa current_isa() {
   int isa = chosen.load(std::memory_order_relaxed);
   if (isa == kNotChosen) {
-    const char* forced = std::getenv("OPWHEEL_CPU");
+    const char* forced = environment_variable("OPWHEEL_CPU");
     isa = forced && *forced ? usable_isa("OPWHEEL_CPU", forced) : static_cast<int>(best_isa());
     chosen.store(isa, std::memory_order_relaxed);
   }
