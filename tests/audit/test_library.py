@@ -82,6 +82,13 @@ def test_exports(shop):
     ]
 
 
+def test_the_export_of_the_cuda_runtime_passes_only_in_the_companion_on_windows(shop):
+    flag = "NvOptimusEnablementCuda"
+    companion = shop.library("kernels", "cu130", exports=["opwheel_cuda_kernels", flag])
+    assert faults(companion) == ([] if shop.system == "windows" else [f"extra export: {flag}"])
+    assert faults(shop.library(exports=[*C_API, flag])) == [f"extra export: {flag}"]
+
+
 @pytest.mark.parametrize(
     ("shop", "options", "fault"),
     [

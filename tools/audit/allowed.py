@@ -18,7 +18,8 @@ RUNTIME = {
     "macos": r"/usr/lib/lib(System\.B|c\+\+\.1|c\+\+abi)\.dylib",
     "windows": "|".join(
         [
-            r"kernel32\.dll|advapi32\.dll",
+            # Parts of Windows. The static CUDA runtime names the last two as default libraries.
+            r"(kernel32|advapi32|shell32)\.dll",
             # The C runtime that comes with Windows, which zig links to as well.
             r"ucrtbase\.dll|api-ms-win-crt-[a-z]+-l\d-\d-\d\.dll",
             # MSVC's, which torch needs too. Not the debug builds, whose names end in d.

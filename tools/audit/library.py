@@ -61,8 +61,12 @@ def _is_of_torch(name: str) -> bool:
 
 def _exports(binary: Binary, role: str) -> Iterator[Fault]:
     expected = symbols.COMPANION_API if role == "kernels" else symbols.C_API
-    yield from for_each("extra export", set(binary.exports) - expected)
-    yield from for_each("missing export", expected - set(binary.exports))
+    found = set(binary.exports)
+    if role == "kernels" and binary.system == "windows":
+        # cudart_static.lib exports it by a directive of its own. It is a flag for the driver.
+        found.discard("NvOptimusEnablementCuda")
+    yield from for_each("extra export", found - expected)
+    yield from for_each("missing export", expected - found)
 
 
 def _linking(binary: Binary) -> Iterator[Fault]:
