@@ -9,7 +9,7 @@ from pathlib import Path
 from .natives import Native
 from .typed_ops import ROOT, Parameter, TypedOp, camel_case, forwarded, pascal_case, typed_ops
 
-_RIDS = {
+RIDS = {
     "linux-aarch64": "linux-arm64",
     "linux-x86_64": "linux-x64",
     "macos-arm64": "osx-arm64",
@@ -62,7 +62,7 @@ def build(natives: list[Native], staging: Path, feed: Path, strict: bool) -> Non
     methods = "".join(_method(op, raw) for op in typed_ops() for raw in (False, True))
     (staging / "Ops.Typed.cs").write_text(_CLASS % methods)
     for native in natives:
-        native.write_into(staging / "runtimes" / _RIDS[native.platform] / "native")
+        native.write_into(staging / "runtimes" / RIDS[native.platform] / "native")
 
     feed.mkdir(parents=True, exist_ok=True)
     command = ["dotnet", "pack", "--nologo", "--verbosity", "quiet", "--disable-build-servers"]

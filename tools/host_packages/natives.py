@@ -29,11 +29,15 @@ class Native:
         (folder / self.name).write_bytes(self.content)
 
 
-def _all_in(wheel: Path) -> Iterator[Native]:
+def platform_of(wheel: Path) -> str:
     tag = _WHEEL_TAG.search(wheel.stem.rpartition("-")[2])
     if not tag:
         raise SystemExit(f"{wheel} is not a wheel for Linux, macOS or Windows")
-    platform = f"{tag[1]}-{tag[2]}".replace("win-amd64", "windows-x86_64")
+    return f"{tag[1]}-{tag[2]}".replace("win-amd64", "windows-x86_64")
+
+
+def _all_in(wheel: Path) -> Iterator[Native]:
+    platform = platform_of(wheel)
     with zipfile.ZipFile(wheel) as archive:
         for name in archive.namelist():
             if name.startswith("opwheel/lib/libopwheel_cpu_"):
@@ -49,6 +53,8 @@ def natives_in(wheel: Path) -> list[Native]:
     pinned = [each for each in present if each.info["binding"] == "pinned"]
     for pin in matrix["host_pins"]:
         minor, _, abi = pin.partition("-")
+        # Elsewhere a minor has one library, whose ABI on Linux aarch64 may be the old one.
+        abi = abi if platform_of(wheel) == "linux-x86_64" else ""
         found = [x for x in pinned if x.info["torch"] == minor and abi in ("", x.info["abi"])]
         if not found and (not present or present[0].platform in matrix["pins"][minor]["wheels"]):
             raise SystemExit(f"{wheel} lacks the pin {pin}. Build it with OPWHEEL_PINS=hosts.")

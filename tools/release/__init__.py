@@ -1,0 +1,1 @@
+"""The logic of the workflows in .github, which docs/releasing.md describes."""
