@@ -69,7 +69,9 @@ def test_symbol_versions(linux, pack):
 def test_a_part_of_libstdcxx_that_is_taken_from_torch(linux, pack):
     symbol = "_ZSt28__throw_bad_array_new_lengthv"
     library = linux.library(needs={linux.torch: [symbol]}, source=".weak hook\n.quad hook")
-    assert faults(pack(library)) == [f"{STABLE}.so: unversioned symbol: {symbol}"]
+    assert faults(pack(library)) == [
+        f"{STABLE}.so: unversioned symbol (link -lstdc++ before torch): {symbol}"
+    ]
     assert faults(pack(library, platform="linux_x86_64")) == []
 
 

@@ -91,4 +91,5 @@ def _promises(binary: Binary, tag: Tag) -> Iterator[Fault]:
         # libtorch comes first on its command line. They bear no version, so auditwheel passes
         # them, but with another build of torch an old system may have none.
         unversioned = (x.name for x in binary.imports if not x.provider and not x.weak)
-        yield from for_each("unversioned symbol", (x for x in unversioned if not _is_of_torch(x)))
+        borrowed = (name for name in unversioned if not _is_of_torch(name))
+        yield from for_each("unversioned symbol (link -lstdc++ before torch)", borrowed)
