@@ -1,0 +1,120 @@
+"""Cross-builds the wheel for Linux aarch64, audits it, and tests it under qemu.
+
+The wheel needs the cross compiler's glibc, so it is a check, and not the one to release.
+"""
+
+from __future__ import annotations
+
+import compileall
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+from crossing import (
+    MATRIX,
+    ROOT,
+    audit,
+    build_wheel,
+    cached,
+    conda_packages,
+    emptied,
+    parser_for,
+    require_program,
+    run,
+    run_main,
+    step,
+)
+
+from opwheel._errors import OpwheelError
+
+WORK = ROOT / "build/cross/aarch64"
+_PIN = MATRIX["stable_since"]
+_PREREQUISITES = "On Debian: apt-get install g++-aarch64-linux-gnu qemu-user"
+# The same as this one, so that the bytecode which pip writes here serves there.
+_PYTHON = "{}.{}".format(*sys.version_info)
+# torch's are named, since pip would judge its markers by this machine, and add CUDA.
+_BESIDE_TORCH = ["filelock", "fsspec", "jinja2", "networkx", "numpy", "pytest>=8", "sympy"]
+_BESIDE_TORCH += ["typing-extensions"]
+# Emulated, the references are slow. The libraries share their kernels, so the pinned one gets what
+# passes through its binding: errors and gradients.
+_TESTS = {
+    "stable": ["values", "bad_input", "gradients_in_narrow_dtypes"],
+    "pinned": ["bad_input", "each_gradient_alone_equals_all_together"],
+}
+_CONTRACT = "tests/contract/test_contract.py"
+_VECTOR_OPERAND = re.compile(r"\bv\d+\.(16b|8h|4s|2d)\b")
+
+
+def require_neon(objdump: str) -> None:
+    """The vector extensions would also compile to scalar code, and pass every test."""
+    step("Looking for NEON in the SIMD kernels")
+    for source in sorted(ROOT.glob("csrc/kernels/*/*_simd.cpp")):
+        file = WORK / f"cmake/CMakeFiles/simd_baseline.dir/{source.relative_to(ROOT)}.o"
+        code = subprocess.check_output([objdump, "--disassemble", file], text=True)
+        count = sum(bool(_VECTOR_OPERAND.search(line)) for line in code.splitlines())
+        if not count:
+            raise OpwheelError(f"{source.name} has no NEON instruction")
+        print(f"{count:6} instructions on whole vectors in {source.name}")
+
+
+def python_packages() -> Path:
+    torch = f"torch==={MATRIX['pins'][_PIN]['release']}"
+
+    def fill(folder: Path) -> None:
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:"]
+        pip += ["--platform=manylinux_2_28_aarch64", "--platform=manylinux2014_aarch64"]
+        run(*pip, "--target", folder, "--no-deps", torch)
+        run(*pip, "--target", folder, "--upgrade", *_BESIDE_TORCH)
+
+    return cached("aarch64-packages", (_PYTHON, torch, _BESIDE_TORCH), fill)
+
+
+def test(wheel: Path, qemu: str, compiler: str, whole: bool, pytest_arguments: list[str]) -> None:
+    python = conda_packages("aarch64-python", "--platform=linux-aarch64", f"python={_PYTHON}")
+    installed = emptied(WORK / "installed")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(installed)
+    compileall.compile_dir(installed, quiet=1)
+    libc = subprocess.check_output([compiler, "-print-file-name=libc.so.6"], text=True).strip()
+    # torch does not start on a Cortex-A53. This is Graviton 2's core, which has NEON alone.
+    emulator = [qemu, "-cpu", "neoverse-n1", "-L", Path(libc).resolve().parents[1]]
+    pytest = [*emulator, python / "bin/python", "-m", "pytest", "-q", *pytest_arguments]
+    variables = {
+        "PYTHONPATH": f"{installed}:{python_packages()}",
+        "OPWHEEL_NO_BUILD": "1",
+        # A thread that spins takes the time of one that works.
+        "OMP_WAIT_POLICY": "passive",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    for binding, suffix in {"stable": "stable", "pinned": f"torch{_PIN.replace('.', '_')}"}.items():
+        step(f"Testing the {binding} library under qemu")
+        tests = [_CONTRACT] if whole else [f"{_CONTRACT}::test_{x}" for x in _TESTS[binding]]
+        library = installed / f"opwheel/lib/libopwheel_cpu_{suffix}.so"
+        run(*pytest, *tests, OPWHEEL_LIBRARY=str(library), **variables)
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--whole", action="store_true", help="run all of the contract")
+    parser.add_argument("pytest_arguments", nargs="*", help="after --")
+    given = parser.parse_args()
+    names = ("aarch64-linux-gnu-g++", "aarch64-linux-gnu-objdump", "qemu-aarch64")
+    compiler, objdump, qemu = (require_program(name, _PREREQUISITES) for name in names)
+    defines = {
+        "CMAKE_SYSTEM_NAME": "Linux",
+        "CMAKE_SYSTEM_PROCESSOR": "aarch64",
+        "CMAKE_CXX_COMPILER": compiler,
+        "OPWHEEL_PLATFORM": "linux-aarch64",
+        "OPWHEEL_PINS": f"{given.pins},{_PIN}",
+        "OPWHEEL_WERROR": given.strict,
+    }
+    wheel = build_wheel(WORK, "linux_aarch64", defines)
+    require_neon(objdump)
+    audit(wheel)
+    test(wheel, qemu, compiler, given.whole, given.pytest_arguments)
+
+
+if __name__ == "__main__":
+    run_main(main)

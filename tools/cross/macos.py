@@ -1,0 +1,49 @@
+"""Cross-builds the wheel for macOS on Arm, repairs it as the release does, and audits it.
+
+Nothing in it is run, so it is a check, and not the one to release.
+"""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+import tomllib
+from apple_toolchain import OLDEST_MACOS, apple_toolchain
+from crossing import ROOT, audit, build_wheel, emptied, parser_for, run, run_main, step
+
+WORK = ROOT / "build/cross/macos"
+
+
+def repair(wheel: Path, toolchain: Path) -> Path:
+    step("Repairing it")
+    config = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["cibuildwheel"]["macos"]
+    output = emptied(WORK / "repaired")
+    places = {"wheel": wheel, "dest_dir": output, "delocate_archs": "arm64"}
+    command = [word.format(**places) for word in shlex.split(config["repair-wheel-command"])]
+    run(*command, PATH=str(toolchain / "bin"), MACOSX_DEPLOYMENT_TARGET=OLDEST_MACOS)
+    return output / wheel.name
+
+
+def main() -> None:
+    given = parser_for(__doc__).parse_args()
+    toolchain = apple_toolchain()
+    defines = {
+        "CMAKE_SYSTEM_NAME": "Darwin",
+        "CMAKE_SYSTEM_PROCESSOR": "arm64",
+        "CMAKE_CXX_COMPILER": toolchain / "bin/clang++",
+        "CMAKE_INSTALL_NAME_TOOL": toolchain / "bin/install_name_tool",
+        "CMAKE_OSX_SYSROOT": toolchain,
+        "CMAKE_OSX_DEPLOYMENT_TARGET": OLDEST_MACOS,
+        "OPWHEEL_PLATFORM": "macos-arm64",
+        "OPWHEEL_PINS": given.pins,
+        "OPWHEEL_WERROR": given.strict,
+    }
+    tag = f"macosx_{OLDEST_MACOS.replace('.', '_')}_arm64"
+    # Xcode's strip signs the file again, which conda-forge's does not.
+    wheel = build_wheel(WORK, tag, defines, "install.strip=false")
+    audit(repair(wheel, toolchain))
+
+
+if __name__ == "__main__":
+    run_main(main)
