@@ -7,9 +7,13 @@ WERROR ?= OFF
 OPWHEEL_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/opwheel
 # Recorded models for test-hosts and test-onnx, which hold other people's code and so stay outside.
 MODELS ?= $(wildcard ../shared/models)
-# What flavor-% builds for: as OPWHEEL_PINS and OPWHEEL_CUDA_ARCHITECTURES.
+# What `make wheels` builds: by default the sdist and every flavor.
+WHEELS ?=
+# What it builds for: as OPWHEEL_PINS and OPWHEEL_CUDA_ARCHITECTURES.
 PINS ?= all
 ARCHITECTURES ?= all
+# What check-torches installs: all, oldest, newest, or as in 2.4,2.5.
+TORCHES ?= all
 export OPWHEEL_CACHE MICROMAMBA
 # These would send a build or a test to another torch or library than the target means.
 unexport OPWHEEL_LIBTORCH OPWHEEL_LIBRARY OPWHEEL_PINS OPWHEEL_NO_BUILD OPWHEEL_FLAVOR
@@ -22,8 +26,8 @@ step = @printf '\n==> %s\n' "$(1)"
 within = PATH="$(ENVS)/$(1)/bin:$$PATH" CCACHE_BASEDIR="$(CURDIR)"
 pytest = $(ENVS)/$(1)/bin/python -m pytest -q $(PYTEST_ARGS)
 host = $(CURDIR)/build/$(1)/host/run_model
-build_wheel = rm -rf build/$(2)/dist && $(call within,$(1)) $(3) python -m pip wheel . -v --no-deps \
-  --no-build-isolation -w build/$(2)/dist --config-settings build-dir=build/$(2)/wheel \
+build_wheel = rm -rf build/$(1)/dist && $(call within,$(1)) python -m pip wheel . -v --no-deps \
+  --no-build-isolation -w build/$(1)/dist --config-settings build-dir=build/$(1)/wheel \
   --config-settings cmake.define.OPWHEEL_WERROR=$(WERROR)
 build_program = $(call within,$(1)) cmake -S $(2) -B build/$(1)/$(3) -G Ninja \
   -DPython_EXECUTABLE="$(ENVS)/$(1)/bin/python" -DOPWHEEL_WERROR=$(WERROR) && \
@@ -39,15 +43,11 @@ from_matrix = $(shell $(PYTHON) -c 'import json; \
   flavors = json.load(open("tools/matrix.json"))["flavors"]; print($(1))')
 FLAVORS = $(filter-out cpu,$(call from_matrix,*flavors))
 toolkit = $(OPWHEEL_CACHE)/cuda/$(1)
-# No registry has the compiler of CUDA 11.3.
-toolkit_for = $(subst 11.3,11.8,$(call from_matrix,flavors["$(1)"]["toolkit"]))
-# Flavor, build folder, output folder, pins, architectures. The flavors share the build folder.
-build_flavor = home=$$(sh tools/cuda_toolkit.sh $(call toolkit_for,$(1))) && \
-  $(DEV)/python tools/flavor_project.py $(1) build/$(2)/project && $(call within,dev) \
-  CUDA_HOME="$$home" OPWHEEL_PINS="$(4)" OPWHEEL_CUDA_ARCHITECTURES="$(5)" python -m pip wheel \
-  build/$(2)/project -v --no-deps --no-build-isolation -w $(3) \
-  --config-settings build-dir="$(CURDIR)/build/$(2)/wheel" \
-  --config-settings cmake.define.OPWHEEL_WERROR=$(WERROR)
+# uv is to take the Pythons that are here, and fetch none.
+with_wheel_tools = PATH="$(ENVS)/wheels/bin:$$PATH:$(ENVS)/old-python/bin" CCACHE_BASEDIR="$(CURDIR)" \
+  UV_CACHE_DIR="$(OPWHEEL_CACHE)/uv" UV_PYTHON_DOWNLOADS=never PIP_ROOT_USER_ACTION=ignore
+wheels = $(with_wheel_tools) PYTHONPATH=tools:python python -m wheels $(if $(filter ON,$(WERROR)),--strict)
+as_asked = --pins "$(PINS)" --architectures "$(ARCHITECTURES)"
 # Build folder. cu113 is compiled with a later CUDA, so it could call what 11.3 lacks.
 link_to_cuda_11_3 = home=$$(sh tools/cuda_toolkit.sh 11.3-runtime) && \
   $(CXX) -shared -Wl,-z,defs @$(1)/objects.txt "$$home/lib64/libcudart.so" -o $(1)/on_11_3.so
@@ -65,7 +65,8 @@ ONNX_TESTS = $(addprefix tests/onnx_export/test_,ops.py awkward_values.py export
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
 
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
-.PHONY: test-compile test-onnx test-jit test-cuda test-emulated check-flavors
+.PHONY: test-compile test-onnx test-jit test-cuda test-emulated test-wheels
+.PHONY: wheels check-flavors check-torches
 .PHONY: java dotnet hosts-wheel schemas lint format bench bench-rotated bench-load stable-on-newest clean
 .NOTPARALLEL:
 
@@ -157,22 +158,31 @@ test-emulated: install-dev
 test-cuda: test-emulated java dotnet env-newest env-upstream
 	$(call step,Building cu118 and cu130 for one architecture each)
 	rm -rf build/cuda/dist
-	$(call build_flavor,cu118,cuda,build/cuda/dist,2.7,37)
-	$(call link_to_cuda_11_3,build/cuda/wheel/cu118)
-	$(call build_flavor,cu130,cuda,build/cuda/dist,2.10,120)
+	$(wheels) cu118 --pins 2.7 --architectures 37 --no-tests --output build/cuda/dist
+	$(call link_to_cuda_11_3,build/wheels/cmake/cu118)
+	$(wheels) cu130 --pins 2.10 --architectures 120 --no-tests --output build/cuda/dist
 	$(call step,Testing the flavors in Python and in the hosts)
 	$(call pytest,dev) tests/flavors --flavor-wheels build/cuda/dist
 	$(with_dotnet) $(call pytest,dev) tests/packages/test_flavor.py
 
-check-flavors: install-dev
-	for flavor in $(FLAVORS); do $(MAKE) flavor-$$flavor || exit; done
+wheels: env-wheels env-old-python
+	$(call step,Building the distribution into dist)
+	$(wheels) $(WHEELS) $(as_asked)
+
+check-torches: env-wheels env-old-python
+	$(wheels) cpu --no-tests
+	$(call step,Testing the wheel beside each torch)
+	$(with_wheel_tools) python tools/check_wheel.py dist/opwheel-*.whl --torch $(TORCHES)
+
+check-flavors: install-dev env-wheels
+	$(wheels) $(FLAVORS) $(as_asked) --no-tests
 	$(call step,Linking cu113 to the runtime of CUDA 11.3)
-	$(call link_to_cuda_11_3,build/flavors/wheel/cu113)
+	$(call link_to_cuda_11_3,build/wheels/cmake/cu113)
 	$(call step,Testing the files)
 	$(call pytest,dev) tests/flavors/test_files.py --flavor-wheels dist \
 	  $(if $(filter-out all,$(PINS) $(ARCHITECTURES)),,--complete)
 	$(call step,Looking for register spills)
-	$(DEV)/python tools/check_spills.py $(addprefix build/flavors/wheel/,$(FLAVORS))
+	$(DEV)/python tools/check_spills.py $(addprefix build/wheels/cmake/,$(FLAVORS))
 
 test-large: install-dev
 	$(call step,Testing tensors of many gigabytes)
@@ -186,9 +196,9 @@ dotnet: hosts-wheel env-dotnet
 	$(call step,Building the NuGet package into dist/nuget)
 	$(with_dotnet) $(call package,dotnet,nuget)
 
-hosts-wheel: env-dev
+hosts-wheel: env-dev env-wheels
 	$(call step,Building the libraries for the libtorch of each host)
-	$(call build_wheel,dev,hosts,OPWHEEL_PINS=hosts)
+	$(wheels) cpu --pins hosts --no-tests --output build/hosts/dist
 
 schemas: install-dev
 	$(DEV)/python tools/write_schemas.py
@@ -229,16 +239,16 @@ stable-on-newest: install-dev env-newest
 
 install-%: env-%
 	$(call step,Building and installing the wheel ($*))
-	$(call build_wheel,$*,$*)
+	$(call build_wheel,$*)
 	$(call within,$*) python -m pip install -q --force-reinstall --no-deps build/$*/dist/*.whl
 
 host-%: env-%
 	$(call step,Building the C++ host ($*))
 	$(call build_program,$*,hosts/cpp,host)
 
-flavor-%: env-dev
+flavor-%: env-wheels
 	$(call step,Building the wheel of $* into dist)
-	$(call build_flavor,$*,flavors,dist,$(PINS),$(ARCHITECTURES))
+	$(wheels) $* $(as_asked) --no-tests
 
 toolkit-%:
 	$(call step,Setting up CUDA $*)

@@ -1,4 +1,4 @@
-"""pip, with cu118 and cu130."""
+"""pip, with the flavors' wheels."""
 
 import json
 
@@ -10,20 +10,18 @@ def files_in(folder):
     return {path for path in folder.rglob("*") if "__pycache__" not in path.parts}
 
 
-def test_an_extra_adds_its_flavor(wheels, tmp_path):
+def test_an_extra_adds_its_flavor(wheels, flavor, tmp_path):
     bare = BareEnvironment(tmp_path)
     # Stand-ins for opwheel's other requirements, as in an environment that has them.
     for name in "torch", "filelock", "ninja":
         record = bare.site_packages / f"{name}-99.dist-info"
         record.mkdir()
         (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 99\n")
-    folders = ["-f", hosts_wheel().parent, "-f", wheels["cu118"].parent]
-    bare.pip("install", *folders, "opwheel[cu118]")
+    folders = ["-f", hosts_wheel().parent, "-f", wheels[flavor].parent]
+    bare.pip("install", *folders, f"opwheel[{flavor}]")
     listed = {each["name"] for each in json.loads(bare.pip("list", "--format=json"))}
-    assert {name.replace("_", "-") for name in listed if "opwheel" in name} == {
-        "opwheel",
-        "opwheel-cu118",
-    }
+    ours = {name.replace("_", "-") for name in listed if "opwheel" in name}
+    assert ours == {"opwheel", f"opwheel-{flavor}"}
 
 
 def test_flavors_install_side_by_side_and_uninstall_cleanly(wheels, tmp_path):

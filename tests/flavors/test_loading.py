@@ -9,8 +9,9 @@ import shutil
 
 import pytest
 
+import opwheel
 from support.processes import UPSTREAM_PACKAGES, failure_of, output_of, run
-from support.wheels import BareEnvironment, hosts_wheel
+from support.wheels import BareEnvironment, hosts_wheel, of_another_version
 
 USE = f"""
 import json, sys
@@ -78,6 +79,17 @@ def test_a_flavor_is_found_in_another_folder_than_opwheel(python_of, wheels, tmp
     report = output_of(python_of("newest", "-m", "opwheel", "doctor", "--json", PYTHONPATH=path))
     assert json.loads(report)["chosen"] == str(bare[1].lib / "libopwheel_cu130_stable.so")
     assert json.loads(report)["cuda"].startswith("cu130, built by nvcc 13.0.")
+
+
+def test_a_flavor_of_another_version_is_not_loaded(python_of, wheels, tmp_path):
+    other = of_another_version(wheels["cu130"], "0.0.9", tmp_path)
+    bare = BareEnvironment(tmp_path / "bare").install(hosts_wheel(), other)
+    code = USE + "assert 'cu130' not in open('/proc/self/maps').read()"
+    result = python_of("newest", "-c", code, PYTHONPATH=bare.site_packages)
+    assert json.loads(output_of(result)) == ["libopwheel_cpu_stable.so", -1]
+    assert f"is from opwheel 0.0.9, but this is opwheel {opwheel.__version__}" in result.stderr
+    for_host = bare.opwheel("path", "--torch", "2.10.0", "--flavor", "cu130")
+    assert "is from opwheel 0.0.9" in failure_of(for_host)
 
 
 def test_a_library_without_its_companion_runs_on_the_cpu_and_says_so(

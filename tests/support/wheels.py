@@ -2,7 +2,9 @@
 
 import sys
 import venv
+import zipfile
 
+import opwheel
 from support.manual import ROOT
 from support.processes import output_of, run
 
@@ -25,6 +27,18 @@ class BareEnvironment:
 
     def opwheel(self, *arguments):
         return run(self.python, "-m", "opwheel", *arguments)
+
+
+def of_another_version(wheel, version, folder):
+    """A copy that gives that version, in its names, its metadata and its libraries."""
+    own = opwheel.__version__
+    assert len(version) == len(own)
+    copy = folder / wheel.name.replace(own, version)
+    with zipfile.ZipFile(wheel) as source, zipfile.ZipFile(copy, "w") as target:
+        for name in source.namelist():
+            content = source.read(name).replace(own.encode(), version.encode())
+            target.writestr(name.replace(own, version), content)
+    return copy
 
 
 def hosts_wheel():

@@ -1,0 +1,1 @@
+"""Builds the distribution by [tool.cibuildwheel], where there is no container engine."""
