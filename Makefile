@@ -65,8 +65,8 @@ ONNX_TESTS = $(addprefix tests/onnx_export/test_,ops.py awkward_values.py export
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
 
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
-.PHONY: test-compile test-onnx test-jit test-cuda test-emulated test-wheels
-.PHONY: wheels check-flavors check-torches
+.PHONY: test-compile test-onnx test-jit test-cuda test-emulated test-release test-wheels
+.PHONY: wheels cuda-wheels check-flavors check-torches
 .PHONY: java dotnet hosts-wheel schemas lint format bench bench-rotated bench-load stable-on-newest clean
 .NOTPARALLEL:
 
@@ -83,7 +83,7 @@ test: install-dev host-dev
 	$(call pytest,dev) tests/hosts/test_cpp.py --host "$(call host,dev)"
 
 test-all: test test-newest test-oldest test-upstream test-compile test-onnx test-jit test-install test-hosts
-test-all: test-cuda
+test-all: test-cuda test-release test-wheels
 
 test-newest: stable-on-newest
 	$(call step,Testing the same stable library on torch 2.16)
@@ -154,16 +154,32 @@ test-emulated: install-dev
 	$(call emulated,races,ON) tests/contract/test_contract.py::test_values tests/cuda/*_kernels.py \
 	  tests/emulator/test_planted_faults.py
 
+test-cuda: test-emulated cuda-wheels java dotnet env-newest env-upstream
+	$(call step,Testing the flavors in Python and in the hosts)
+	$(call pytest,dev) tests/flavors --flavor-wheels build/cuda/dist
+	$(with_dotnet) $(call pytest,dev) tests/packages/test_flavor.py
+
+test-release: env-wheels
+	$(call step,Testing the workflows and their tools)
+	$(with_wheel_tools) $(call pytest,wheels) --confcutdir tests/release tests/release
+
+test-wheels: install-dev hosts-wheel cuda-wheels env-old-python
+	$(call step,Testing the audit)
+	$(call pytest,dev) tests/audit
+	$(call step,Testing the repaired wheel beside the newest and the oldest torch)
+	$(wheels) sdist cpu --pins hosts --output build/hosts/dist
+	$(with_wheel_tools) python tools/check_wheel.py build/hosts/dist/*.whl --torch oldest
+	$(call step,Locking it downstream)
+	$(with_wheel_tools) $(call pytest,dev) tests/distribution --wheels build/hosts/dist \
+	  --wheels build/cuda/dist
+
 # The oldest GPU with the oldest compiler, which lack the most, and the newest with the newest.
-test-cuda: test-emulated java dotnet env-newest env-upstream
+cuda-wheels: env-wheels
 	$(call step,Building cu118 and cu130 for one architecture each)
 	rm -rf build/cuda/dist
 	$(wheels) cu118 --pins 2.7 --architectures 37 --no-tests --output build/cuda/dist
 	$(call link_to_cuda_11_3,build/wheels/cmake/cu118)
 	$(wheels) cu130 --pins 2.10 --architectures 120 --no-tests --output build/cuda/dist
-	$(call step,Testing the flavors in Python and in the hosts)
-	$(call pytest,dev) tests/flavors --flavor-wheels build/cuda/dist
-	$(with_dotnet) $(call pytest,dev) tests/packages/test_flavor.py
 
 wheels: env-wheels env-old-python
 	$(call step,Building the distribution into dist)
@@ -214,6 +230,7 @@ lint: install-dev
 	$(DEV)/ruff format --check
 	$(DEV)/mypy
 	@$(DEV)/clang-format --dry-run --Werror $(CLANG_FORMATTED)
+	$(DEV)/python tools/matrix_outputs.py --check
 	$(DEV)/python tools/check_simd_symbols.py build/dev/wheel
 
 format: env-dev

@@ -25,6 +25,10 @@ function(find_libtorch name option)
 
   add_library(${name}::c INTERFACE IMPORTED)
   target_include_directories(${name}::c INTERFACE "${LIBTORCH_INCLUDE_DIR}")
+  if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    # First, since libtorch exports stray pieces of it, and another build of libtorch need not.
+    target_link_libraries(${name}::c INTERFACE stdc++)
+  endif()
   foreach(part torch_cpu c10)
     find_library(${part}_file ${part} PATHS "${LIBTORCH_LIBRARY_DIR}" NO_DEFAULT_PATH NO_CACHE REQUIRED)
     target_link_libraries(${name}::c INTERFACE "${${part}_file}")

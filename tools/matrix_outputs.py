@@ -24,10 +24,20 @@ def _between_marks(name: str) -> str:
     return rf"(?s)^<!-- {name}: .*?-->\n(.*?)^<!-- end -->"
 
 
+def _marker_of_cuda_platforms(matrix: dict[str, Any]) -> str:
+    """Elsewhere an extra asks for nothing, so that one pin serves a whole team."""
+    markers = []
+    for name in (name for name, row in matrix["platforms"].items() if row["cuda"]):
+        system, _, machine = name.replace("windows-x86_64", "win32-AMD64").partition("-")
+        markers.append(f"sys_platform == '{system}' and platform_machine == '{machine}'")
+    return " or ".join(markers)
+
+
 def outputs_of(matrix: dict[str, Any]) -> dict[str, dict[str, str]]:
     """For each file, patterns whose one group is derived, each with the text that belongs there."""
+    marker = _marker_of_cuda_platforms(matrix)
     extras = "".join(
-        f'{name} = ["{row["distribution"]}=={__version__}"]\n'
+        f'{name} = ["{row["distribution"]}=={__version__}; {marker}"]\n'
         for name, row in cuda_flavors(matrix).items()
     )
     return {
@@ -37,6 +47,10 @@ def outputs_of(matrix: dict[str, Any]) -> dict[str, dict[str, str]]:
         },
         "hosts/java/pom.xml": {_MAVEN_VERSION: __version__},
         "docs/java.md": {_MAVEN_VERSION: __version__},
+        "docs/wheels.md": {
+            r"^opwheel\[\w+\]==(.*)": __version__,
+            r'^dependencies = \["opwheel\[\w+\]==(.*)"': __version__,
+        },
         "docs/platforms.md": {
             _between_marks("support"): support_table(matrix),
             _between_marks("flavors"): flavors_table(matrix),

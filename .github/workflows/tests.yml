@@ -54,8 +54,4 @@ jobs:
       - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
-      - run: make lint env-wheels
-      - name: Test the workflows and their tools
-        run: |
-          PATH=$HOME/.cache/opwheel/envs/wheels/bin:$PATH
-          python -m pytest -q --confcutdir tests/release tests/release
+      - run: make lint test-release

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-FOLDERS = (".github", "python", "tools")
-FILES = ("LICENSE", "docs/java.md", "docs/platforms.md", "hosts/java/pom.xml", "pyproject.toml")
+FOLDERS = (".github", "docs", "python", "tools")
+FILES = ("LICENSE", "hosts/java/pom.xml", "pyproject.toml")
 
 # The tools take the version and the matrix's helpers from the sources.
 sys.path.insert(0, str(ROOT / "python"))

@@ -5,10 +5,21 @@ import json
 
 import pytest
 import tomllib
+from packaging.requirements import Requirement
 
 
-def extras(tree):
-    return tomllib.loads(tree.read("pyproject.toml"))["project"]["optional-dependencies"]
+def extras(tree, system="linux", machine="x86_64"):
+    """What each asks for on that platform."""
+    table = tomllib.loads(tree.read("pyproject.toml"))["project"]["optional-dependencies"]
+    platform = dict(sys_platform=system, platform_machine=machine)
+    return {
+        name: [
+            f"{each.name}{each.specifier}"
+            for each in map(Requirement, lines)
+            if not each.marker or each.marker.evaluate(platform)
+        ]
+        for name, lines in table.items()
+    }
 
 
 def rewritten_page(tree):
@@ -50,6 +61,12 @@ def test_a_new_flavor_is_one_row(tree):
         f"opwheel_cu991-{tree.version}-py3-none-{tag}.whl"
         for tag in ("manylinux_2_28_x86_64", "win_amd64")
     ]
+
+
+def test_an_extra_asks_for_its_flavor_only_where_there_is_one(tree):
+    assert extras(tree, "win32", "AMD64")["cu118"] == [f"opwheel-cu118=={tree.version}"]
+    for platform in ("linux", "aarch64"), ("darwin", "x86_64"), ("darwin", "arm64"):
+        assert extras(tree, *platform)["cu118"] == []
 
 
 def test_a_dropped_flavor_leaves_the_extras(tree):
@@ -101,7 +118,7 @@ def test_a_file_that_has_lost_its_mark_is_named(tree):
 def test_a_new_version_reaches_every_file(tree):
     tree.set_version("7.8.9")
     tree.output("matrix_outputs.py")
-    for file in "pyproject.toml", "hosts/java/pom.xml", "docs/java.md":
+    for file in "pyproject.toml", "hosts/java/pom.xml", "docs/java.md", "docs/wheels.md":
         assert "7.8.9" in tree.read(file)
     assert tomllib.loads(tree.read("pyproject.toml"))["project"]["version"] == "7.8.9"
     assert extras(tree)["cu118"] == ["opwheel-cu118==7.8.9"]
