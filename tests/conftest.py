@@ -27,15 +27,21 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "only_on(*systems): left out unless sys.platform is one")
     if config.option.device == "emulated":
         devices.emulator()
     if config.option.device:
         devices.reroute(config.option.device)
 
 
+def is_left_out(item):
+    if item.config.option.device == "emulated" and item.get_closest_marker("beyond_emulation"):
+        return True
+    return any(sys.platform not in marker.args for marker in item.iter_markers("only_on"))
+
+
 def pytest_collection_modifyitems(config, items):
-    if config.option.device == "emulated":
-        left_out = [item for item in items if item.get_closest_marker("beyond_emulation")]
+    if left_out := [item for item in items if is_left_out(item)]:
         config.hook.pytest_deselected(items=left_out)
         items[:] = [item for item in items if item not in left_out]
 

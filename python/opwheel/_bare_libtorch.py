@@ -6,11 +6,13 @@ Its files need not spell its version out, so a child process loads it and asks.
 from __future__ import annotations
 
 import ctypes
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+from ._dlopen import open_library
 from ._errors import OpwheelError
 from ._libtorch import Libtorch, TorchBuild, inspect_libtorch
 
@@ -31,7 +33,8 @@ class _LongString(ctypes.Structure):
 
 
 def _print_config(core: str) -> None:
-    library = ctypes.CDLL(core)
+    # On Windows a host also finds DLLs on PATH, where Python does not look.
+    library = open_library(Path(core), map(Path, filter(None, os.get_exec_path())))
     for symbol, abi in _SHOW_CONFIG.items():
         if show_config := getattr(library, symbol, None):
             show_config.restype = _LongString
@@ -71,4 +74,7 @@ def read_folder(folder: Path) -> Libtorch:
 
 
 if __name__ == "__main__":
-    _print_config(sys.argv[1])
+    try:
+        _print_config(sys.argv[1])
+    except OSError as error:
+        sys.exit(f"OSError: {error}")

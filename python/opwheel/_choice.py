@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import sys
 import warnings
 from collections.abc import Callable
@@ -25,6 +24,11 @@ from ._flavor_choice import UnusableFlavor, flavor_for_python, library_of_flavor
 from ._installation import reinstall_command
 from ._integrity import UnusableLibrary, read_fitting_library
 from ._libtorch import Libtorch, TorchBuild, imported_torch, installed_libtorch, require_supported
+from ._shell import python_command, unset_command, with_variable
+
+# Elsewhere a missing pin takes an install from source.
+BUILDS_JUST_IN_TIME = sys.platform != "win32"
+_SOME_LIBTORCH = "<its libtorch folder, with headers>"
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,9 @@ def explain(problem: str, torch: TorchBuild, remedy: str) -> OpwheelError:
 
 def build_command(*options: object) -> str:
     """The command that builds a pinned library."""
-    if not source_folder():
+    if not source_folder() or not BUILDS_JUST_IN_TIME:
         return reinstall_command(rebuild=True)
-    return shlex.join([sys.executable, "-m", "opwheel", "build", *map(str, options)])
+    return python_command("opwheel", "build", *options)
 
 
 def _checked(path: Path, torch: TorchBuild, was_built: bool) -> Choice:
@@ -93,7 +97,7 @@ def _build_for_python(torch: TorchBuild, may_build: bool) -> Choice:
     problem = "No opwheel library fits this torch"
     if os.environ.get("OPWHEEL_NO_BUILD", "") not in ("", "0"):
         raise explain(f"{problem}, and OPWHEEL_NO_BUILD forbids a build", torch, build_command())
-    if not may_build or not source_folder():
+    if not may_build or not source_folder() or not BUILDS_JUST_IN_TIME:
         raise explain(problem, torch, build_command())
 
     from ._jit.own_library import build_own_library
@@ -153,7 +157,7 @@ def choose_for_python(may_build: bool = True, flavor: str | None = None) -> Choi
         return Choice(read_fitting_library(path, torch), torch, "OPWHEEL_LIBRARY names it")
     except UnusableLibrary as problem:
         message = f"OPWHEEL_LIBRARY names {path}, which {problem}"
-        raise explain(message, torch, "unset OPWHEEL_LIBRARY") from None
+        raise explain(message, torch, unset_command("OPWHEEL_LIBRARY")) from None
 
 
 def choose_for_host(
@@ -165,12 +169,16 @@ def choose_for_host(
     if choice := _choose_cpu(torch, "pinned", lambda: libtorch):
         return choice
     require_supported(torch, matrix())
-    if libtorch:
+    if not BUILDS_JUST_IN_TIME:
+        has_headers = libtorch and libtorch.include_dir.is_dir()
+        folder = libtorch.library_dir if libtorch and has_headers else _SOME_LIBTORCH
+        remedy = with_variable("OPWHEEL_LIBTORCH", folder, reinstall_command(rebuild=True))
+    elif libtorch:
         remedy = build_command("--libtorch", libtorch.library_dir)
     elif fetchable_pin(torch):
         remedy = build_command("--torch", torch.version, *["--abi", torch.abi] * bool(torch.abi))
     else:
-        remedy = build_command("--libtorch") + " <its libtorch folder, with headers>"
+        remedy = f"{build_command('--libtorch')} {_SOME_LIBTORCH}"
     raise explain("No opwheel library fits this torch", torch, remedy)
 
 

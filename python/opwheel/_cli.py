@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 
 from ._catalog import cmake_folder
-from ._choice import choose_for_folder, choose_for_host, choose_for_python
+from ._choice import BUILDS_JUST_IN_TIME, choose_for_folder, choose_for_host, choose_for_python
 from ._doctor import examine, render
 from ._errors import OpwheelError
 from ._inspect import custom_ops, render_ops
@@ -40,6 +40,8 @@ def _path(arguments: argparse.Namespace) -> int:
         return 0
     if choice.library.binding == "stable":
         maker = "`opwheel build`, with the same options,"
+        if not BUILDS_JUST_IN_TIME:
+            maker = "An install from source, with OPWHEEL_LIBTORCH,"
         if choice.library.flavor != "cpu":
             maker = f"An install from source, with OPWHEEL_FLAVOR={flavor} and OPWHEEL_LIBTORCH,"
         say(

@@ -14,6 +14,7 @@ from ._flavor_choice import flavor_that_serves
 from ._installation import flavor_command
 from ._integrity import UnusableLibrary, check_companion
 from ._libtorch import imported_torch
+from ._shell import unset_command
 from ._version import __version__
 
 
@@ -65,7 +66,8 @@ def _examine(report: Report) -> None:
     try:
         report.cpu = loaded.native.cpu()
     except OpwheelError as error:
-        raise OpwheelError(f"{error}.\nTo mend this, run: unset OPWHEEL_CPU") from None
+        remedy = unset_command("OPWHEEL_CPU")
+        raise OpwheelError(f"{error}.\nTo mend this, run: {remedy}") from None
     report.cuda = _state_of_cuda(loaded.choice)
     packages = map(package_of, requested_namespaces(loaded.table["aliases"]))
     report.upstream = {package: import_upstream(package) for package in packages}

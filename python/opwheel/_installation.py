@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-import shlex
-import sys
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
+from ._shell import python_command, quoted, with_variable
 from ._version import __version__
 
 
@@ -53,20 +52,19 @@ def reinstall_command(rebuild: bool) -> str:
     """The command that installs opwheel anew; with `rebuild`, from source."""
     origin = _origin()
     if origin and not (rebuild and origin.endswith(".whl")):
-        target = shlex.quote(origin)
+        target = quoted(origin)
     else:
         target = "<opwheel's source folder>" if rebuild else "<opwheel's wheel or source folder>"
-    python = shlex.quote(sys.executable)
-    return f"{python} -m pip install --force-reinstall --no-deps --no-cache-dir {target}"
+    return f"{python_command('pip')} install --force-reinstall --no-deps --no-cache-dir {target}"
 
 
 def flavor_command(flavor: str, rebuild: bool = False) -> str:
     """The command that installs a CUDA flavor; with `rebuild`, from source for this very torch."""
     if rebuild:
-        return f"OPWHEEL_FLAVOR={flavor} {reinstall_command(rebuild=True)}"
+        return with_variable("OPWHEEL_FLAVOR", flavor, reinstall_command(rebuild=True))
     # Never from an index, where the name is not ours.
     return (
-        f"{shlex.quote(sys.executable)} -m pip install --force-reinstall --no-index "
+        f"{python_command('pip')} install --force-reinstall --no-index "
         f"--find-links <the folder of opwheel's wheels> opwheel-{flavor}=={__version__}"
     )
 
@@ -75,5 +73,4 @@ def uninstall_command(flavors: list[str]) -> str:
     """The command after which these CUDA flavors are gone."""
     if not all(map(_distribution, flavors)):
         return reinstall_command(rebuild=True)
-    names = " ".join(f"opwheel-{flavor}" for flavor in flavors)
-    return f"{shlex.quote(sys.executable)} -m pip uninstall {names}"
+    return python_command("pip", "uninstall", *(f"opwheel-{flavor}" for flavor in flavors))

@@ -6,10 +6,10 @@ import base64
 import hashlib
 import json
 import re
-import struct
 from pathlib import Path
 from typing import Any
 
+from ._binaries import is_cut_short
 from ._catalog import Library
 from ._installation import recorded_file
 from ._libtorch import TorchBuild, parse_minor
@@ -17,21 +17,10 @@ from ._version import __version__
 
 _BUILD_INFO = re.compile(rb"opwheel-build-info:(\{[ -~]*\})\0")
 _COMPANION_INFO = re.compile(rb"opwheel-companion-info:(\{[ -~]*\})\0")
-_ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
 
 
 class UnusableLibrary(Exception):
     """The message completes "the library ..."."""
-
-
-def _is_cut_short(content: bytes) -> bool:
-    if not content.startswith(_ELF64_LITTLE_ENDIAN):
-        return False
-    if len(content) < 64:
-        return True
-    # The table of sections comes last in the file.
-    offset, entry_size, entries = struct.unpack_from("<40xQ10xHH", content)
-    return offset + entry_size * entries > len(content)
 
 
 def _differs_from_record(path: Path, content: bytes) -> bool:
@@ -53,7 +42,7 @@ def _whole_content(path: Path) -> bytes:
         content = path.read_bytes()
     except OSError as error:
         raise UnusableLibrary(f"cannot be read ({error.strerror})") from None
-    if _is_cut_short(content):
+    if is_cut_short(content):
         raise UnusableLibrary(f"is damaged: it ends after {len(content)} bytes")
     if _differs_from_record(path, content):
         raise UnusableLibrary("is damaged: its hash is not the one in the wheel")

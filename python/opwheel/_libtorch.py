@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import OpwheelError
+from ._shell import python_command
 
 
 def parse_minor(version: str) -> tuple[int, int]:
@@ -63,9 +64,9 @@ def imported_torch() -> TorchBuild:
         import torch
     except Exception as error:
         missing = isinstance(error, ModuleNotFoundError) and error.name == "torch"
+        remedy = python_command("pip", "install", *["--force-reinstall"] * (not missing), "torch")
         raise OpwheelError(
-            f"torch cannot be imported ({error}).\nTo mend this, run: "
-            f"{sys.executable} -m pip install {'' if missing else '--force-reinstall '}torch"
+            f"torch cannot be imported ({error}).\nTo mend this, run: {remedy}"
         ) from error
     old_abi = sys.platform == "linux" and not torch.compiled_with_cxx11_abi()
     return TorchBuild(str(torch.__version__), "old" if old_abi else "new", torch.version.cuda)

@@ -18,6 +18,7 @@ from ._fakes import register_fake, supports_compilers
 from ._installation import flavor_command, reinstall_command
 from ._native import NativeLibrary
 from ._table import Table, find_op, namespace_of
+from ._windows_errors import RefusedDll
 
 
 @dataclass
@@ -34,13 +35,15 @@ _loaded: Loaded | None = None
 
 def _open(choice: Choice) -> NativeLibrary:
     try:
-        return NativeLibrary(choice.library.path)
+        return NativeLibrary(choice.library.path, [Path(torch.__file__).with_name("lib")])
     except (OSError, OpwheelError) as error:
         problem = f"{choice.library.path} does not work with this build of torch or this system"
         is_pinned = choice.library.binding == "pinned"
         remedy = build_command() if is_pinned else reinstall_command(rebuild=True)
         if choice.library.flavor != "cpu":
             remedy = flavor_command(choice.library.flavor, rebuild=True)
+        if isinstance(error, RefusedDll):
+            remedy = error.remedy or remedy
         raise explain(f"{problem} ({error})", choice.torch, remedy) from None
 
 

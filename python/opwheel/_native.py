@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ._dlopen import open_library
 from ._errors import OpwheelError
 
 _OK = 0
@@ -32,9 +33,9 @@ def _no_aliases_on_load() -> Iterator[None]:
 class NativeLibrary:
     """Raises OSError if the system's loader refuses the file. Import torch first."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, dll_folders: Iterable[Path] = ()) -> None:
         with _no_aliases_on_load():
-            self._c = ctypes.CDLL(str(path))
+            self._c = open_library(path, dll_folders)
         for name in ("last_error", "cpu", "schema", "internal_op_table"):
             getattr(self._c, f"opwheel_{name}").restype = ctypes.c_char_p
         status = self._c.opwheel_load_status()

@@ -11,6 +11,7 @@ import torch
 import opwheel
 from opwheel import _cache, _catalog, _choice, _integrity
 from opwheel._libtorch import TorchBuild, imported_torch, inspect_libtorch, installed_libtorch
+from opwheel._shell import unset_command
 
 REAL_LIBRARY = opwheel.library_path()
 WHEEL = ["stable", "torch1_12_oldabi", "torch2_5", "torch2_5_oldabi", "torch2_7", "torch2_10"]
@@ -90,6 +91,7 @@ def fake_built_library(suffix, libtorch):
 def sources(lib, tmp_path, monkeypatch):
     monkeypatch.setenv("OPWHEEL_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("OPWHEEL_NO_BUILD", "1")
+    monkeypatch.setattr(_choice, "BUILDS_JUST_IN_TIME", True)
     (tmp_path / "source").mkdir()
     (tmp_path / "source/recipe.json").write_text("{}")
     return tmp_path / "source"
@@ -178,7 +180,7 @@ def test_variable_names_a_library(lib, tmp_path, monkeypatch):
         monkeypatch.setenv("OPWHEEL_LIBRARY", str(path))
         message = error_of(opwheel.library_path)
         assert f"OPWHEEL_LIBRARY names {path}, which {problem}" in message
-        assert message.endswith("unset OPWHEEL_LIBRARY")
+        assert message.endswith(unset_command("OPWHEEL_LIBRARY"))
 
 
 def test_libtorch_folder_tells_what_torch_does():

@@ -1,6 +1,7 @@
 import json
 import platform
 import sys
+import sysconfig
 from importlib import metadata
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def without_torch(tmp_path):
 
 
 def test_installed_command():
-    command = Path(sys.executable).with_name("opwheel")
+    command = Path(sysconfig.get_path("scripts"), "opwheel")
     assert output_of(run(command, "path")) == str(opwheel.library_path())
     assert output_of(run(command, "--version")) == f"opwheel {metadata.version('opwheel')}"
 
@@ -45,9 +46,6 @@ def test_path_for_a_host_needs_no_torch(without_torch):
     [
         ([], "-m pip install torch"),
         (["--torch", "1.10.2"], "1.11 is the oldest that works"),
-        (["--torch", "2.5.1"], "opwheel build --torch 2.5.1\n"),
-        (["--torch", "2.5.1", "--abi", "old"], "opwheel build --torch 2.5.1 --abi old\n"),
-        (["--torch", "2.4.1", "--abi", "new"], "opwheel build --libtorch <"),
         (["--torch", "latest"], "'latest' is not a torch version"),
         (["--libtorch", "nowhere"], "nowhere is not a libtorch folder"),
         (["--abi", "old"], "--abi goes with --torch"),
@@ -55,6 +53,19 @@ def test_path_for_a_host_needs_no_torch(without_torch):
 )
 def test_path_says_what_is_wrong(without_torch, arguments, message):
     assert message in failure_of(run_opwheel("path", *arguments, **without_torch))
+
+
+@pytest.mark.only_on("linux")
+@pytest.mark.parametrize(
+    "arguments, command",
+    [
+        (["--torch", "2.5.1"], "opwheel build --torch 2.5.1\n"),
+        (["--torch", "2.5.1", "--abi", "old"], "opwheel build --torch 2.5.1 --abi old\n"),
+        (["--torch", "2.4.1", "--abi", "new"], "opwheel build --libtorch <"),
+    ],
+)
+def test_path_says_how_to_build_a_missing_pin(without_torch, arguments, command):
+    assert command in failure_of(run_opwheel("path", *arguments, **without_torch))
 
 
 def test_path_for_a_libtorch_that_has_no_headers_and_does_not_load(tmp_path):
@@ -98,6 +109,7 @@ def test_doctor_without_torch(without_torch):
     assert "OpwheelError" in run_python("import opwheel; opwheel.load()", **without_torch).stderr
 
 
+@pytest.mark.only_on("linux")
 def test_library_that_the_system_refuses(tmp_path):
     library = tmp_path / "library.so"
     content = opwheel.library_path().read_bytes()

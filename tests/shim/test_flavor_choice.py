@@ -14,9 +14,11 @@ import opwheel
 from opwheel import _catalog, _choice, _cli, _installation
 from opwheel._flavors import build_info_header
 from opwheel._libtorch import TorchBuild
+from opwheel._shell import with_variable
 
 MATRIX = _catalog.matrix()
 CUDA_FLAVORS = ["cu113", "cu118", "cu128", "cu130"]
+KERNELS = "kernels.dll" if sys.platform == "win32" else "kernels.so"
 EVERY_SET = [each for size in range(5) for each in itertools.combinations(CUDA_FLAVORS, size)]
 
 
@@ -45,7 +47,7 @@ def install(tmp_path, monkeypatch):
         for suffix, (binding, torch, abi) in files.items():
             path = lib / f"libopwheel_{flavor}_{suffix}.so"
             write_marked(path, "build", **common, binding=binding, torch=torch, abi=abi)
-        companion = lib / f"libopwheel_{flavor}_kernels.so"
+        companion = lib / f"libopwheel_{flavor}_{KERNELS}"
         if flavor != "cpu":
             write_marked(companion, "companion", **common, nvcc="1.2.3", architectures=[80])
         return companion
@@ -114,7 +116,7 @@ def test_a_flavor_that_lacks_the_abi(install, choose, tmp_path):
     chosen, (said,) = choose("2.4.1", "new", "12.0")
     assert chosen == "cpu_torch2_4"
     assert "cu128 has no library for torch 2.4.1 (new C++ ABI)" in said
-    assert "run: OPWHEEL_FLAVOR=cu128 " in said
+    assert f"run: {with_variable('OPWHEEL_FLAVOR', 'cu128', '')}" in said
 
 
 def test_a_flavor_of_another_release_is_never_chosen(install, choose):
@@ -140,7 +142,7 @@ def test_a_damaged_companion(install, choose, damage, problem):
     damage(install("cu130"))
     chosen, (said,) = choose("2.16.0", "new", "13.2")
     assert chosen == "cpu_stable"
-    assert f"needs libopwheel_cu130_kernels.so beside it, which {problem}" in said
+    assert f"needs libopwheel_cu130_{KERNELS} beside it, which {problem}" in said
 
 
 def test_a_companion_is_no_library(install, monkeypatch):

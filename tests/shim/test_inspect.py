@@ -145,10 +145,14 @@ def test_another_kind_of_file(tmp_path, content, cause):
     assert cause_of(tmp_path / "model.pt").startswith(cause)
 
 
-def test_what_is_no_model_file(tmp_path):
+@pytest.mark.only_on("linux", "darwin")
+def test_a_pipe_is_not_waited_for(tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    assert cause_of(tmp_path).startswith("is a folder")
     assert cause_of(tmp_path / "pipe") == "is not a regular file"
+
+
+def test_what_is_no_model_file(tmp_path):
+    assert cause_of(tmp_path).startswith("is a folder")
     assert "holds no TorchScript" in cause_of(archive(tmp_path / "a.zip", {"notes.txt": "x"}))
 
 

@@ -20,6 +20,11 @@ torch.ops.torch_scatter.scatter_max(src, torch.tensor([0, 0, 1]), 0, None, None)
 print(src.grad.tolist())
 """
 
+TOTAL = """
+src, index = torch.ones(100_000, 8), torch.arange(100_000) % 1000
+total = lambda _: int(opwheel.ops.scatter_sum(src, index, 0).sum())
+"""
+
 
 def lines_of(*parts, **options):
     code = "import torch, opwheel\n" + "\n".join(map(textwrap.dedent, (DEFINED, *parts)))
@@ -98,15 +103,20 @@ def test_broken_upstream_package_is_passed_over(tmp_path):
     assert lines_of("opwheel.load()", GRADIENT, **options) == ["tried", "[0.0, 1.0, 1.0]"]
 
 
-def test_ops_run_in_a_forked_worker_and_on_many_threads():
+def test_ops_run_on_many_threads():
     code = """
         from concurrent.futures import ThreadPoolExecutor
-        src, index = torch.ones(100_000, 8), torch.arange(100_000) % 1000
-        total = lambda _: int(opwheel.ops.scatter_sum(src, index, 0).sum())
         with ThreadPoolExecutor(4) as pool:
             print(*set(pool.map(total, range(40))))
+        """
+    assert lines_of(TOTAL, code) == ["800000"]
+
+
+@pytest.mark.only_on("linux", "darwin")
+def test_ops_run_in_a_forked_worker():
+    code = """
         total(None)
         options = dict(num_workers=1, collate_fn=total, multiprocessing_context="fork")
         print(*torch.utils.data.DataLoader([0], **options))
         """
-    assert lines_of(code) == ["800000", "800000"]
+    assert lines_of(TOTAL, code) == ["800000"]

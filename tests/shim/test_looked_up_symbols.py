@@ -2,21 +2,22 @@
 
 import ctypes
 import re
+import sys
 
 import torch
 
 import opwheel
 
+LOOKED_UP = {"torch_cpu": [b"globalContext", b"deterministicAlgorithms"]}
+if torch.version.cuda:
+    LOOKED_UP["c10_cuda"] = [b"getCurrentCUDAStream", b"stream"]
+
 
 def test_this_torch_has_them():
-    names = set(
-        re.findall(rb"\0(_ZNK?(?:2at|3c104cuda)\w+)(?=\0)", opwheel.library_path().read_bytes())
-    )
-    looked_up = {
-        "libtorch_cpu.so": [b"13globalContextEv", b"23deterministicAlgorithmsEv"],
-        "libc10_cuda.so": [b"20getCurrentCUDAStreamEa", b"6streamEv"] if torch.version.cuda else [],
-    }
-    for file, endings in looked_up.items():
-        for ending in endings:
-            (name,) = [each for each in names if each.endswith(ending)]
-            assert hasattr(ctypes.CDLL(file), name.decode()), name
+    file = {"win32": "{}.dll", "darwin": "lib{}.dylib"}.get(sys.platform, "lib{}.so")
+    mangled = rb"\?%s@[!-~]+" if sys.platform == "win32" else rb"_ZNK?(?:2at|3c104cuda)\w*\d%sE\w"
+    content = opwheel.library_path().read_bytes()
+    for stem, functions in LOOKED_UP.items():
+        for function in functions:
+            (name,) = set(re.findall(rb"\0(%s)(?=\0)" % (mangled % function), content))
+            assert hasattr(ctypes.CDLL(file.format(stem)), name.decode()), name
