@@ -1,6 +1,8 @@
 #include "package.h"
 
+#ifndef _WIN32
 #include <dlfcn.h>
+#endif
 
 #include <cstdio>
 #include <cstdlib>
@@ -47,13 +49,16 @@ auto open_package(const std::string& path) {
 }  // namespace
 
 std::vector<at::Tensor> run_package(const std::string& path, std::vector<at::Tensor> inputs) {
+#ifndef _WIN32
   // The package links libtorch.so and has no search path of its own. Linking that here would load
   // CUDA's libraries for TorchScript files too.
   if (!dlopen("libtorch.so", RTLD_LAZY | RTLD_LOCAL)) {
     throw std::runtime_error(std::string("a .pt2 file needs libtorch.so (") + dlerror() + ")");
   }
+#endif
   // Else the compiled code trusts each input's dtype, sizes and strides.
-  setenv("AOTI_RUNTIME_CHECK_INPUTS", "1", /*overwrite=*/0);
+  static char check_inputs[] = "AOTI_RUNTIME_CHECK_INPUTS=1";
+  if (!std::getenv("AOTI_RUNTIME_CHECK_INPUTS")) putenv(check_inputs);
   std::set_terminate(report_and_exit);
   return open_package(path)->run(inputs);
 }

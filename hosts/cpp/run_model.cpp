@@ -4,7 +4,6 @@
 // tensors in the result, depth first, for torch.load. With --backward it gets instead the gradient
 // of their sum for each floating tensor among the arguments. Each --ops names a further library
 // of ops, as `opwheel build my_op.cpp` makes.
-#include <dlfcn.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/jit/serialization/import.h>
 #include <torch/csrc/jit/serialization/pickle.h>
@@ -17,25 +16,25 @@
 
 #include "opwheel.h"
 #include "package.h"
+#include "shared_library.h"
 
 namespace {
 
 constexpr const char* kUsage =
     "usage: run_model [--backward] [--ops FILE]... LIBRARY MODEL INPUTS OUTPUT\n";
 
-// Loading is all that registration needs. The flags are those of Java's System.load.
+// Loading is all that registration needs.
 void* load(const std::string& path, const char* advice) {
-  const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
-  void* library = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (library) return library;
+  if (void* library = open_library(path)) return library;
+  const std::string reason = why_not_opened();
   throw std::runtime_error("cannot load " + path + ", which may be for another libtorch; " +
-                           advice + " (" + dlerror() + ")");
+                           advice + " (" + reason + ")");
 }
 
 void load_opwheel(const std::string& path, bool needs_gradients) {
   void* library = load(path, "`opwheel path --libtorch DIR` names the one that fits");
   const auto symbol = [&](const char* name) {
-    if (void* found = dlsym(library, name)) return found;
+    if (void* found = find_symbol(library, name)) return found;
     throw std::runtime_error(path + " is not an opwheel library");
   };
 #define OPWHEEL_CALL(name) reinterpret_cast<decltype(&name)>(symbol(#name))()
