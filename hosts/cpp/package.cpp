@@ -50,10 +50,15 @@ auto open_package(const std::string& path) {
 
 std::vector<at::Tensor> run_package(const std::string& path, std::vector<at::Tensor> inputs) {
 #ifndef _WIN32
-  // The package links libtorch.so and has no search path of its own. Linking that here would load
-  // CUDA's libraries for TorchScript files too.
-  if (!dlopen("libtorch.so", RTLD_LAZY | RTLD_LOCAL)) {
-    throw std::runtime_error(std::string("a .pt2 file needs libtorch.so (") + dlerror() + ")");
+#ifdef __APPLE__
+  const std::string libtorch = "@rpath/libtorch.dylib";
+#else
+  const std::string libtorch = "libtorch.so";
+#endif
+  // The package links that and has no search path of its own. Linking it here would load CUDA's
+  // libraries for TorchScript files too.
+  if (!dlopen(libtorch.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+    throw std::runtime_error("a .pt2 file needs " + libtorch + " (" + dlerror() + ")");
   }
 #endif
   // Else the compiled code trusts each input's dtype, sizes and strides.

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -27,9 +28,15 @@ _SHOW_CONFIG = {
 
 
 class _LongString(ctypes.Structure):
-    """A std::string that is too long to be held inline starts with a pointer to its text."""
+    """A std::string that is too long to be held inline has a pointer to its text."""
 
-    _fields_ = (("text", ctypes.c_char_p), ("rest", ctypes.c_int64 * 3))
+    _fields_ = (("words", ctypes.c_void_p * 4),)
+
+    @property
+    def text(self) -> bytes:
+        # libc++ puts the capacity and the size first, except on Apple's Arm.
+        comes_third = sys.platform == "darwin" and platform.machine() == "x86_64"
+        return ctypes.string_at(self.words[2 if comes_third else 0])
 
 
 def _print_config(core: str) -> None:
