@@ -46,6 +46,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   list(APPEND instruction_sets avx2 avx512)
   set(avx2_flags -mavx2 -mf16c -mfma)
   set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+  # These versions have a switch for 512-bit registers, which zig alone leaves off.
+  if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang"
+     AND CMAKE_CXX_COMPILER_VERSION MATCHES "^(18|19|20)\\.")
+    list(APPEND avx512_flags -mevex512)
+  endif()
 endif()
 
 set_source_files_properties(csrc/kernels/common/matrices_simd.cpp
