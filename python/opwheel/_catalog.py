@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import platform
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -76,7 +77,11 @@ def matrix() -> dict[str, Any]:
 def fetchable_pin(torch: TorchBuild) -> str | None:
     """The name of this torch among the pins, if it has one."""
     minor = "{}.{}".format(*torch.minor)
-    abis = matrix()["pins"].get(minor, {}).get("linux_x86_64_abis", [])
+    pin = matrix()["pins"].get(minor, {})
+    abis = pin.get("linux_x86_64_abis", [])
+    if platform.machine() == "aarch64":
+        # Listed only where they differ.
+        abis = pin.get("linux_aarch64_abis", abis)
     if len(abis) > 1 and torch.abi != "old":
         return f"{minor}-new"
     return minor if abis and (torch.abi in (None, *abis) or sys.platform != "linux") else None
