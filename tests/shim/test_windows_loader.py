@@ -9,7 +9,8 @@ import pytest
 import torch
 
 import opwheel
-from opwheel import _shell
+from opwheel import _loader, _shell
+from opwheel._choice import choose_for_python
 from opwheel._dlopen import open_library
 from support.processes import failure_of, output_of, run, run_opwheel, run_python
 from support.small_dll import small_dll
@@ -19,6 +20,12 @@ pytestmark = pytest.mark.only_on("win32")
 TORCH_LIB = Path(torch.__file__).with_name("lib")
 UPDATE_RUNTIME = "run: winget install"
 ARM = 0x1C4
+# Windows refuses a DLL that imports what is not there. Wine starts it, and it raises this.
+NO_ENTRY_POINT = 0xC0000139
+
+
+def lacking(*dlls):
+    return dict(imports={dll: ["f"] for dll in dlls}, raises=NO_ENTRY_POINT)
 
 
 @pytest.mark.parametrize(
@@ -26,18 +33,21 @@ ARM = 0x1C4
     [
         (dict(imports={"absent.dll": ["f"]}), "error 126: it needs absent.dll, which cannot be"),
         (dict(imports={"msvcp140_9.dll": ["f"]}), f"error 126: .*not installed.*{UPDATE_RUNTIME}"),
-        (dict(imports={"c10.dll": ["f"]}), r"error 127: it needs f, .*\\c10.dll .*another torch"),
-        (dict(imports={"msvcp140.dll": ["f"]}), f"error 127: .*too old.*{UPDATE_RUNTIME}"),
+        (lacking("c10.dll"), r"error 127: it needs f, .*\\c10.dll .*another torch"),
+        (lacking("msvcp140.dll"), f"error 127: .*too old.*{UPDATE_RUNTIME}"),
         (dict(starts=False), rf"error 1114: .*in use is .*\\msvcp140.dll.*{UPDATE_RUNTIME}"),
         (dict(machine=ARM), "error 193: .*another processor"),
     ],
     ids=["dll", "runtime", "torch_function", "runtime_function", "start", "processor"],
 )
-def test_doctor_explains_a_refusal(tmp_path, fault, expected):
+def test_a_refusal_is_explained(tmp_path, monkeypatch, fault, expected):
     (info,) = re.findall(rb"opwheel-build-info:.*?\0", opwheel.library_path().read_bytes())
     library = tmp_path / "library.dll"
     library.write_bytes(small_dll(**fault, text=info))
-    report = failure_of(run_opwheel("doctor", OPWHEEL_LIBRARY=library))
+    monkeypatch.setenv("OPWHEEL_LIBRARY", str(library))
+    with pytest.raises(opwheel.OpwheelError) as caught:
+        _loader._open(choose_for_python())
+    report = str(caught.value)
     assert "library.dll does not work with this build of torch or this system" in report
     assert re.search(expected, report, re.DOTALL | re.IGNORECASE), report
 
@@ -46,8 +56,8 @@ def test_where_dlls_are_looked_for(tmp_path, monkeypatch):
     for folder in "own", "given", "current":
         (tmp_path / folder).mkdir()
         (tmp_path / folder / f"in_{folder}.dll").write_bytes(small_dll())
-    for name, needed in ("a", ["in_own", "in_given"]), ("b", ["in_current"]):
-        (tmp_path / f"own/{name}.dll").write_bytes(small_dll({f"{n}.dll": ["f"] for n in needed}))
+    (tmp_path / "own/a.dll").write_bytes(small_dll(**lacking("in_own.dll", "in_given.dll")))
+    (tmp_path / "own/b.dll").write_bytes(small_dll(**lacking("in_current.dll")))
     monkeypatch.chdir(tmp_path / "current")
     with pytest.raises(OSError, match=r"126: it needs in_current\.dll"):
         open_library(tmp_path / "own/b.dll", [])

@@ -2,7 +2,7 @@
 
 import struct
 
-_ADDRESS, _FILE_ALIGNMENT = 0x1000, 0x200
+_ADDRESS, _FILE_ALIGNMENT, _CODE_BYTES = 0x1000, 0x200, 16
 
 
 def _import_tables(imports, address):
@@ -20,10 +20,17 @@ def _import_tables(imports, address):
     return dlls + bytes(20) + rest
 
 
-def small_dll(imports=None, starts=True, machine=0x8664, text=b""):
-    """`imports` maps DLLs to their functions. `starts` is what DllMain returns."""
-    dll_main = struct.pack("<BIB10x", 0xB8, starts, 0xC3)  # mov eax, starts; ret
-    tables = _import_tables(imports or {}, _ADDRESS + len(dll_main))
+def small_dll(imports=None, starts=True, raises=None, machine=0x8664, text=b""):
+    """`imports` maps DLLs to their functions. DllMain returns `starts`, or raises a status."""
+    imports = {**({"kernel32.dll": ["RaiseException"]} if raises else {}), **(imports or {})}
+    tables = _import_tables(imports, _ADDRESS + _CODE_BYTES)
+    code = struct.pack("<BIB", 0xB8, starts, 0xC3)  # mov eax, starts; ret
+    if raises:
+        # mov ecx, raises; xor edx, edx; xor r8d, r8d; jmp [the first slot]
+        code = struct.pack("<BI", 0xB9, raises) + bytes.fromhex("31d2 4531c0 ff25")
+        (slot,) = struct.unpack_from("<16xI", tables)
+        code += struct.pack("<i", slot - (_ADDRESS + len(code) + 4))
+    dll_main = code.ljust(_CODE_BYTES, b"\0")
     section = dll_main + tables + text
     section += bytes(-len(section) % _FILE_ALIGNMENT)
     assert len(section) <= _ADDRESS
