@@ -114,7 +114,7 @@ def test_a_failure_is_one_line_and_its_own_exit_status(tmp_path):
     assert (result.returncode, result.stdout) == (2, "")
     assert (
         result.stderr
-        == f"opwheel: {tmp_path}/absent.pt cannot be read (No such file or directory)\n"
+        == f"opwheel: {tmp_path / 'absent.pt'} cannot be read (No such file or directory)\n"
     )
 
 
