@@ -75,12 +75,13 @@ def wheels_to_install(wheel: Path) -> list[Path]:
 
 
 def install(matrix: dict[str, Any], minor: str, wheel: Path, venv: Path, cached: bool) -> Path:
-    # The oldest pins have no wheel for a later Python.
-    base = matrix["wheel_python"] if minor in matrix["pins"] else sys.executable
+    # The oldest pins know no later Python or NumPy.
+    is_pin = minor in matrix["pins"]
+    base, numpy = (matrix["wheel_python"], "numpy<2") if is_pin else (sys.executable, "numpy")
     uv = [sys.executable, "-m", "uv", "--quiet", "--no-config", *["--no-cache"] * (not cached)]
     subprocess.run([*uv, "venv", "--python", base, venv], check=True)
     python = venv / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    requirements = [f"torch=={minor}.*", "pytest", *map(str, wheels_to_install(wheel))]
+    requirements = [f"torch=={minor}.*", numpy, "pytest", *map(str, wheels_to_install(wheel))]
     command = [*uv, "pip", "install", "--only-binary=:all:", "--python", python, *requirements]
     subprocess.run(command, check=True)
     return python
