@@ -14,10 +14,17 @@ internal sealed record Libtorch(Version Version, string Abi) {
      "new"),
   };
 
-  // A std::string that is too long to be held inline starts with a pointer to its text.
-  [StructLayout(LayoutKind.Sequential, Size = 32)]
+  // A std::string that is too long to be held inline has a pointer to its text.
+  [StructLayout(LayoutKind.Explicit, Size = 32)]
   struct LongString {
-    public IntPtr Text;
+    [FieldOffset(0)] public IntPtr First;
+    [FieldOffset(16)] public IntPtr Third;
+
+    // libc++ puts the capacity and the size first, except on Apple's Arm.
+    public IntPtr Text =>
+        OperatingSystem.IsMacOS() && RuntimeInformation.ProcessArchitecture == Architecture.X64
+            ? Third
+            : First;
   }
 
   // Asked once, since the answer's text cannot be freed from here.

@@ -199,3 +199,21 @@ def test_libtorch_in_a_conda_prefix(tmp_path, named):
     libtorch = inspect_libtorch(tmp_path / named)
     assert libtorch.build == TorchBuild("2.4.1", "new")
     assert (libtorch.include_dir, libtorch.library_dir) == (tmp_path / "include", tmp_path / "lib")
+
+
+@pytest.mark.parametrize(
+    "machine, version, abi, pin",
+    [
+        ("x86_64", "2.5.1", "new", "2.5-new"),
+        ("x86_64", "2.6.0", "old", "2.6"),
+        ("aarch64", "2.5.1", "old", "2.5"),
+        ("aarch64", "2.5.1", "new", None),
+        ("aarch64", "2.6.0", "old", None),
+        ("aarch64", "2.6.0", "new", "2.6"),
+        ("aarch64", "2.7.1", "new", "2.7"),
+    ],
+)
+def test_a_pin_is_fetched_only_in_an_abi_that_it_has(monkeypatch, machine, version, abi, pin):
+    monkeypatch.setattr("sys.platform", "linux")
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    assert _catalog.fetchable_pin(TorchBuild(version, abi)) == pin
