@@ -146,6 +146,13 @@ bool define_op(const Operator& op) {
       library->impl(name.c_str(), key, boxed_kernel(cast));
     }
   }
+#if OPWHEEL_TORCH_AT_LEAST(1, 13) && !OPWHEEL_TORCH_AT_LEAST(2, 0)
+  // This torch alone has no fallback for the key, and would refuse the call before our checks.
+  if (op.gradients.empty()) {
+    library->impl(name.c_str(), c10::DispatchKey::AutogradMeta,
+                  torch::CppFunction::makeFallthrough());
+  }
+#endif
   if (op.gradients.empty()) return true;
   const auto record = [&op](const c10::OperatorHandle& handle, Stack& stack) {
     run_with_autograd(op, handle, stack);
