@@ -46,13 +46,14 @@ toolkit = $(OPWHEEL_CACHE)/cuda/$(1)
 # uv is to take the Pythons that are here, and fetch none.
 with_wheel_tools = PATH="$(ENVS)/wheels/bin:$$PATH:$(ENVS)/old-python/bin" CCACHE_BASEDIR="$(CURDIR)" \
   UV_CACHE_DIR="$(OPWHEEL_CACHE)/uv" UV_PYTHON_DOWNLOADS=never PIP_ROOT_USER_ACTION=ignore
-wheels = $(with_wheel_tools) PYTHONPATH=tools:python python -m wheels $(if $(filter ON,$(WERROR)),--strict)
+strict = $(if $(filter ON,$(WERROR)),--strict)
+wheels = $(with_wheel_tools) PYTHONPATH=tools:python python -m wheels $(strict)
 as_asked = --pins "$(PINS)" --architectures "$(ARCHITECTURES)"
 # Build folder. cu113 is compiled with a later CUDA, so it could call what 11.3 lacks.
 link_to_cuda_11_3 = home=$$(sh tools/cuda_toolkit.sh 11.3-runtime) && \
   $(CXX) -shared -Wl,-z,defs @$(1)/objects.txt "$$home/lib64/libcudart.so" -o $(1)/on_11_3.so
 package = PYTHONPATH=tools:python $(DEV)/python -m host_packages $(1) build/hosts/dist/*.whl \
-  --output dist/$(2) $(if $(filter ON,$(WERROR)),--strict)
+  --output dist/$(2) $(strict)
 # The SDK is to call nobody, and to leave no server running.
 with_dotnet = PATH="$(ENVS)/dotnet/lib/dotnet:$(DEV):$$PATH" DOTNET_ROOT="$(ENVS)/dotnet/lib/dotnet" \
   DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1 DOTNET_NOLOGO=1 \
@@ -66,7 +67,7 @@ pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/l
 
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
 .PHONY: test-compile test-onnx test-jit test-cuda test-emulated test-release test-wheels
-.PHONY: wheels cuda-wheels check-flavors check-torches
+.PHONY: wheels cuda-wheels check-flavors check-torches check-windows check-aarch64 check-macos
 .PHONY: java dotnet hosts-wheel schemas lint format bench bench-rotated bench-load stable-on-newest clean
 .NOTPARALLEL:
 
@@ -189,6 +190,9 @@ check-torches: env-wheels env-old-python
 	$(wheels) cpu --no-tests
 	$(call step,Testing the wheel beside each torch)
 	$(with_wheel_tools) python tools/check_wheel.py dist/opwheel-*.whl --torch $(TORCHES)
+
+check-windows check-aarch64 check-macos: check-%: env-cross
+	$(call within,cross) python tools/cross/$*.py $(strict) $(CROSS_ARGS)
 
 check-flavors: install-dev env-wheels
 	$(wheels) $(FLAVORS) $(as_asked) --no-tests

@@ -21,6 +21,8 @@ function(_nvcc_flags result)
   if(WIN32)
     # nvcc takes no host compiler but cl, which it finds on PATH.
     set(host_flags /MD /EHsc /bigobj)
+    # Else it runs vcvars64.bat again, and loses the toolset that was chosen for it.
+    list(APPEND flags --use-local-env)
   else()
     set(host_flags -fPIC -fvisibility=hidden -fwrapv -ffp-contract=off -Wall -Wextra)
     if(OPWHEEL_WERROR)

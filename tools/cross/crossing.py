@@ -12,6 +12,8 @@ import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import tomllib
+
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "python"))
 
@@ -74,7 +76,9 @@ def conda_packages(name: str, *arguments: str) -> Path:
     return cached(name, arguments, fill)
 
 
-def build_wheel(work: Path, tag: str, defines: Mapping[str, object], *more: str) -> Path:
+def build_wheel(
+    work: Path, tag: str, defines: Mapping[str, object], *more: str, **variables: str
+) -> Path:
     """By the project's own build. `tag` is the platform, and `more` has the backend's settings."""
     step(f"Building the wheel for {tag}")
     defines = {**defines, "OPWHEEL_FLAVOR": "cpu"}
@@ -82,8 +86,19 @@ def build_wheel(work: Path, tag: str, defines: Mapping[str, object], *more: str)
     settings += [f"build-dir={work / 'cmake'}", *more]
     output = emptied(work / "built")
     command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", output]
-    run(*command, *(f"-C{each}" for each in settings), _PYTHON_HOST_PLATFORM=tag)
+    run(*command, *(f"-C{each}" for each in settings), _PYTHON_HOST_PLATFORM=tag, **variables)
     return next(output.glob(f"*-{tag}.whl"))
+
+
+def repair(wheel: Path, system: str, architecture: str, **variables: str) -> Path:
+    """By the release's command for that system."""
+    step("Repairing it")
+    config = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["cibuildwheel"][system]
+    output = emptied(wheel.parent.with_name("repaired"))
+    places = {"wheel": wheel, "dest_dir": output, "delocate_archs": architecture}
+    words = shlex.split(config["repair-wheel-command"])
+    run(*(word.format(**places) for word in words), **variables)
+    return output / wheel.name
 
 
 def audit(wheel: Path) -> None:
@@ -102,5 +117,5 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
 def run_main(main: Callable[[], None]) -> None:
     try:
         main()
-    except OpwheelError as error:
+    except (OpwheelError, subprocess.CalledProcessError) as error:
         sys.exit(f"{Path(sys.argv[0]).stem}: {error}")

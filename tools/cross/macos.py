@@ -5,24 +5,10 @@ Nothing in it is run, so it is a check, and not the one to release.
 
 from __future__ import annotations
 
-import shlex
-from pathlib import Path
-
-import tomllib
 from apple_toolchain import OLDEST_MACOS, apple_toolchain
-from crossing import ROOT, audit, build_wheel, emptied, parser_for, run, run_main, step
+from crossing import ROOT, audit, build_wheel, parser_for, repair, run_main
 
 WORK = ROOT / "build/cross/macos"
-
-
-def repair(wheel: Path, toolchain: Path) -> Path:
-    step("Repairing it")
-    config = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["cibuildwheel"]["macos"]
-    output = emptied(WORK / "repaired")
-    places = {"wheel": wheel, "dest_dir": output, "delocate_archs": "arm64"}
-    command = [word.format(**places) for word in shlex.split(config["repair-wheel-command"])]
-    run(*command, PATH=str(toolchain / "bin"), MACOSX_DEPLOYMENT_TARGET=OLDEST_MACOS)
-    return output / wheel.name
 
 
 def main() -> None:
@@ -42,7 +28,8 @@ def main() -> None:
     tag = f"macosx_{OLDEST_MACOS.replace('.', '_')}_arm64"
     # Xcode's strip signs the file again, which conda-forge's does not.
     wheel = build_wheel(WORK, tag, defines, "install.strip=false")
-    audit(repair(wheel, toolchain))
+    variables = {"PATH": str(toolchain / "bin"), "MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS}
+    audit(repair(wheel, "macos", "arm64", **variables))
 
 
 if __name__ == "__main__":

@@ -6,14 +6,13 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
-from opwheel._cache import cache_folder, key_of, make_once
-from opwheel._progress import say
+from crossing import cached
 
 _PYTHON = "3.11"
 # The rest of what libwine depends on is for sound, graphics and devices.
@@ -27,18 +26,6 @@ _OVERRIDES = (
     # Microsoft's C and C++ runtimes, which come with Python, before wine's incomplete ones.
     "ucrtbase,msvcp140,vcruntime140,vcruntime140_1=n,b",
 )
-
-
-def _cached(name: str, recipe: object, fill: Callable[[Path], None]) -> Path:
-    entry = cache_folder() / "cross" / f"windows-{name}-{key_of(recipe)[:8]}"
-
-    def make(staging: Path) -> Path:
-        say(f"fetching {name} into {entry}")
-        fill(staging / "entry")
-        return entry
-
-    work, task = entry.with_name(f".{entry.name}"), f"fetch {name}"
-    return make_once(work, task, lambda: entry if entry.is_dir() else None, make, Path.is_dir)
 
 
 def _unpack_wine(folder: Path) -> None:
@@ -58,7 +45,6 @@ def _unpack_wine(folder: Path) -> None:
 
 
 def _unpack_python(torch: str, folder: Path) -> None:
-    folder.rmdir()
     create = [os.environ.get("MICROMAMBA", "micromamba"), "create", "--yes", "--quiet"]
     create += ["--override-channels", "--channel", "conda-forge", "--platform", "win-64"]
     subprocess.run([*create, "--prefix", str(folder), f"python={_PYTHON}"], check=True)
@@ -102,9 +88,9 @@ class WindowsPython:
 @contextmanager
 def windows_python(torch: str, prefix: Path) -> Iterator[WindowsPython]:
     """`prefix` is wine's folder for drive C. Its server ends with the block."""
-    wine = _cached("wine", _DEBIAN_PACKAGES, _unpack_wine)
+    wine = cached("windows-wine", _DEBIAN_PACKAGES, _unpack_wine)
     recipe = (_PYTHON, torch, _FOR_TORCH, _FOR_TESTS)
-    python = _cached("python", recipe, partial(_unpack_python, torch))
+    python = cached("windows-python", recipe, partial(_unpack_python, torch))
     loader, server = (str(wine / "usr/lib/wine" / name) for name in ("wine64", "wineserver64"))
     environment = {
         **{name: os.environ[name] for name in ("CI", "HOME", "PATH") if name in os.environ},
