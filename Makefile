@@ -218,6 +218,7 @@ dotnet: hosts-wheel env-dotnet
 
 hosts-wheel: env-dev env-wheels
 	$(call step,Building the libraries for the libtorch of each host)
+	rm -rf build/hosts/dist
 	$(wheels) cpu --pins hosts --no-tests --output build/hosts/dist
 
 schemas: install-dev

@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "python"))
 
 from opwheel._errors import OpwheelError  # noqa: E402
+from opwheel._fetch import python_of_pin  # noqa: E402
 
 # Prints torch's version, the library that Python takes unasked, and the flavor's that fit.
 _ASK = """
@@ -76,14 +77,14 @@ def wheels_to_install(wheel: Path) -> list[Path]:
 
 def install(matrix: dict[str, Any], minor: str, wheel: Path, venv: Path, cached: bool) -> Path:
     # The oldest pins know no later Python or NumPy.
-    is_pin = minor in matrix["pins"]
-    base, numpy = (matrix["wheel_python"], "numpy<2") if is_pin else (sys.executable, "numpy")
+    base = python_of_pin(matrix, minor) if minor in matrix["pins"] else sys.executable
+    numpy = "numpy<2" if base == matrix["wheel_python"] else "numpy"
     uv = [sys.executable, "-m", "uv", "--quiet", "--no-config", *["--no-cache"] * (not cached)]
     subprocess.run([*uv, "venv", "--python", base, venv], check=True)
     python = venv / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     requirements = [f"torch=={minor}.*", numpy, "pytest", *map(str, wheels_to_install(wheel))]
-    command = [*uv, "pip", "install", "--only-binary=:all:", "--python", python, *requirements]
-    subprocess.run(command, check=True)
+    options = ["--only-binary=:all:", f"--python={python}"]
+    subprocess.run([*uv, "pip", "install", *options, *requirements], check=True)
     return python
 
 

@@ -29,7 +29,11 @@ def main() -> int:
     matrix = json.loads((ROOT / "tools/matrix.json").read_text())
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", help="as in 2.11.0")
-    release, python = parser.parse_args().release, matrix["wheel_python"]
+    parser.add_argument(
+        "--python", default=matrix["wheel_python"], help="a version that this torch has wheels for"
+    )
+    given = parser.parse_args()
+    release, python = given.release, given.python
     wheels = {}
     for platform, row in sorted(matrix["platforms"].items()):
         if wheel := find_wheel(release, python, row["wheel_tag"]):
@@ -37,9 +41,12 @@ def main() -> int:
         else:
             print(f"pin_row: no wheel for {platform} and Python {python}", file=sys.stderr)
     if not wheels:
+        print("pin_row: a later torch may need a later --python", file=sys.stderr)
         return 1
     # Every torch from 2.7 on has the new ABI, and the earlier ones have their rows.
     pin = {"release": release, "linux_x86_64_abis": ["new"], "wheels": wheels}
+    if python != matrix["wheel_python"]:
+        pin["python"] = python
     print(f'"{".".join(release.split(".")[:2])}": {json.dumps(pin)}')
     return 0
 

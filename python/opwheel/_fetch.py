@@ -69,6 +69,11 @@ def _fetch(release: str, target: str, unpack: Callable[[Path], None]) -> Path:
     return make_once(work, task, lambda: entry if entry.is_dir() else None, make, Path.is_dir)
 
 
+def python_of_pin(matrix: dict[str, Any], minor: str) -> str:
+    """The version that the pin's recorded wheels are for."""
+    return matrix["pins"][minor].get("python", matrix["wheel_python"])
+
+
 def fetch_pin(matrix: dict[str, Any], name: str, target: str | None = None) -> Path:
     """`name` is a minor of the matrix, or one with "-new" for its second ABI.
 
@@ -93,7 +98,7 @@ def fetch_pin(matrix: dict[str, Any], name: str, target: str | None = None) -> P
     hashes = " ".join(f"--hash=sha256:{digest}" for digest in wheel["sha256"])
     # "===" keeps out local versions, such as +cpu, which have other hashes.
     requirement = f"torch==={release} {hashes}"
-    options = ["--require-hashes", "--python-version", matrix["wheel_python"]]
+    options = ["--require-hashes", "--python-version", python_of_pin(matrix, minor)]
     options += ["--platform", wheel["tag"]]
     return _fetch(release, target, partial(_unpack_wheel, requirement, options))
 

@@ -145,6 +145,9 @@ def test_the_row_of_a_pin_has_each_wheel_that_pip_finds(tree, tmp_path, write_wh
     row = tree.output("pin_row.py", "9.1.2", PIP_NO_INDEX=1, PIP_FIND_LINKS=tmp_path)
     pin = dict(release="9.1.2", linux_x86_64_abis=["new"], wheels=wheels)
     assert json.loads(f"{{{row}}}") == {"9.1": pin}
+    offline = dict(PIP_NO_INDEX=1, PIP_FIND_LINKS=tmp_path)
+    row = tree.output("pin_row.py", "9.1.2", "--python", "3.12", **offline)
+    assert json.loads(f"{{{row}}}") == {"9.1": dict(pin, python="3.12")}
 
 
 @pytest.mark.parametrize(

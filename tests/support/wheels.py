@@ -1,5 +1,6 @@
 """Installs built wheels as a user would, into an environment that has no torch."""
 
+import re
 import sys
 import venv
 import zipfile
@@ -37,6 +38,9 @@ def of_another_version(wheel, version, folder):
     with zipfile.ZipFile(wheel) as source, zipfile.ZipFile(copy, "w") as target:
         for name in source.namelist():
             content = source.read(name).replace(own.encode(), version.encode())
+            if name.endswith("/RECORD"):
+                # Else the libraries would count as damaged.
+                content = re.sub(rb"sha256=[^,]*", b"", content)
             target.writestr(name.replace(own, version), content)
     return copy
 

@@ -22,9 +22,11 @@ ROOT = Path(__file__).resolve().parents[2]
 def settle_pins(matrix: dict[str, Any], flavors: list[str], asked: str) -> list[str]:
     """One list for all the wheels: Ninja would build again a target that had left and come back."""
     served = {flavor: pins_of(matrix, flavor, this_platform()) for flavor in ("cpu", *flavors)}
-    groups = {"all": served["cpu"], "hosts": matrix["host_pins"]}
+    # Only Linux x86-64 has a second ABI, and Intel Macs lack the later torches.
+    hosts = [x if x in served["cpu"] else x.removesuffix("-new") for x in matrix["host_pins"]]
+    groups = {"all": served["cpu"], "hosts": [pin for pin in hosts if pin in served["cpu"]]}
     named = [pin for word in asked.split(",") for pin in groups.get(word.strip(), [word.strip()])]
-    if asked != "hosts" and (unknown := [pin for pin in named if pin not in served["cpu"]]):
+    if unknown := [pin for pin in named if pin not in served["cpu"]]:
         raise OpwheelError(f"{unknown[0]!r} is not a pin. They are {', '.join(served['cpu'])}.")
     for flavor in flavors:
         if not {*named} & {*served[flavor]}:

@@ -57,7 +57,7 @@ class Builder:
     def _work(self) -> Path:
         return self.root / "build/wheels"
 
-    def _run(self, command: str, cwd: Path | None = None, **variables: str) -> None:
+    def _run(self, command: str, cwd: Path | None = None, /, **variables: str) -> None:
         print(f"+ {command}", flush=True)
         environment = {**self.config.environment, **os.environ, **self.settings, **variables}
         if subprocess.run(command, shell=True, cwd=cwd or self.root, env=environment).returncode:
