@@ -1,4 +1,3 @@
-import os
 import sys
 
 import pytest
@@ -7,6 +6,7 @@ import torch
 import opwheel
 from opwheel._loader import load_ops
 from support import devices
+from support.no_skips import pytest_runtest_makereport  # noqa: F401
 from support.processes import UPSTREAM_PACKAGES
 
 # The upstream names must be ours in this process, whatever is installed.
@@ -48,15 +48,6 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_terminal_summary(terminalreporter):
     terminalreporter.write_line(f"torch {torch.__version__}, {opwheel.library_path().name}")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    report = yield
-    if report.skipped and os.environ.get("CI"):
-        report.outcome = "failed"
-        report.longrepr = f"In CI a skip is a failure: {report.longrepr}"
-    return report
 
 
 @pytest.fixture(autouse=True)

@@ -10,21 +10,14 @@ from pathlib import Path
 
 import pytest
 
+from support.no_skips import pytest_runtest_makereport  # noqa: F401
+
 ROOT = Path(__file__).resolve().parents[2]
 FOLDERS = (".github", "docs", "python", "tools")
 FILES = ("LICENSE", "hosts/java/pom.xml", "pyproject.toml")
 
 # The tools take the version and the matrix's helpers from the sources.
 sys.path.insert(0, str(ROOT / "python"))
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    report = yield
-    if report.skipped and os.environ.get("CI"):
-        report.outcome = "failed"
-        report.longrepr = f"In CI a skip is a failure: {report.longrepr}"
-    return report
 
 
 class Tree:

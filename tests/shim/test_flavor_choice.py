@@ -9,6 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 import opwheel
 from opwheel import _catalog, _choice, _cli, _installation
@@ -201,9 +202,10 @@ def test_a_library_knows_the_extras_for_its_torch(torch, extras):
 
 
 def test_each_flavor_has_an_extra_of_exactly_this_version():
-    required = [each.replace(" ", "").replace("'", '"') for each in metadata.requires("opwheel")]
-    assert [each for each in required if each.startswith("opwheel")] == [
-        f'{row["distribution"]}=={opwheel.__version__};extra=="{name}"'
-        for name, row in MATRIX["flavors"].items()
-        if name != "cpu"
+    ours = [
+        each for each in map(Requirement, metadata.requires("opwheel")) if "opwheel" in each.name
     ]
+    for name, row in MATRIX["flavors"].items():
+        asking = dict(sys_platform="linux", platform_machine="x86_64", extra=name)
+        asked = [f"{each.name}{each.specifier}" for each in ours if each.marker.evaluate(asking)]
+        assert asked == [f"{row['distribution']}=={opwheel.__version__}"] * (name != "cpu")
