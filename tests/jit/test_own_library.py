@@ -122,6 +122,6 @@ def test_build_for_another_torch_fetches_its_headers(wheel, library, tmp_path):
     found = Path(output_of(command(wheel, "path", "--torch", "1.11")))
     assert found.read_bytes() == output.read_bytes()
 
-    (core,) = wheel.cache.glob("libtorch/1.11.0-*/lib/libtorch_cpu.so")
+    (core,) = wheel.cache.glob("libtorch/1.11.0-linux-x86_64/lib/libtorch_cpu.so")
     load = "import ctypes, sys; print([*map(ctypes.CDLL, sys.argv[1:])][1].opwheel_load_status())"
     assert output_of(run(sys.executable, "-c", load, core, output)) == "0"
