@@ -21,6 +21,7 @@ sys.path.insert(0, str(ROOT / "python"))
 
 from opwheel._errors import OpwheelError  # noqa: E402
 from opwheel._fetch import python_of_pin  # noqa: E402
+from release.matrix import read_matrix  # noqa: E402
 
 # Prints torch's version, the library that Python takes unasked, and the flavor's that fit.
 _ASK = """
@@ -121,7 +122,7 @@ def check(matrix: dict[str, Any], wheel: Path, minors: list[str]) -> list[tuple[
 
 
 def main() -> int:
-    matrix = json.loads((ROOT / "tools/matrix.json").read_text())
+    matrix = read_matrix()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wheel", type=Path)
     parser.add_argument("--torch", default="all", help="all, oldest, newest, or as in 2.4,2.5")

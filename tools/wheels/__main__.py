@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -12,11 +11,10 @@ from typing import Any
 from opwheel._errors import OpwheelError
 from opwheel._fetch import this_platform
 from opwheel._flavors import pins_of
+from release.matrix import ROOT, read_matrix
 
 from .builder import Builder
 from .config import read_config
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 def settle_pins(matrix: dict[str, Any], flavors: list[str], asked: str) -> list[str]:
@@ -36,7 +34,7 @@ def settle_pins(matrix: dict[str, Any], flavors: list[str], asked: str) -> list[
 
 
 def main() -> int:
-    matrix = json.loads((ROOT / "tools/matrix.json").read_text())
+    matrix = read_matrix()
     has_cuda = this_platform() == "linux-x86_64"
     known = ["sdist", *(flavor for flavor in matrix["flavors"] if has_cuda or flavor == "cpu")]
     parser = argparse.ArgumentParser(prog="wheels", description=__doc__)
