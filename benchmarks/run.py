@@ -1,122 +1,103 @@
-"""Times each op beside its peers, in one run, and prints a Markdown table."""
+"""Times each op beside its peers, in one run, and prints the figures as Markdown."""
 
 from __future__ import annotations
 
 import argparse
-import platform
-import re
-import statistics
 import sys
-import time
 import warnings
-from importlib import metadata
-from importlib.util import find_spec
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import torch
 
-from opwheel._loader import load_ops
-from workloads import FAMILIES, USUAL_FAMILIES, workloads_of
-from workloads.workload import Call, Workload
+import chart
+from report import Report, describe_setup
+from timing import is_on_gpu
+from workloads import CPU_OPS, CUDA_OPS, FAMILIES, workloads_of
 
-FEWEST_ROUNDS = 7
-SECONDS_PER_WORKLOAD = 1.5
-
-
-def check_results(workload: Workload) -> None:
-    ours = workload.essence(workload.ours())
-    for name, peer in workload.peers.items():
-        torch.testing.assert_close(
-            ours,
-            workload.essence(peer()),
-            rtol=workload.tolerance,
-            atol=workload.tolerance,
-            msg=lambda problem, name=name: f"{workload.name} differs from {name}: {problem}",  # type: ignore[misc]
-        )
+# A title, and the lines below it.
+Section = tuple[str, Iterable[str]]
 
 
-def is_on_gpu() -> bool:
-    return torch.get_default_device().type == "cuda"
-
-
-def median_milliseconds(calls: dict[str, Call]) -> dict[str, float]:
-    """The calls take turns, so that a noisy moment hits them all alike."""
-    times: dict[str, list[float]] = {name: [] for name in calls}
-    finish: Call = torch.cuda.synchronize if is_on_gpu() else lambda: None
-    finish()
-    deadline, rounds = time.perf_counter() + SECONDS_PER_WORKLOAD, 0
-    while rounds < FEWEST_ROUNDS or time.perf_counter() < deadline:
-        for name, call in calls.items():
-            start = time.perf_counter()
-            call()
-            finish()
-            times[name].append(time.perf_counter() - start)
-        rounds += 1
-    return {name: statistics.median(each) * 1000 for name, each in times.items()}
-
-
-def figure(value: float) -> str:
-    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
-
-
-def table_row(workload: Workload) -> str:
-    times = median_milliseconds({"opwheel": workload.ours, **workload.peers})
-    ours = times.pop("opwheel")
-    peers = ", ".join(
-        f"{name} {figure(times[name])}" for name in sorted(times, key=times.__getitem__)
+def on_cpu(report: Report) -> Iterator[Section]:
+    speeds = report.bandwidth
+    yield (
+        "Memory",
+        [
+            f"Reading runs at {speeds.reading / 1e9:.1f} GB/s, and filling fresh memory at "
+            f"{speeds.writing_fresh / 1e9:.1f} GB/s."
+        ],
     )
-    return f"| {workload.name} | {figure(ours)} | {peers} | {min(times.values()) / ours:.1f}x |"
+    yield "Headline workloads", report.goals(row for row in workloads_of(*CPU_OPS) if row.goal)
+    yield "Whole models", report.timings(workloads_of("models"))
+    others = (row for row in workloads_of(*CPU_OPS) if not row.goal)
+    yield "Other ops and inputs", report.timings(others, memory=True)
+    yield "Graphs by their degrees and count of features", report.ratios(workloads_of("widths"))
+    yield "bfloat16", report.timings(workloads_of("bfloat16"), memory=True)
+    yield "Tiny calls", report.timings(workloads_of("tiny_detection", "tiny_graphs"))
+    yield "At ten times the size", report.growth()
 
 
-def describe_setup() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text() if cpuinfo.exists() else "")
-    graph_packages = (
-        "torch_scatter",
-        "torch_sparse",
-        "torch_cluster",
-        "torch_spline_conv",
-        "pyg_lib",
-    )
-    packages = "torch", "torchvision", *graph_packages, "scipy"
-    loaded = load_ops()
-    processor = f"{model[1] if model else platform.machine()}, {loaded.native.cpu()}"
-    if is_on_gpu():
-        processor = f"{torch.cuda.get_device_name()}, {processor}"
-    return (
-        f"{processor}, {torch.get_num_threads()} threads, {loaded.choice.library.binding} binding; "
-        + ", ".join(
-            f"{package} {metadata.version(package)}" for package in packages if find_spec(package)
-        )
-    )
+def on_newest_torch(report: Report) -> Iterator[Section]:
+    yield "Rotated boxes", report.timings(workloads_of("rotated"))
+    yield "Tiny calls", report.timings(workloads_of("tiny_detection"))
+
+
+def on_gpu(report: Report) -> Iterator[Section]:
+    yield "Ops", report.timings(workloads_of(*CUDA_OPS))
+
+
+def chosen(report: Report, families: list[str]) -> Iterator[Section]:
+    for family in families:
+        rows, weighs = workloads_of(family), family in CPU_OPS and not is_on_gpu()
+        yield family, report.ratios(rows) if family == "widths" else report.timings(rows, weighs)
+
+
+PAGES = {
+    "cpu": ("Figures on the CPU", on_cpu),
+    "newest": ("Figures on the newest torch", on_newest_torch),
+    "cuda": ("Figures on a GPU", on_gpu),
+}
+
+
+def page(title: str, sections: Iterable[Section], report: Report) -> Iterator[str]:
+    yield f"# {title}\n"
+    yield "`benchmarks/run.py` wrote this page, by [this method](../performance.md#method)."
+    yield f"\n{describe_setup()}"
+    for name, lines in sections:
+        yield f"\n## {name}\n"
+        yield from lines
+    yield "\n## Short of the goal\n"
+    yield "\n".join(f"- {each}" for each in report.shortfalls) or "Nothing."
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--family", action="append", choices=FAMILIES, help="default: the device's usual ones"
-    )
-    parser.add_argument("--device", choices=USUAL_FAMILIES, default="cpu")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--page", choices=PAGES, help="default: the device's")
+    parser.add_argument("--family", action="append", choices=FAMILIES, help="in place of a page")
     parser.add_argument("--threads", type=int, default=2)
-    arguments = parser.parse_args()
+    parser.add_argument("--output", type=Path, help="a folder for a whole page, and its chart")
+    given = parser.parse_args()
     warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-    torch.set_num_threads(arguments.threads)
-    if arguments.device != "cpu":
-        torch.set_default_device(arguments.device)
+    torch.set_num_threads(given.threads)
+    if given.device != "cpu":
+        torch.set_default_device(given.device)
 
-    print(describe_setup(), end="\n\n")
-    print("| Workload | opwheel, ms | Peers, ms | Fastest peer / opwheel |\n|---|--:|---|--:|")
-    mismatches = []
-    for family in arguments.family or USUAL_FAMILIES[arguments.device]:
-        torch.manual_seed(0)
-        for workload in workloads_of(family):
-            try:
-                check_results(workload)
-            except AssertionError as error:
-                mismatches.append(str(error))
-            else:
-                print(table_row(workload), flush=True)
-    sys.exit("\n\n".join(mismatches) or 0)
+    report, name, text = Report(), given.page or given.device, ""
+    title, sections = PAGES[name]
+    for lines in page(
+        title, chosen(report, given.family) if given.family else sections(report), report
+    ):
+        print(lines, flush=True)
+        text += f"{lines}\n"
+    if report.mismatches:
+        sys.exit("\n\n".join(report.mismatches))
+    if given.output and not given.family:
+        given.output.mkdir(parents=True, exist_ok=True)
+        (given.output / f"{name}.md").write_text(text)
+        if report.headlines:
+            (given.output / f"{name}.svg").write_text(chart.draw(report.headlines))
 
 
 if __name__ == "__main__":

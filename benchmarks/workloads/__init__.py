@@ -5,24 +5,29 @@ from __future__ import annotations
 import importlib
 from collections.abc import Iterator
 
+import torch
+
 from .workload import Workload
 
 # A module is imported only when it is run, since no environment has the peers of all.
 _MODULES = {
     "vision": ["nms", "box_iou", "roi", "deform_conv2d", "rotated"],
-    "sparse": ["sparse", "spspmm", "generalized"],
+    "sparse": ["spmm", "structure", "spspmm", "generalized"],
     "scatter": ["scatter", "segment", "softmax"],
     "points": ["searches", "clusters", "splines"],
+    "kinds": ["widths", "bfloat16"],
+    "tiny": ["tiny_detection", "tiny_graphs"],
+    "models": ["models"],
     "beside_torch": ["reductions", "products", "points", "checks"],
 }
 FAMILIES = {family: module for module, families in _MODULES.items() for family in families}
 # The vision families have torchvision alone for a peer, as a GPU machine is likely to.
 _DETECTION = [family for family in _MODULES["vision"] if family != "rotated"]
-USUAL_FAMILIES = {
-    "cpu": [*_DETECTION, *_MODULES["sparse"], *_MODULES["scatter"], *_MODULES["points"]],
-    "cuda": [*_DETECTION, *_MODULES["beside_torch"]],
-}
+CPU_OPS = [*_DETECTION, *_MODULES["sparse"], *_MODULES["scatter"], *_MODULES["points"]]
+CUDA_OPS = [*_DETECTION, *_MODULES["beside_torch"]]
 
 
-def workloads_of(family: str) -> Iterator[Workload]:
-    return getattr(importlib.import_module(f".{FAMILIES[family]}", __name__), family)()
+def workloads_of(*families: str) -> Iterator[Workload]:
+    for family in families:
+        torch.manual_seed(0)
+        yield from getattr(importlib.import_module(f".{FAMILIES[family]}", __name__), family)()

@@ -13,10 +13,11 @@ from torch import Tensor
 
 from opwheel import ops
 
-from .workload import Call, Workload, backward_of, with_backward
+from .inputs import even_graph, power_law_graph
+from .workload import Call, Workload, with_backward
 
 GROUPS = 100_000
-NODES = 170_000
+NODES, EDGES = 170_000, 1_200_000
 
 
 def _index() -> Tensor:
@@ -55,28 +56,14 @@ def reductions() -> Iterator[Workload]:
             )
 
 
-def _graph(skew: float) -> tuple[Tensor, Tensor, Tensor]:
-    """With a skew above 1, a few rows hold much of it."""
-    row = (torch.rand(1_200_000) ** skew * NODES).long().clamp(max=NODES - 1)
-    keys = (row * NODES + torch.randint(NODES, row.shape)).unique()
-    return ops.ind2ptr(keys // NODES, NODES), keys % NODES, torch.rand(len(keys))
-
-
 def products() -> Iterator[Workload]:
-    for name, skew in ("even", 1), ("power-law", 4):
-        rowptr, col, value = _graph(skew)
-        ours = partial(ops.spmm, rowptr, col, value)
-        theirs = partial(
-            torch.sparse.mm, torch.sparse_csr_tensor(rowptr, col, value, (NODES, NODES))
-        )
+    for name, kind in ("even", even_graph), ("power-law", power_law_graph):
+        graph = kind(NODES, EDGES)
+        ours = partial(ops.spmm, graph.rowptr, graph.col, graph.value)
+        peers = {"torch.sparse.mm": partial(torch.sparse.mm, graph.as_csr())}
         for width in 16, 128:
-            dense = torch.randn(NODES, width)
             title = f"spmm sum, 170,000 nodes, 1.2 M edges, {name} degrees, {width} features"
-            peer = "torch.sparse.mm"
-            yield Workload(title, partial(ours, dense), {peer: partial(theirs, dense)}, 5e-3)
-            yield Workload(
-                "its backward", backward_of(ours, dense), {peer: backward_of(theirs, dense)}, 1e-4
-            )
+            yield from with_backward(title, ours, peers, torch.randn(NODES, width), tolerance=5e-3)
 
 
 def _knn_by_cdist(clouds: Tensor, k: int) -> Tensor:
@@ -133,7 +120,10 @@ def checks() -> Iterator[Workload]:
         calls[f"scatter_sum of {members:,} x 16"] = partial(
             ops.scatter_sum, *arguments, dim_size=members // 10
         )
-    calls["spmm of 128 features"] = partial(ops.spmm, *_graph(1), torch.randn(NODES, 128))
+    graph = even_graph(NODES, EDGES)
+    calls["spmm of 128 features"] = partial(
+        ops.spmm, graph.rowptr, graph.col, graph.value, torch.randn(NODES, 128)
+    )
     for name, call in calls.items():
         yield Workload(
             f"{name}, 20 calls",

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import torch
 import torch_cluster
@@ -14,7 +14,10 @@ from torch import Tensor
 
 from opwheel import ops
 
-from .workload import Call, Workload, with_backward
+from .inputs import clustered_points
+from .workload import Workload, beside, with_backward
+
+row = partial(beside, torch_cluster)
 
 
 def sorted_pairs(pairs: Tensor) -> Tensor:
@@ -28,23 +31,46 @@ def knn_with_scipy(points: Tensor, k: int) -> Tensor:
     )
 
 
-def knn(
-    name: str, points: Tensor, k: int, batch: Tensor | None, others: dict[str, Call]
-) -> Workload:
-    def distances(pairs: Tensor) -> Tensor:
-        """Rounding may order near ties differently."""
-        return (points[pairs[0]] - points[pairs[1]]).norm(dim=1)
+def knn(name: str, points: Tensor, k: int, batch: Tensor | None = None) -> Workload:
+    workload = row("knn", f"knn, {name}, k {k}", points, points, k, batch, batch)
+    # Rounding may order near ties differently.
+    workload.essence = lambda pairs: (points[pairs[0]] - points[pairs[1]]).norm(dim=1)
+    if batch is None:
+        workload.peers = {**workload.peers, "SciPy cKDTree": partial(knn_with_scipy, points, k)}
+    return workload
 
-    arguments = points, points, k, batch, batch
-    peers: dict[str, Call] = {"torch_cluster": partial(torch_cluster.knn, *arguments), **others}
-    return Workload(f"knn, {name}, k {k}", partial(ops.knn, *arguments), peers, essence=distances)
+
+def radius(name: str, points: Tensor, r: float, cap: int, batch: Tensor | None = None) -> Workload:
+    workload = row("radius", f"radius {r}, cap {cap}, {name}", points, points, r, batch, batch, cap)
+
+    def essence(pairs: Tensor) -> tuple[Tensor, Tensor]:
+        """Past the cap, the peer takes those that it meets first."""
+        counts = pairs[0].bincount(minlength=len(points))
+        return counts, sorted_pairs(pairs[:, counts[pairs[0]] < cap])
+
+    return replace(workload, essence=essence)
 
 
 def searches() -> Iterator[Workload]:
-    points, many = torch.rand(20_000, 3), torch.rand(1_000_000, 3)
-    for name, cloud in ("20,000", points), ("1 M", many):
-        tree: dict[str, Call] = {"SciPy cKDTree": partial(knn_with_scipy, cloud, 16)}
-        yield knn(f"{name} points in 3-D", cloud, 16, None, tree)
+    points, name = torch.rand(20_000, 3), "20,000 points in 3-D"
+    yield replace(knn(name, points, 16), goal=3)
+    yield replace(radius(name, points, 0.06, 64), goal=3)
+    yield row("fps", f"fps, {name}, ratio 0.25", points, None, 0.25, False, goal=50)
+    for k in 1, 100:
+        yield knn(name, points, k)
+    yield radius(name, points, 0.3, 32)
+    yield row("nearest", "nearest, 20,000 points to 2,000", points, torch.rand(2000, 3))
+    yield row("knn", "knn, 10 queries among 20,000 points, k 16", points, points[:10], 16)
+
+    kinds = {
+        "20,000 clustered points": (clustered_points(20_000), None, 0.01),
+        "8 x 1,024 points": (points[:8192], torch.arange(8192) // 1024, 0.2),
+        "800 x 25 points": (points, torch.arange(20_000) // 25, 0.4),
+    }
+    for name, (cloud, batch, r) in kinds.items():
+        yield knn(name, cloud, 16, batch)
+        yield radius(name, cloud, r, 32, batch)
+        yield row("fps", f"fps, {name}, ratio 0.25", cloud, batch, 0.25, False)
 
     features, batch = torch.randn(8, 1024, 64), torch.arange(8 * 1024) // 1024
 
@@ -53,33 +79,10 @@ def searches() -> Iterator[Workload]:
         queries = torch.arange(len(batch)).repeat_interleave(20)
         return torch.stack([queries, found + queries // 1024 * 1024])
 
-    yield knn(
-        "8 x 1,024 points in 64-D",
-        features.flatten(0, 1),
-        20,
-        batch,
-        {"cdist and topk": with_cdist},
-    )
-
-    def row(title: str, name: str, *arguments: Any, **options: Any) -> Workload:
-        ours, theirs = (partial(getattr(each, name), *arguments) for each in (ops, torch_cluster))
-        return Workload(title, ours, {"torch_cluster": theirs}, **options)
-
-    yield row(
-        "radius 0.06, cap 64, 20,000 points",
-        "radius",
-        points,
-        points,
-        0.06,
-        None,
-        None,
-        64,
-        essence=sorted_pairs,
-    )
-    yield row("nearest, 20,000 points to 2,000", "nearest", points, many[:2000])
-    yield row("fps, 20,000 points, ratio 0.25", "fps", points, None, 0.25, False)
-    yield row("fps, 8 x 1,024 points, ratio 0.5", "fps", many[: len(batch)], batch, 0.5, False)
-    yield row("grid_cluster, 1 M points", "grid_cluster", many, torch.full((3,), 0.01))
+    wide = knn("8 x 1,024 points in 64-D", features.flatten(0, 1), 20, batch)
+    yield replace(wide, peers={**wide.peers, "cdist and topk": with_cdist})
+    voxels = torch.rand(1_000_000, 3), torch.full((3,), 0.01)
+    yield row("grid_cluster", "grid_cluster, 1 M points", *voxels)
 
 
 def clusters() -> Iterator[Workload]:
@@ -119,7 +122,7 @@ def splines() -> Iterator[Workload]:
     basis, index = ops.spline_basis(pseudo[:20_000], *grid)
     yield from with_backward(
         "spline_weighting, 20,000 of those edges, 32 to 64 channels",
-        lambda x, weight: ops.spline_weighting(x, weight, basis, index),
+        partial(ops.spline_weighting, basis=basis, weight_index=index),
         {
             "torch_spline_conv": lambda x, weight: torch_spline_conv.spline_weighting(
                 x, weight, basis, index

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Callable
 
@@ -13,80 +14,89 @@ from torch import Tensor
 
 from opwheel import ops
 
-from .workload import Call, Workload, with_backward
+from .workload import Workload, backward_of, beside, with_backward
+
+GROUPS = 100_000
+
+
+def _by_torch(src: Tensor, index: Tensor, groups: int, reduce: str) -> Tensor:
+    out = src.new_full((groups, *src.shape[1:]), float(reduce == "mul"))
+    if reduce == "sum":
+        return out.index_add_(0, index, src)
+    expanded = index.view(-1, *[1] * (src.dim() - 1)).expand_as(src)
+    name = {"mul": "prod", "max": "amax"}.get(reduce, reduce)
+    return out.scatter_reduce_(0, expanded, src, name, include_self=False)
+
+
+def scattering(name: str, reduce: str, src: Tensor, index: Tensor, groups: int) -> Workload:
+    workload = beside(torch_scatter, f"scatter_{reduce}", name, src, index, 0, None, groups)
+    # torch's own min and max give no positions.
+    if reduce not in ("min", "max"):
+        peer = "index_add_" if reduce == "sum" else "scatter_reduce_"
+        workload.peers = {**workload.peers, peer: partial(_by_torch, src, index, groups, reduce)}
+    return workload
+
+
+def segmenting(name: str, layout: str, reduce: str, src: Tensor, index: Tensor) -> Workload:
+    indptr = ops.ind2ptr(index, int(index[-1]) + 1)
+    groups = [indptr, None] if layout == "csr" else [index, None, None]
+    workload = beside(torch_scatter, f"segment_{layout}", name, src, *groups, reduce)
+    by_torch = partial(torch.segment_reduce, src, reduce, offsets=indptr)
+    workload.peers = {**workload.peers, "segment_reduce": by_torch}
+    # torch fills an empty segment differently.
+    workload.essence = lambda result: result[indptr.diff() > 0]
+    return workload
+
+
+def gathering(name: str, layout: str, src: Tensor, index: Tensor) -> Workload:
+    groups = ops.ind2ptr(index, len(src)) if layout == "csr" else index
+    workload = beside(torch_scatter, f"gather_{layout}", name, src, groups)
+    workload.peers = {**workload.peers, "index_select": partial(src.index_select, 0, index)}
+    return workload
 
 
 def scatter() -> Iterator[Workload]:
-    groups = 100_000
-    src, index = torch.randn(1_000_000, 64), torch.randint(groups, (1_000_000,))
-
-    def scatter_reduce(values: Tensor, reduce: str) -> Tensor:
-        out = values.new_full((groups, *values.shape[1:]), float(reduce == "prod"))
-        expanded = index.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
-        return out.scatter_reduce_(0, expanded, values, reduce, include_self=False)
-
-    def workload(name: str, values: Tensor, shape: str, nearest: dict[str, Call]) -> Workload:
-        arguments = values, index, 0, None, groups
-        upstream = {"torch_scatter": partial(getattr(torch_scatter, name), *arguments)}
-        ours = partial(getattr(ops, name), *arguments)
-        return Workload(f"{name}, {shape} into 100,000", ours, upstream | nearest)
-
-    for values, shape in (src, "1 M x 64"), (src[:, 0].contiguous(), "1 M"):
-        zeros = partial(torch.zeros, groups, *values.shape[1:])
-        index_add = partial(
-            lambda zeros, values: zeros().index_add_(0, index, values), zeros, values
-        )
-        yield workload("scatter_sum", values, shape, {"index_add_": index_add})
-        # torch's own max gives no positions, so it is a peer for the values only.
-        yield workload("scatter_max", values, f"with its argmax, {shape}", {})
-    yield workload("scatter_min", src, "with its argmin, 1 M x 64", {})
-    for name, reduce in ("scatter_mean", "mean"), ("scatter_mul", "prod"):
-        yield workload(
-            name, src, "1 M x 64", {"scatter_reduce_": partial(scatter_reduce, src, reduce)}
-        )
+    src, index = torch.randn(1_000_000, 64), torch.randint(GROUPS, (1_000_000,))
+    shape = "1 M x 64 into 100,000"
+    for reduce, goal in ("sum", 2.5), ("mean", None), ("mul", None), ("min", None), ("max", 15):
+        positions = f" with arg{reduce}" if reduce in ("min", "max") else ""
+        workload = scattering(f"scatter_{reduce}{positions}, {shape}", reduce, src, index, GROUPS)
+        yield replace(workload, goal=goal, is_memory_bound=True)
     yield Workload(
         "scatter max, values only, same",
-        partial(ops.scatter, src, index, 0, None, groups, "max"),
-        {"scatter_reduce_": partial(scatter_reduce, src, "amax")},
+        partial(ops.scatter, src, index, 0, None, GROUPS, "max"),
+        {"scatter_reduce_": partial(_by_torch, src, index, GROUPS, "max")},
+        is_memory_bound=True,
     )
-    heads = src[:, :8].contiguous()
-    for name in "scatter_softmax", "scatter_log_softmax", "scatter_logsumexp", "scatter_std":
-        yield Workload(
-            f"{name}, 1 M x 8 in 100,000 groups",
-            partial(getattr(ops, name), heads, index, 0),
-            {"torch_scatter": partial(getattr(torch_scatter, name), heads, index, 0)},
+    for reduce in "sum", "mean", "max":
+        ours, theirs = (
+            backward_of(partial(each.scatter, index=index, dim=0, reduce=reduce), src)
+            for each in (ops, torch_scatter)
         )
+        name = f"scatter {reduce}, same: backward"
+        yield Workload(name, ours, {"torch_scatter": theirs}, is_memory_bound=True)
+
+    for reduce in "sum", "mean", "max":
+        name = f"scatter_{reduce}, a vector of 1 M into 100,000"
+        yield scattering(name, reduce, src[:, 0].contiguous(), index, GROUPS)
+    heads = src[:, :8].contiguous()
+    own_groups = heads, torch.randint(GROUPS, heads.shape), 0
+    for name in "scatter_sum", "scatter_max":
+        yield beside(torch_scatter, name, f"{name}, 1 M x 8, an index for each column", *own_groups)
+    for name in "scatter_softmax", "scatter_log_softmax", "scatter_logsumexp", "scatter_std":
+        yield beside(torch_scatter, name, f"{name}, 1 M x 8 in 100,000 groups", heads, index, 0)
 
 
 def segment() -> Iterator[Workload]:
-    groups = 100_000
-    src = torch.randn(1_000_000, 64)
-    # No segment is empty, since torch.segment_reduce fills those differently.
-    index = torch.cat([torch.arange(groups), torch.randint(groups, (900_000,))]).sort().values
-    indptr, pooled = ops.ind2ptr(index, groups), torch.randn(groups, 64)
-
-    for layout, grouping in ("csr", indptr), ("coo", index):
+    src, index = torch.randn(1_000_000, 64), torch.randint(GROUPS, (1_000_000,)).sort().values
+    goals = {("csr", "sum"): 1, ("csr", "max"): 3}
+    for layout in "csr", "coo":
         for reduce in "sum", "mean", "min", "max":
-            name = f"segment_{layout}"
-            yield Workload(
-                f"{name} {reduce}, 1 M x 64 into 100,000",
-                partial(getattr(ops, name), src, grouping, reduce=reduce),
-                {
-                    "torch_scatter": partial(
-                        getattr(torch_scatter, name), src, grouping, reduce=reduce
-                    ),
-                    "segment_reduce": partial(torch.segment_reduce, src, reduce, offsets=indptr),
-                },
-            )
-        name = f"gather_{layout}"
-        yield Workload(
-            f"{name}, 100,000 x 64 to 1 M",
-            partial(getattr(ops, name), pooled, grouping),
-            {
-                "torch_scatter": partial(getattr(torch_scatter, name), pooled, grouping),
-                "index_select": partial(pooled.index_select, 0, index),
-            },
-        )
+            name = f"segment_{layout} {reduce}, 1 M x 64 into 100,000"
+            workload = segmenting(name, layout, reduce, src, index)
+            yield replace(workload, goal=goals.get((layout, reduce)), is_memory_bound=True)
+        name = f"gather_{layout}, 100,000 x 64 to 1 M"
+        yield replace(gathering(name, layout, src[:GROUPS], index), is_memory_bound=True)
 
 
 def softmax() -> Iterator[Workload]:

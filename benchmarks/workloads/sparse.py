@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import islice
+from typing import Any, Callable
 
 import scipy.sparse
 import torch
@@ -13,17 +16,32 @@ from torch import Tensor
 
 from opwheel import ops
 
+from .inputs import Graph, even_graph
 from .workload import Workload, backward_of, with_backward
 
+Product = Callable[[Tensor], Tensor]
 
-def sparse() -> Iterator[Workload]:
-    nodes = 170_000
-    keys = torch.randint(nodes * nodes, (1_200_000,)).unique()
-    keys = keys[keys // nodes != keys % nodes]
-    row, col, value = keys // nodes, keys % nodes, torch.rand(len(keys))
-    rowptr, dense = ops.ind2ptr(row, nodes), torch.randn(nodes, 128)
-    upstream = torch.ops.torch_sparse
 
+def _as_upstream(graph: Graph) -> Any:
+    sizes = graph.nodes, graph.nodes
+    return torch_sparse.SparseTensor(
+        graph.row, graph.rowptr, graph.col, graph.value, sizes, is_sorted=True
+    )
+
+
+def products_with(graph: Graph, reduce: str) -> tuple[Product, dict[str, Product]]:
+    """Ours and the peers'. torch_sparse keeps the transposed matrix between calls."""
+    torch_name = {"min": "amin", "max": "amax"}.get(reduce, reduce)
+    csr = graph.as_csr()
+    return partial(ops.spmm, graph.rowptr, graph.col, graph.value, reduce=reduce), {
+        "torch_sparse": partial(_as_upstream(graph).matmul, reduce=reduce),
+        "torch.sparse.mm": lambda dense: torch.sparse.mm(csr, dense, torch_name),
+    }
+
+
+def structure() -> Iterator[Workload]:
+    graph, upstream = even_graph(170_000, 1_200_000), torch.ops.torch_sparse
+    nodes, row, rowptr, col = graph.nodes, graph.row, graph.rowptr, graph.col
     yield Workload(
         "ind2ptr, 170,000 nodes, 1.2 M edges",
         partial(ops.ind2ptr, row, nodes),
@@ -46,30 +64,27 @@ def sparse() -> Iterator[Workload]:
         {"torch_sparse": partial(upstream.non_diag_mask, row, col, nodes, nodes, 0)},
     )
 
-    matrix = torch_sparse.SparseTensor(row, rowptr, col, value, (nodes, nodes), is_sorted=True)
-    csr = torch.sparse_csr_tensor(rowptr, col, value, (nodes, nodes))
-    for reduce, torch_name in ("sum", "sum"), ("mean", "mean"), ("min", "amin"), ("max", "amax"):
-        yield Workload(
-            f"spmm {reduce}, same graph, 128 features",
-            partial(ops.spmm, rowptr, col, value, dense, reduce),
-            {
-                "torch_sparse": partial(matrix.matmul, dense, reduce),
-                "torch.sparse.mm": partial(torch.sparse.mm, csr, dense, torch_name),
-            },
-        )
+
+def spmm() -> Iterator[Workload]:
+    graph = even_graph(170_000, 1_200_000)
+    dense = torch.randn(graph.nodes, 128)
+    for reduce in "sum", "mean", "min", "max":
+        name = f"spmm {reduce}, 170,000 nodes, 1.2 M edges, 128 features"
+        goals = (3, 2.5) if reduce == "sum" else (None, None)
+        rows = with_backward(name, *products_with(graph, reduce), dense, goals=goals)
+        for row in islice(rows, 2 if reduce in ("sum", "max") else 1):
+            yield replace(row, is_memory_bound=True)
+    matrix = _as_upstream(graph)
     yield Workload(
-        "spmm sum, backward to the dense operand",
-        backward_of(lambda x: ops.spmm(rowptr, col, value, x), dense),
+        "spmm sum, same: backward to the values",
+        backward_of(partial(ops.spmm, graph.rowptr, graph.col, dense=dense), graph.value),
         {
-            "torch_sparse": backward_of(matrix.matmul, dense),
-            "torch.sparse.mm": backward_of(lambda x: torch.sparse.mm(csr, x, "sum"), dense),
+            "torch_sparse": backward_of(
+                lambda value: matrix.set_value(value, "coo").matmul(dense), graph.value
+            )
         },
-    )
-    yield Workload(
-        "spmm sum, backward to the values",
-        backward_of(lambda v: ops.spmm(rowptr, col, v, dense), value),
-        {"torch_sparse": backward_of(lambda v: matrix.set_value(v, "coo").matmul(dense), value)},
         tolerance=1e-4,
+        is_memory_bound=True,
     )
 
 
@@ -92,8 +107,9 @@ def spspmm() -> Iterator[Workload]:
 
     yield Workload(
         "spspmm_sum, the square of 50,000 nodes with 400,000 edges",
-        lambda: ops.spspmm_sum(*matrix, *matrix, nodes)[2],
+        partial(ops.spspmm_sum, *matrix, *matrix, nodes),
         {"torch.sparse.mm": lambda: torch.sparse.mm(coo, coo).values(), "SciPy": with_scipy},
+        essence=lambda result: result if isinstance(result, Tensor) else result[2],
     )
 
 

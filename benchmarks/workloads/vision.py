@@ -12,91 +12,75 @@ from torch import Tensor
 
 from opwheel import ops
 
-from .workload import Workload, with_backward
+from .inputs import clustered_boxes, deform_tensors, rois_on
+from .workload import Workload, beside, with_backward
 
-
-def clustered_boxes(count: int, clusters: int) -> Tensor:
-    cluster = torch.randint(clusters, (count,))
-    centre = (torch.rand(clusters, 2) * 1000)[cluster] + torch.randn(count, 2) * 4
-    size = (torch.rand(clusters, 2) * 80 + 30)[cluster] + torch.randn(count, 2) * 4
-    return torch.cat([centre - size / 2, centre + size / 2], dim=1)
+row = partial(beside, torchvision.ops)
 
 
 def nms() -> Iterator[Workload]:
-    for count, clusters in (1_000, 50), (10_000, 500):
+    for count, clusters, goal in (1_000, 50, 3), (10_000, 500, 8):
         arguments = clustered_boxes(count, clusters), torch.rand(count), 0.5
-        yield Workload(
-            f"nms, {count:,} boxes in {clusters} clusters",
-            partial(ops.nms, *arguments),
-            {"torchvision": partial(torchvision.ops.nms, *arguments)},
-        )
+        yield row("nms", f"nms, {count:,} boxes in {clusters} clusters", *arguments, goal=goal)
     # Distinct scores, since the peer orders ties as it likes.
     scores = torch.randperm(10_000).float()
+    for name, clusters in ("nearly all kept", 10**6), ("in one cluster", 1):
+        boxes = clustered_boxes(10_000, clusters, side=10_000)
+        yield row("nms", f"nms, 10,000 boxes, {name}", boxes, scores, 0.5)
     batched = clustered_boxes(10_000, 500), scores, torch.randint(80, (10_000,)), 0.5
-    yield Workload(
-        "batched_nms, 10,000 boxes in 80 classes",
-        partial(ops.batched_nms, *batched),
-        {"torchvision": partial(torchvision.ops.batched_nms, *batched)},
-    )
+    yield row("batched_nms", "batched_nms, 10,000 boxes in 80 classes", *batched)
 
 
 def box_iou() -> Iterator[Workload]:
-    boxes1, boxes2 = clustered_boxes(10_000, 500).split([9_000, 1_000])
-    peers = {"torchvision": torchvision.ops.box_iou}
-    yield from with_backward("box_iou, 9,000 x 1,000 boxes", ops.box_iou, peers, boxes1, boxes2)
+    boxes = clustered_boxes(10_000, 500).split([9_000, 1_000])
+    for name in "box_iou", "generalized_box_iou":
+        peers = {"torchvision": getattr(torchvision.ops, name)}
+        yield from with_backward(f"{name}, 9,000 x 1,000 boxes", getattr(ops, name), peers, *boxes)
+    yield row(
+        "box_iou", "box_iou, 10 x 200,000 boxes", boxes[1][:10], clustered_boxes(200_000, 500)
+    )
+
+
+def _pooling(
+    name: str, input: Tensor, count: int, side: int = 7, goals: Any = (None, None), **settings: Any
+) -> Iterator[Workload]:
+    settings.update(boxes=rois_on(input, count), output_size=side, spatial_scale=0.25)
+    ours, theirs = (partial(getattr(each, name), **settings) for each in (ops, torchvision.ops))
+    layout = "" if input.is_contiguous() else " channels-last"
+    title = f"{name}, {'x'.join(map(str, input.shape))}{layout}, {count:,} rois, {side}x{side}"
+    # On a GPU the peer places its samples with fused products, and so a last place away.
+    tolerance = 1e-3 if input.is_cuda and "align" in name else 1e-5
+    peers = {"torchvision": theirs}
+    return with_backward(title, ours, peers, input, tolerance=tolerance, goals=goals)
 
 
 def roi() -> Iterator[Workload]:
-    features = torch.randn(1, 256, 200, 272)
-    size = torch.rand(1000, 2) * 200 + 16
-    # Clear of the map's last row and column, where the gradients of ps_roi_pool differ.
-    corner = torch.rand(1000, 2) * (torch.tensor([1076, 788]) - size)
-    rois = torch.cat([torch.zeros(1000, 1), corner, corner + size], dim=1)
-
-    def rows(name: str, input: Tensor, count: int, **settings: Any) -> Iterator[Workload]:
-        ours, theirs = (
-            partial(
-                getattr(module, name),
-                boxes=rois[:count],
-                output_size=7,
-                spatial_scale=0.25,
-                **settings,
-            )
-            for module in (ops, torchvision.ops)
-        )
-        title = f"{name}, {'x'.join(map(str, input.shape))}, {count:,} rois, 7x7"
-        # On a GPU the peer places its samples with fused products, and so a last place away.
-        tolerance = 1e-3 if input.is_cuda and "align" in name else 1e-5
-        return with_backward(title, ours, {"torchvision": theirs}, input, tolerance=tolerance)
-
+    features, score_maps = torch.randn(1, 256, 200, 272), torch.randn(1, 490, 200, 272)
+    yield from _pooling("roi_align", features, 1000, goals=(10, 12), sampling_ratio=2)
+    yield from _pooling("roi_align", features, 10, sampling_ratio=2)
+    channels_last = features.contiguous(memory_format=torch.channels_last)
+    yield from _pooling("roi_align", channels_last, 100, side=14)
+    yield from _pooling("roi_align", torch.randn(8, 1, 800, 1088), 100, side=28)
     for count in 1000, 10:
-        yield from rows("roi_align", features, count, sampling_ratio=2)
-    yield from rows("roi_pool", features, 1000)
-    score_maps = torch.randn(1, 490, 200, 272)
-    yield from rows("ps_roi_align", score_maps, 1000, sampling_ratio=2)
-    yield from rows("ps_roi_pool", score_maps, 1000)
+        yield from _pooling("roi_pool", features, count)
+        yield from _pooling("ps_roi_align", score_maps, count, sampling_ratio=2)
+        yield from _pooling("ps_roi_pool", score_maps, count)
+
+
+def convolve(module: Any, *tensors: Tensor) -> Tensor:
+    return module.deform_conv2d(*tensors[:4], padding=1, mask=tensors[4])
 
 
 def deform_conv2d() -> Iterator[Workload]:
-    for channels, side, groups in (64, 64, 1), (256, 32, 1), (128, 32, 128):
-        tensors = (
-            torch.randn(2, channels, side, side),
-            torch.randn(2, 18, side, side),
-            torch.randn(channels, channels // groups, 3, 3) / 24,
-            torch.randn(channels),
-            torch.rand(2, 9, side, side),
-        )
-
-        def convolve(module: Any, *tensors: Tensor) -> Tensor:
-            return module.deform_conv2d(*tensors[:4], padding=1, mask=tensors[4])
-
+    for channels, side, groups in (64, 64, 1), (256, 32, 1), (3, 128, 1), (128, 32, 128):
         filters = "depthwise" if groups > 1 else f"{channels} filters"
         yield from with_backward(
             f"deform_conv2d, 2x{channels}x{side}x{side}, {filters} 3x3, mask",
             partial(convolve, ops),
             {"torchvision": partial(convolve, torchvision.ops)},
-            *tensors,
+            *deform_tensors(2, channels, side, groups),
             tolerance=5e-4,
+            goals=(8, 10) if channels == 64 else (None, None),
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Callable
@@ -10,18 +10,31 @@ from typing import Any, Callable
 import torch
 from torch import Tensor
 
+from opwheel import ops
+
 Call = Callable[[], Any]
 
 
 @dataclass
 class Workload:
     name: str
+    # A partial, so that its inputs can be found and measured.
     ours: Call
-    peers: dict[str, Call]
+    peers: Mapping[str, Call]
     # For sums of many terms, whose order differs.
     tolerance: float = 1e-5
     # Turns a result into what must agree, where the order is free or the result is random.
     essence: Callable[[Any], Any] = lambda result: result
+    # The ratio to reach, for a headline workload. All others must reach 1.
+    goal: float | None = None
+    # It does little but move its inputs and outputs, and they outgrow the cache.
+    is_memory_bound: bool = False
+    # In a table of ratios alone, where it stands in the row of its name.
+    column: str = ""
+
+
+def _gradients(take: Callable[[Tensor], Any], grad: Tensor, *kept_by_forward: Any) -> Any:
+    return take(grad)
 
 
 def backward_of(forward: Callable[..., Tensor], *wrt: Tensor) -> Call:
@@ -30,17 +43,29 @@ def backward_of(forward: Callable[..., Tensor], *wrt: Tensor) -> Call:
     result = forward(*leaves)
     generator = torch.Generator(result.device).manual_seed(0)
     grad = torch.randn(result.shape, generator=generator, device=result.device)
-    return lambda: torch.autograd.grad(result, leaves, grad, retain_graph=True)
+    return partial(
+        _gradients,
+        lambda grad: torch.autograd.grad(result, leaves, grad, retain_graph=True),
+        grad,
+        forward,
+    )
 
 
 def with_backward(
     name: str,
     ours: Callable[..., Tensor],
-    peers: dict[str, Callable[..., Tensor]],
+    peers: Mapping[str, Callable[..., Tensor]],
     *wrt: Tensor,
     tolerance: float = 1e-5,
+    goals: tuple[float | None, float | None] = (None, None),
 ) -> Iterator[Workload]:
     """The functions take `wrt` as their arguments."""
-    for row, timed in (name, partial), ("its backward", backward_of):
+    for row, timed, goal in zip((name, f"{name}: backward"), (partial, backward_of), goals):
         calls = {peer: timed(function, *wrt) for peer, function in peers.items()}
-        yield Workload(row, timed(ours, *wrt), calls, tolerance)
+        yield Workload(row, timed(ours, *wrt), calls, tolerance, goal=goal)
+
+
+def beside(upstream: Any, op: str, name: str, *arguments: Any, **options: Any) -> Workload:
+    """For an op that `upstream`, a module, has under the same name and signature."""
+    peer = {upstream.__name__.partition(".")[0]: partial(getattr(upstream, op), *arguments)}
+    return Workload(name, partial(getattr(ops, op), *arguments), peer, **options)

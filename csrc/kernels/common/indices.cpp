@@ -2,50 +2,11 @@
 
 #include <algorithm>
 #include <mutex>
-#include <utility>
 
-#include "kernels/common/memory.h"
+#include "kernels/common/counting_sort.h"
 #include "kernels/common/parallel.h"
 
 namespace opwheel::kernels {
-namespace {
-
-// Each part of the input counts into a table of its own, so the parts can be placed at once and
-// still keep their order.
-template <class Counter>
-void sort_in_parts(const int64_t* index, int64_t count, int64_t groups, int64_t parts, int64_t* ptr,
-                   int64_t* order) {
-  const auto tables = scratch<Counter>(parts, groups);
-  const auto for_each_part = [&](const auto& body) {
-    parallel_for(parts, count / parts, [&](int64_t begin, int64_t end) {
-      for (int64_t part = begin; part < end; ++part) {
-        body(tables.get() + part * groups, count * part / parts, count * (part + 1) / parts);
-      }
-    });
-  };
-
-  for_each_part([&](Counter* table, int64_t begin, int64_t end) {
-    std::fill_n(table, groups, 0);
-    for (int64_t i = begin; i < end; ++i) ++table[index[i]];
-  });
-  Counter placed = 0;
-  for (int64_t group = 0; group < groups; ++group) {
-    ptr[group] = placed;
-    for (int64_t part = 0; part < parts; ++part) {
-      placed += std::exchange(tables[part * groups + group], placed);
-    }
-  }
-  ptr[groups] = placed;
-  for_each_part([&](Counter* table, int64_t begin, int64_t end) {
-    constexpr int64_t kAhead = 16;
-    for (int64_t i = begin; i < end; ++i) {
-      if (i + kAhead < end) __builtin_prefetch(order + table[index[i + kAhead]], 1);
-      order[table[index[i]]++] = i;
-    }
-  });
-}
-
-}  // namespace
 
 IndexSummary summarize(const int64_t* index, int64_t rows, int64_t length) {
   const auto summarize_part = OPWHEEL_FOR_CPU(summarize_range);
@@ -91,12 +52,9 @@ void index_from_pointers(const int64_t* ptr, int64_t groups, int64_t count, int6
 
 void sort_by_group(const int64_t* index, int64_t count, int64_t groups, int64_t* ptr,
                    int64_t* order) {
-  // The tables together stay smaller than the input.
-  constexpr int64_t kSmallestPart = 32768;
-  const int64_t parts =
-      std::clamp<int64_t>(count / std::max(groups, kSmallestPart), 1, thread_count());
-  if (count <= UINT32_MAX) return sort_in_parts<uint32_t>(index, count, groups, parts, ptr, order);
-  sort_in_parts<int64_t>(index, count, groups, parts, ptr, order);
+  counting_sort(index, count, groups, ptr, [=](int64_t begin, int64_t end, const auto& places) {
+    for (int64_t i = begin; i < end; ++i) order[places.take(i, order)] = i;
+  });
 }
 
 }  // namespace opwheel::kernels

@@ -2,123 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
-
-#include "kernels/common/parallel.h"
 
 namespace opwheel::kernels {
 namespace {
-
-template <class T>
-class KdSorter {
- public:
-  struct Item {
-    T key;
-    int64_t id;
-  };
-  struct Range {
-    Item *first, *last;
-  };
-
-  explicit KdSorter(const Clouds& clouds)
-      : points_(static_cast<const T*>(clouds.points)), dims_(clouds.dims) {}
-
-  // Large ranges are split once a round, so that one cloud keeps all threads busy.
-  void sort(std::vector<Range> ranges) const {
-    constexpr int64_t kLargestForOneThread = 2048;
-    while (!ranges.empty()) {
-      std::vector<Range> halves(2 * ranges.size());
-      int64_t total = 0;
-      for (const Range& range : ranges) total += range.last - range.first;
-      parallel_for(ranges.size(), 32 * total / ranges.size(), [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          const Range range = ranges[i];
-          if (range.last - range.first <= kLargestForOneThread) {
-            sort_whole(range);
-          } else {
-            Item* middle = split(range);
-            halves[2 * i] = {range.first, middle};
-            halves[2 * i + 1] = {middle, range.last};
-          }
-        }
-      });
-      halves.erase(
-          std::remove_if(halves.begin(), halves.end(), [](Range half) { return !half.first; }),
-          halves.end());
-      ranges = std::move(halves);
-    }
-  }
-
- private:
-  void sort_whole(Range range) const {
-    if (range.last - range.first <= kBlockSize) return;
-    Item* middle = split(range);
-    sort_whole({range.first, middle});
-    sort_whole({middle, range.last});
-  }
-
-  // Near the median, at the edge of a box. Ties go by id, so that among many equal points a search
-  // can pass over the later ones.
-  Item* split(Range range) const {
-    const int64_t count = range.last - range.first, dim = widest_dim(range);
-    for (Item* item = range.first; item < range.last; ++item)
-      item->key = points_[item->id * dims_ + dim];
-    int64_t box = kBlockSize;
-    while (box * kBlockSize < count) box *= kBlockSize;
-    Item* middle = range.first + ((count + box - 1) / box + 1) / 2 * box;
-    std::nth_element(range.first, middle, range.last, [](const Item& a, const Item& b) {
-      return a.key < b.key || (a.key == b.key && a.id < b.id);
-    });
-    return middle;
-  }
-
-  // Judged from a sample.
-  int64_t widest_dim(Range range) const {
-    const int64_t count = range.last - range.first, step = count / 64 + 1;
-    int64_t widest = 0;
-    T widest_extent = 0;
-    for (int64_t dim = 0; dim < dims_; ++dim) {
-      T low = INFINITY, high = -INFINITY;
-      for (int64_t i = 0; i < count; i += step) {
-        const T value = points_[range.first[i].id * dims_ + dim];
-        low = std::min(low, value);
-        high = std::max(high, value);
-      }
-      if (high - low > widest_extent) widest = dim, widest_extent = high - low;
-    }
-    return widest;
-  }
-
-  const T* points_;
-  int64_t dims_;
-};
 
 int64_t blocks_for(int64_t count) { return (count + kBlockSize - 1) / kBlockSize; }
 
 }  // namespace
 
 bool boxes_can_prune(int64_t points, int64_t dims) {
+  // The sort and the search number a cloud's points in 32 bits.
+  if (points > INT32_MAX) return false;
   return dims >= 1 && dims <= 12 && points >= std::max<int64_t>(64, int64_t{4} << dims);
-}
-
-std::vector<int64_t> kd_order(const Clouds& clouds, const std::vector<bool>& chosen) {
-  const int64_t first = clouds.ptr[0];
-  std::vector<int64_t> order(clouds.ptr[clouds.count] - first);
-  std::iota(order.begin(), order.end(), first);
-  if (std::count(chosen.begin(), chosen.end(), true) == 0) return order;
-  visit_wide_floating(clouds.dtype, [&](auto element) {
-    using Sorter = KdSorter<decltype(element)>;
-    const auto items = scratch<typename Sorter::Item>(static_cast<int64_t>(order.size()));
-    for (size_t i = 0; i < order.size(); ++i) items[i].id = order[i];
-    std::vector<typename Sorter::Range> ranges;
-    for (int64_t cloud = 0; cloud < clouds.count; ++cloud) {
-      auto* start = items.get() + (clouds.ptr[cloud] - first);
-      if (chosen[cloud]) ranges.push_back({start, start + clouds.size(cloud)});
-    }
-    Sorter(clouds).sort(std::move(ranges));
-    for (size_t i = 0; i < order.size(); ++i) order[i] = items[i].id;
-  });
-  return order;
 }
 
 PointTree::PointTree(const Clouds& clouds, const int64_t* ids, int64_t count, bool with_boxes)

@@ -12,8 +12,10 @@ namespace {
 
 // For fewer, a pass over all points costs less than sorting them.
 constexpr int64_t kFewestQueriesForBoxes = 64;
-// Past this, a tree outgrows the cache, and it pays to take neighbouring queries in turn.
+// It pays to take neighbouring queries in turn where a tree outgrows the cache, and where each
+// query's reach is guessed from the last one's.
 constexpr int64_t kMostSourcesInCache = 1 << 16;
+constexpr int64_t kFewestNeighborsForOrder = 8;
 // Bounds a thread's workspace.
 constexpr int64_t kMostNeighborsInBunch = 1 << 20;
 
@@ -50,7 +52,8 @@ Neighbors::Neighbors(const Clouds& sources, const Clouds& queries, const Search&
     if (wanted == 0) continue;
     has_boxes[cloud] =
         queries.size(cloud) >= kFewestQueriesForBoxes && boxes_can_prune(size, sources.dims);
-    sorts_queries[cloud] = has_boxes[cloud] && size > kMostSourcesInCache;
+    const bool guesses = !search.has_radius && wanted >= kFewestNeighborsForOrder;
+    sorts_queries[cloud] = has_boxes[cloud] && (guesses || size > kMostSourcesInCache);
     const int64_t bunch = std::clamp<int64_t>(kMostNeighborsInBunch / wanted, 1, kLargestBunch);
     for (int64_t first = queries.ptr[cloud], last = queries.ptr[cloud + 1]; first < last;
          first += bunch) {
@@ -82,13 +85,15 @@ Neighbors::Neighbors(const Clouds& sources, const Clouds& queries, const Search&
         const auto workspace = scratch<char>(largest_bunch, kWorkspacePerNeighbor);
         const auto found = scratch<int64_t>(largest_bunch);
         int64_t counts[kLargestBunch];
+        double reach = -1;
         for (int64_t i = begin; i < end; ++i) {
           Bunch& bunch = bunches_[i];
           Search own = search;
           own.wanted = std::min(search.wanted, sources.size(bunch.cloud));
           const int64_t* ids = &order_[bunch.first];
-          search_one(trees[bunch.cloud].view(), own,
-                     {queries.points, ids, bunch.count, workspace.get(), found.get(), counts});
+          search_one(
+              trees[bunch.cloud].view(), own,
+              {queries.points, ids, bunch.count, workspace.get(), found.get(), counts, &reach});
           for (int64_t q = 0; q < bunch.count; ++q) starts_[ids[q] + 1] = counts[q];
           bunch.found.assign(
               found.get(), found.get() + std::accumulate(counts, counts + bunch.count, int64_t{0}));

@@ -44,6 +44,8 @@ struct BunchTask {
   void* workspace;  // for count * search.wanted neighbours
   int64_t* found;   // as many places; it gets the lists one after another
   int64_t* found_counts;
+  // The squared distance at which the queries before found their last neighbour, or -1.
+  double* reach;
 };
 
 // `search.wanted` is at least 1.

@@ -1,142 +1,70 @@
-#include <algorithm>
-
-#include "kernels/points/distances.h"
+#include "kernels/points/ball.h"
 #include "kernels/points/neighbors.h"
+#include "kernels/points/shortlist.h"
 
 namespace opwheel::kernels {
 namespace {
 
-// Lower is better. Within a radius every distance counts as 0, so that the id decides.
-template <class T>
-struct Rank {
-  T distance;
-  int64_t id;
+// Of fewer neighbours, the furthest varies too much between queries to be guessed. More would
+// often overflow the ball.
+constexpr int64_t kFewestGuessed = 4, kMostGuessed = 128;
+// A cloud of so few blocks is ranked whole.
+constexpr int64_t kMostBlocksRanked = 4;
+// Without boxes, no ball may fail.
+static_assert(kMostBlocksRanked * kBlockSize <= Ball<float>::kCapacity);
 
-  bool operator<(const Rank& other) const {
-    return distance < other.distance || (distance == other.distance && id < other.id);
-  }
-};
-static_assert(2 * sizeof(Rank<double>) <= kWorkspacePerNeighbor);
-
-// The best sources so far of one query.
+// Tries a ball for each query: of the radius, or as large as the queries before have needed.
+// The result is the same whether or not a guess holds.
 template <class T>
-class Shortlist {
+class BallSearch {
  public:
-  Shortlist() = default;
-  Shortlist(const Search& search, int64_t query, Rank<T>* workspace)
-      : items_(workspace),
-        wanted_(search.wanted),
-        ignored_(search.ignore_same_index ? query : -1),
-        has_radius_(search.has_radius) {
-    const T squared = static_cast<T>(search.radius * search.radius);
-    // Just below 0 lies a subnormal, which the caller may have told the CPU to take for 0.
-    if (has_radius_) bound_ = squared > 0 ? just_below(squared) : -1;
-  }
-
-  // Nothing further away than this can get in.
-  T bound() const { return bound_; }
-  Rank<T> rank(T distance, int64_t id) const { return {has_radius_ ? 0 : distance, id}; }
-  bool would_take(Rank<T> rank) const { return rank < worst_; }
-
-  void offer_block(const Distances<T>& distances, const int64_t* ids) {
-    for (unsigned near = distances.at_most(bound_); near; near &= near - 1) {
-      const int place = __builtin_ctz(near);
-      const Rank<T> item = rank(distances[place], ids[place]);
-      // Points without coordinates leave no room for the NaN that marks an empty place.
-      if (!would_take(item) || item.id == ignored_ || item.id == INT64_MAX) continue;
-      keeps_order() ? insert(item) : append(item);
+  BallSearch(const TreeView& tree, const Search& search, double& reach)
+      : tree_(tree), search_(search), reach_(reach) {
+    if (tree.dims == 0) return;
+    const bool is_small = tree.levels[0].blocks <= kMostBlocksRanked;
+    if (search.has_radius) {
+      fixed_bound_ = bound_of_radius<T>(search.radius);
+      mode_ = is_small || tree.height > 1 ? Mode::Fixed : Mode::Off;
+    } else if (search.wanted >= kFewestGuessed && is_small) {
+      mode_ = Mode::Fixed;
+    } else if (search.wanted >= kFewestGuessed && search.wanted <= kMostGuessed &&
+               tree.height > 1) {
+      mode_ = Mode::Guess;
+      // Room for three standard deviations of the count in a ball.
+      margin_ = __builtin_pow(1 + 3 / __builtin_sqrt(search.wanted), 2.0 / tree.dims);
     }
   }
 
-  // Writes the ids, best first, and gives their count.
-  int64_t finish(int64_t* ids) {
-    if (!keeps_order()) {
-      if (count_ > wanted_) shrink();
-      std::sort(items_, items_ + count_);
+  bool is_used() const { return mode_ != Mode::Off; }
+
+  // Writes the neighbours and gives their count, or -1 if a shortlist has to.
+  int64_t find(int64_t id, const T* query, int64_t* found) {
+    if (mode_ == Mode::Off || (mode_ == Mode::Guess && reach_ < 0)) return -1;
+    const T bound = mode_ == Mode::Guess ? static_cast<T>(reach_ * margin_) : fixed_bound_;
+    if (!ball_.fill(tree_, query, bound, search_.ignore_same_index ? id : -1)) {
+      // The radius is likely to hold too many for the rest of the bunch too.
+      if (search_.has_radius) mode_ = Mode::Off;
+      return -1;
     }
-    for (int64_t i = 0; i < count_; ++i) ids[i] = items_[i].id;
-    return count_;
+    const int count = static_cast<int>(min<int64_t>(search_.wanted, ball_.count()));
+    if (mode_ == Mode::Guess && count < search_.wanted) return -1;
+    if (count == 0) return 0;
+    if (search_.has_radius) ball_.forget_distances();
+    reach_ = (reach_ + ball_.write_best(count, found)) / 2;
+    return count;
   }
 
  private:
-  static constexpr T kInfinity = std::numeric_limits<T>::infinity();
+  enum class Mode { Off, Fixed, Guess };
 
-  static float just_below(float value) { return __builtin_nextafterf(value, -1); }
-  static double just_below(double value) { return __builtin_nextafter(value, -1); }
-
-  // A short list stays sorted. A long one grows to twice its length, and is then cut.
-  bool keeps_order() const { return wanted_ <= 64; }
-
-  void insert(Rank<T> item) {
-    int64_t place = count_ < wanted_ ? count_++ : count_ - 1;
-    for (; place > 0 && item < items_[place - 1]; --place) items_[place] = items_[place - 1];
-    items_[place] = item;
-    if (count_ == wanted_) note_worst();
-  }
-
-  void append(Rank<T> item) {
-    items_[count_++] = item;
-    if (count_ == 2 * wanted_) shrink();
-  }
-
-  void shrink() {
-    std::nth_element(items_, items_ + wanted_ - 1, items_ + count_);
-    count_ = wanted_;
-    note_worst();
-  }
-
-  void note_worst() {
-    worst_ = items_[wanted_ - 1];
-    if (!has_radius_) bound_ = worst_.distance;
-  }
-
-  Rank<T>* items_;
-  int64_t count_ = 0, wanted_, ignored_;
-  bool has_radius_;
-  T bound_ = kInfinity;
-  Rank<T> worst_{kInfinity, INT64_MAX};
+  const TreeView& tree_;
+  const Search& search_;
+  double& reach_;
+  Mode mode_ = Mode::Off;
+  T fixed_bound_ = std::numeric_limits<T>::infinity();
+  double margin_ = 1;
+  Ball<T> ball_;
 };
-
-// Takes the most promising box first, which leaves the least to do for the others.
-template <class T>
-void descend(const TreeView& tree, int level, int64_t block, const T* query, Shortlist<T>& list) {
-  const Distances<T> distances = distances_in(tree, level, block, query);
-  const int64_t* ids = tree.levels[level].ids + block * kBlockSize;
-  if (level == 0) return list.offer_block(distances, ids);
-  for (unsigned left = distances.at_most(list.bound()); left;
-       left &= distances.at_most(list.bound())) {
-    int best = __builtin_ctz(left);
-    Rank<T> best_rank = list.rank(distances[best], ids[best]);
-    for (unsigned others = left & (left - 1); others; others &= others - 1) {
-      const int place = __builtin_ctz(others);
-      const Rank<T> rank = list.rank(distances[place], ids[place]);
-      if (rank < best_rank) best = place, best_rank = rank;
-    }
-    if (!list.would_take(best_rank)) return;
-    left &= ~(1u << best);
-    descend(tree, level - 1, block * kBlockSize + best, query, list);
-  }
-}
-
-// Every query meets a block while it is in the cache, and Q of them while it is in registers.
-template <class T>
-void scan(const TreeView& tree, const T* const* queries, int64_t count, Shortlist<T>* lists) {
-  constexpr int kTogether = 8 / Distances<T>::U;
-  for (int64_t block = 0; block < tree.levels[0].blocks; ++block) {
-    for_each_vector<kTogether>(count, [&](auto together, int64_t first) {
-      constexpr int Q = together();
-      Distances<T> distances[Q];
-      add_distances_to_points<Q>(tree, block, queries + first, distances);
-      OPWHEEL_UNROLL
-      for (int q = 0; q < Q; ++q) {
-        if (!distances[q].at_most(lists[first + q].bound())) continue;
-        // A copy, so that the originals can stay in registers.
-        lists[first + q].offer_block(Distances<T>(distances[q]),
-                                     tree.levels[0].ids + block * kBlockSize);
-      }
-    });
-  }
-}
 
 template <class T>
 void search_all(const TreeView& tree, const Search& search, const BunchTask& task) {
@@ -145,11 +73,21 @@ void search_all(const TreeView& tree, const Search& search, const BunchTask& tas
   for (int64_t q = 0; q < task.count; ++q) {
     queries[q] = static_cast<const T*>(task.points) + task.ids[q] * tree.dims;
     lists[q] = {search, task.ids[q], static_cast<Rank<T>*>(task.workspace) + q * 2 * search.wanted};
-    if (tree.height > 1) descend(tree, tree.height - 1, 0, queries[q], lists[q]);
   }
-  if (tree.height == 1) scan(tree, queries, task.count, lists);
+  BallSearch<T> balls(tree, search, *task.reach);
+  const bool scans_together = tree.height == 1 && !balls.is_used();
+  if (scans_together) scan(tree, queries, task.count, lists);
+
   int64_t* found = task.found;
-  for (int64_t q = 0; q < task.count; ++q) found += task.found_counts[q] = lists[q].finish(found);
+  for (int64_t q = 0; q < task.count; ++q) {
+    int64_t count = balls.find(task.ids[q], queries[q], found);
+    if (count < 0) {
+      if (!scans_together) descend(tree, tree.height - 1, 0, queries[q], lists[q]);
+      count = lists[q].finish(found);
+      *task.reach = lists[q].bound() < kLargestFinite<T> ? lists[q].bound() : -1;
+    }
+    found += task.found_counts[q] = count;
+  }
 }
 
 }  // namespace

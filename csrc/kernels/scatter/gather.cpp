@@ -9,61 +9,97 @@
 namespace opwheel::kernels {
 namespace {
 
-template <class T>
-void copy_row(const T* from, int64_t width, T* to) {
-  if (width == 1) {
-    *to = *from;
+// Copies rows of Piece to 2 * Piece bytes, as two pieces that may overlap. With Piece 0, of any.
+template <int Piece>
+struct RowCopier {
+  int64_t bytes;
+
+  void operator()(const char* from, char* to) const {
+    if constexpr (Piece == 0) {
+      std::memcpy(to, from, bytes);
+    } else {
+      std::memcpy(to, from, Piece);
+      if (bytes > Piece) std::memcpy(to + bytes - Piece, from + bytes - Piece, Piece);
+    }
+  }
+};
+
+// For a short row, a call of memcpy would cost more than the copy.
+template <int Piece = 1, class Body>
+void visit_row_copier(int64_t bytes, const Body& body) {
+  constexpr int kLargestPiece = 64;
+  if (bytes < 2 * Piece) return body(RowCopier<Piece>{bytes});
+  if constexpr (Piece < kLargestPiece) {
+    visit_row_copier<2 * Piece>(bytes, body);
   } else {
-    std::memcpy(to, from, width * sizeof(T));
+    body(RowCopier<0>{bytes});
   }
 }
 
 template <class T>
-void gather_indexed(const GroupIndex& groups, const T* src, T* out) {
+void gather_elements(const GroupIndex& groups, const T* src, T* out) {
   const auto copy_members = [&](int64_t batch, int64_t begin, int64_t end) {
-    constexpr int64_t kAhead = 8, kLine = 64 / sizeof(T), kMostFetched = 8 * kLine;
     const int64_t width = groups.width;
     const int64_t* index = groups.of_batch(batch);
     const T* from = src + batch * groups.groups * width;
     T* to = out + batch * groups.members * width;
-    if (groups.per_column) {
-      for (int64_t row = begin * width; row < end * width; row += width) {
-        for (int64_t k = 0; k < width; ++k) to[row + k] = from[index[row + k] * width + k];
-      }
-      return;
-    }
-    const int64_t fetched = groups.sorted || width == 1 ? 0 : std::min(width, kMostFetched);
-    for (int64_t member = begin; member < end; ++member) {
-      for (int64_t k = 0; k < fetched && member + kAhead < end; k += kLine) {
-        __builtin_prefetch(from + index[member + kAhead] * width + k);
-      }
-      copy_row(from + index[member] * width, width, to + member * width);
+    for (int64_t row = begin * width; row < end * width; row += width) {
+      for (int64_t k = 0; k < width; ++k) to[row + k] = from[index[row + k] * width + k];
     }
   };
   parallel_for_batches(groups.batches, groups.members, groups.width, copy_members);
 }
 
-template <class T>
-void copy_segments(const Segments& segments, const T* src, const T* initial, T* out) {
+template <class Copier>
+void gather_rows(const GroupIndex& groups, Copier copier, const char* src, char* out) {
   const auto copy_members = [&](int64_t batch, int64_t begin, int64_t end) {
-    const int64_t width = segments.width, base = batch * segments.members * width;
+    constexpr int64_t kAhead = 8, kLine = 64, kMostFetched = 8 * kLine;
+    const Copier copy = copier;
+    const int64_t bytes = copy.bytes;
+    const int64_t* index = groups.of_batch(batch);
+    const char* from = src + batch * groups.groups * bytes;
+    char* to = out + batch * groups.members * bytes;
+    int64_t member = begin;
+    for (; !groups.sorted && bytes >= kLine && member + kAhead < end; ++member) {
+      for (int64_t k = 0; k < std::min(bytes, kMostFetched); k += kLine) {
+        __builtin_prefetch(from + index[member + kAhead] * bytes + k);
+      }
+      copy(from + index[member] * bytes, to + member * bytes);
+    }
+    for (; member < end; ++member) copy(from + index[member] * bytes, to + member * bytes);
+  };
+  parallel_for_batches(groups.batches, groups.members, groups.width, copy_members);
+}
+
+template <class Copier>
+void copy_segments(const Segments& segments, Copier copier, const char* src, const char* initial,
+                   char* out) {
+  const auto copy_members = [&](int64_t batch, int64_t begin, int64_t end) {
+    const Copier copy = copier;
+    const int64_t bytes = copy.bytes, base = batch * segments.members * bytes;
     const int64_t* ptr = segments.of_batch(batch);
     const int64_t first = std::clamp(ptr[0], begin, end);
     const int64_t last = std::clamp(ptr[segments.groups], begin, end);
     const auto fill_uncovered = [&](int64_t from, int64_t to) {
-      for (int64_t i = base + from * width; i < base + to * width; ++i) {
-        out[i] = initial ? initial[i] : 0;
-      }
+      const int64_t at = base + from * bytes, size = (to - from) * bytes;
+      initial ? std::memcpy(out + at, initial + at, size) : std::memset(out + at, 0, size);
     };
     fill_uncovered(begin, first);
     fill_uncovered(last, end);
 
+    // Whole runs spare short segments a mispredicted loop; later segments overwrite the excess.
+    constexpr int64_t kRun = 8, kWidestInRuns = 16;
+    const int64_t runs_end = bytes <= kWidestInRuns ? last - kRun : 0;
     int64_t group = std::upper_bound(ptr, ptr + segments.groups + 1, first) - ptr - 1;
-    for (int64_t member = first; member < last; ++group) {
-      const T* row = src + (batch * segments.groups + group) * width;
-      for (const int64_t stop = std::min(ptr[group + 1], last); member < stop; ++member) {
-        copy_row(row, width, out + base + member * width);
+    char* const to = out + base;
+    const char* row = src + (batch * segments.groups + group) * bytes;
+    for (int64_t member = first; member < last; ++group, row += bytes) {
+      const int64_t stop = std::min(ptr[group + 1], last);
+      for (; member < stop && member < runs_end; member += kRun) {
+        for (int64_t i = 0; i < kRun; ++i) copy(row, to + (member + i) * bytes);
       }
+      for (; member < stop; ++member) copy(row, to + member * bytes);
+      member = stop;
     }
   };
   parallel_for_batches(segments.batches, segments.members, segments.width, copy_members);
@@ -90,19 +126,23 @@ void for_each_winner(const Extents& extents, const int64_t* arg, const Body& bod
 
 void gather(const GroupIndex& groups, DType dtype, const void* src, void* out) {
   if (groups.width == 0) return;
-  visit_bits(dtype, [&](auto bits) {
-    using T = decltype(bits);
-    gather_indexed(groups, static_cast<const T*>(src), static_cast<T*>(out));
+  if (groups.per_column) {
+    return visit_bits(dtype, [&](auto bits) {
+      using T = decltype(bits);
+      gather_elements(groups, static_cast<const T*>(src), static_cast<T*>(out));
+    });
+  }
+  visit_row_copier(groups.width * size_of(dtype), [&](auto copier) {
+    gather_rows(groups, copier, static_cast<const char*>(src), static_cast<char*>(out));
   });
 }
 
 void gather_segments(const Segments& segments, DType dtype, const void* src, const void* initial,
                      void* out) {
   if (segments.width == 0) return;
-  visit_bits(dtype, [&](auto bits) {
-    using T = decltype(bits);
-    copy_segments(segments, static_cast<const T*>(src), static_cast<const T*>(initial),
-                  static_cast<T*>(out));
+  visit_row_copier(segments.width * size_of(dtype), [&](auto copier) {
+    copy_segments(segments, copier, static_cast<const char*>(src),
+                  static_cast<const char*>(initial), static_cast<char*>(out));
   });
 }
 

@@ -1,8 +1,11 @@
 #include "kernels/sparse/spmm.h"
 
-#include "kernels/common/indices.h"
+#include <algorithm>
+
+#include "kernels/common/counting_sort.h"
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
+#include "kernels/sparse/spread_rows.h"
 
 namespace opwheel::kernels {
 namespace {
@@ -57,19 +60,21 @@ void transpose_by_sorting(const SpmmShape& shape, bool mean, const W* value,
   const int64_t first = rowptr[0], count = rowptr[shape.rows] - first;
   const auto colptr = scratch<int64_t>(shape.columns + 1);
   const auto rows = scratch<int64_t>(count);
-  const auto row_of_entry = scratch<int64_t>(first + count);
   const auto weights = value || mean ? scratch<W>(count) : nullptr;
-  sort_by_group(shape.col + first, count, shape.columns, colptr.get(), rows.get());
-  index_from_pointers(rowptr, shape.rows, first + count, row_of_entry.get());
-  parallel_for(count, 4, [&](int64_t begin, int64_t end) {
-    for (int64_t j = begin; j < end; ++j) {
-      const int64_t entry = first + rows[j], row = row_of_entry[entry];
-      rows[j] = row;
-      if (!weights) continue;
-      const W weight = value ? value[entry] : 1;
-      weights[j] = mean ? weight / static_cast<W>(rowptr[row + 1] - rowptr[row]) : weight;
+  const auto place = [=, rows = rows.get(), weights = weights.get()](int64_t i, int64_t end,
+                                                                     const auto& places) {
+    int64_t row = std::upper_bound(rowptr, rowptr + shape.rows, first + i) - rowptr - 1;
+    for (; i < end; ++row) {
+      const W size = rowptr[row + 1] - rowptr[row];
+      for (const int64_t stop = std::min(rowptr[row + 1] - first, end); i < stop; ++i) {
+        const int64_t j = weights ? places.take(i, rows, weights) : places.take(i, rows);
+        rows[j] = row;
+        const W weight = value ? value[first + i] : 1;
+        if (weights) weights[j] = mean ? weight / size : weight;
+      }
     }
-  });
+  };
+  counting_sort(shape.col + first, count, shape.columns, colptr.get(), place);
 
   RowGroups layout{shape.batches, shape.rows, shape.width, shape.columns, count};
   layout.ptr = colptr.get();
@@ -99,6 +104,18 @@ void spmm_of_winners(const SpmmShape& shape, const int64_t* arg, DType dtype, co
 void spmm_transposed(const SpmmShape& shape, Weighting weighting, DType dtype, const void* value,
                      const void* src, void* out) {
   if (shape.batches == 0 || shape.width == 0) return;
+  // Threads share out whole cache lines of columns, so narrow rows keep few of them busy. But both
+  // ways add in the same order, and so the choice may depend on the threads.
+  constexpr int64_t kMostWidthTimesThreads = 128;
+  if (!weighting.arg && dtype == wide(dtype) &&
+      shape.width <= kMostWidthTimesThreads / thread_count()) {
+    fill_zero(out, shape.batches * shape.columns * shape.width * size_of(dtype));
+    const auto spread = OPWHEEL_FOR_CPU(spread_rows);
+    return parallel_for_columns(
+        shape.batches, shape.width, shape.entries, [&](int64_t batch, int64_t first, int64_t last) {
+          spread(shape, {dtype, weighting.mean, value, src, out}, batch, first, last);
+        });
+  }
   visit_wide_floating(wide(dtype), [&](auto element) {
     using W = decltype(element);
     if (weighting.arg) {

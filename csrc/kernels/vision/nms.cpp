@@ -79,8 +79,8 @@ std::vector<int64_t> nms(const Detections& detections, double iou_threshold) {
   const auto kept = std::make_unique<bool[]>(detections.count);
   const int64_t class_count = starts.size() - 1, mean_size = detections.count / class_count;
   parallel_for(class_count, mean_size * kKeptBlock, [&](int64_t begin, int64_t end) {
-    const auto workspace = scratch<char>(starts[end] - starts[begin] + kKeptBlock, kKeptFields,
-                                         size_of(detections.box_dtype));
+    const auto workspace = scratch<char>(workspace_blocks(starts[end] - starts[begin]), kKeptBlock,
+                                         kKeptFields, size_of(detections.box_dtype));
     for (int64_t i = begin; i < end; ++i) {
       suppress_class(detections, iou_threshold, candidates.data() + starts[i],
                      starts[i + 1] - starts[i], workspace.get(), kept.get());

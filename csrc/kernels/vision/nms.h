@@ -37,8 +37,15 @@ int64_t nms(const Detections& detections, double iou_threshold, int64_t* kept);
 constexpr int64_t kKeptBlock = 32;
 constexpr int64_t kKeptFields = 5;
 
-// Walks `candidates`, best first, and sets kept[i] for each box i that survives. `workspace`
-// holds kKeptFields values for each candidate, rounded up to whole blocks.
+// They are filed by the cells of a grid, which has at most one for this many candidates.
+constexpr int64_t kCandidatesPerCell = 256;
+
+// A block for each cell to end in, and one that has room for its bounds and its place.
+constexpr int64_t workspace_blocks(int64_t count) {
+  return count / kKeptBlock + 2 * (count / kCandidatesPerCell + 1) + 1;
+}
+
+// Walks `candidates`, best first, and sets kept[i] for each box i that survives.
 template <Isa>
 void suppress(const Detections& detections, double iou_threshold, const int64_t* candidates,
               int64_t count, void* workspace, bool* kept);

@@ -43,27 +43,140 @@ bool is_suppressed(const KeptBlock<T>* blocks, int64_t kept_count, const Upright
   return false;
 }
 
-// Tests each candidate against the kept boxes only, so memory is linear in the count.
+template <class T>
+void put(KeptBlock<T>* blocks, int64_t position, const UprightBox<T>& box) {
+  constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
+  KeptBlock<T>& block = blocks[position / kKeptBlock];
+  const int64_t place = position % kKeptBlock;
+  for (int64_t j = 0; place == 0 && j < kKeptBlock; ++j) {
+    block.x1[j] = block.y1[j] = block.x2[j] = block.y2[j] = block.area[j] = kNaN;
+  }
+  block.x1[place] = box.low[0];
+  block.y1[place] = box.low[1];
+  block.x2[place] = box.high[0];
+  block.y2[place] = box.high[1];
+  block.area[place] = box.area();
+}
+
+// Spreads boxes over cells by their centres. Any cell would be right, so outliers take the edge.
+template <class T>
+class Grid {
+ public:
+  Grid(const T* boxes, const int64_t* candidates, int64_t count, bool has_cells) {
+    while (has_cells && (side_ + 1) * (side_ + 1) * kCandidatesPerCell <= count) ++side_;
+    // Finding a box's cell costs more than so few would save.
+    if (side_ < 3) side_ = 1;
+    for (int axis = 0; axis < 2 && side_ > 1; ++axis) {
+      // The extent of a sample, less its two extremes.
+      constexpr int kSample = 64;
+      constexpr T kFar = std::numeric_limits<T>::infinity();
+      T lowest = kFar, low = kFar, highest = -kFar, high = -kFar;
+      for (int i = 0; i < kSample; ++i) {
+        const T at = centre(UprightBox<T>(boxes + 4 * candidates[count / kSample * i]), axis);
+        low = min(max(lowest, at), low), lowest = min(at, lowest);
+        high = max(min(highest, at), high), highest = max(at, highest);
+      }
+      start_[axis] = low;
+      scale_[axis] = side_ / (high - low);
+    }
+  }
+
+  int64_t cells() const { return side_ * side_; }
+
+  int64_t cell_of(const UprightBox<T>& box) const {
+    const auto along = [&](int axis) {
+      // In this order, max drops a NaN.
+      const T at = max((centre(box, axis) - start_[axis]) * scale_[axis], T{0});
+      return static_cast<int64_t>(min(at, static_cast<T>(side_ - 1)));
+    };
+    return side_ == 1 ? 0 : along(1) * side_ + along(0);
+  }
+
+ private:
+  static T centre(const UprightBox<T>& box, int axis) { return box.low[axis] + box.high[axis]; }
+
+  int64_t side_ = 1;
+  T start_[2] = {}, scale_[2] = {};
+};
+
+// The boxes that are kept so far. A candidate meets only the cells whose boxes reach it.
+template <class T>
+class KeptBoxes {
+ public:
+  KeptBoxes(const T* boxes, const int64_t* candidates, int64_t count, T threshold, void* workspace)
+      // Below 0, boxes that lie apart suppress each other too.
+      : grid_(boxes, candidates, count, threshold >= 0),
+        threshold_(threshold),
+        bounds_(static_cast<KeptBlock<T>*>(workspace)) {
+    constexpr T kFar = std::numeric_limits<T>::infinity();
+    const int64_t cells = grid_.cells();
+    KeptBlock<T>* next = bounds_ + blocks_for(cells);
+    cells_ = reinterpret_cast<Cell*>(next);
+    next += cells * sizeof(Cell) / sizeof(KeptBlock<T>) + 1;
+    for (int64_t cell = 0; cell < cells; ++cell) {
+      put(bounds_, cell, {kFar, kFar, -kFar, -kFar});
+      cells_[cell].count = 0;
+    }
+    for (int64_t i = 0; i < count && cells > 1; ++i) {
+      ++cells_[grid_.cell_of(UprightBox<T>(boxes + 4 * candidates[i]))].count;
+    }
+    for (int64_t cell = 0; cell < cells; ++cell) {
+      const int64_t room = blocks_for(cells_[cell].count);
+      cells_[cell] = {next, 0};
+      next += room;
+    }
+  }
+
+  // Gives false if a kept box suppresses it.
+  bool add(const UprightBox<T>& box) {
+    constexpr int N = kLanes<T>;
+    const int64_t own = grid_.cell_of(box), cells = grid_.cells();
+    if (suppresses(own, box)) return false;
+    for (int64_t first = 0; first < cells && cells > 1; first += N) {
+      const KeptBlock<T>& block = bounds_[first / kKeptBlock];
+      const int64_t at = first % kKeptBlock;
+      unsigned reached =
+          bits_of((load<N>(block.x1 + at) < box.high[0]) & (load<N>(block.x2 + at) > box.low[0]) &
+                  (load<N>(block.y1 + at) < box.high[1]) & (load<N>(block.y2 + at) > box.low[1]));
+      for (; reached; reached &= reached - 1) {
+        const int64_t cell = first + __builtin_ctz(reached);
+        if (cell != own && suppresses(cell, box)) return false;
+      }
+    }
+
+    put(cells_[own].blocks, cells_[own].count++, box);
+    // In this order they pass over NaN, with which a box suppresses nothing.
+    KeptBlock<T>& block = bounds_[own / kKeptBlock];
+    const int64_t at = own % kKeptBlock;
+    block.x1[at] = min(box.low[0], block.x1[at]), block.x2[at] = max(box.high[0], block.x2[at]);
+    block.y1[at] = min(box.low[1], block.y1[at]), block.y2[at] = max(box.high[1], block.y2[at]);
+    return true;
+  }
+
+ private:
+  struct Cell {
+    KeptBlock<T>* blocks;
+    int64_t count;
+  };
+
+  static int64_t blocks_for(int64_t count) { return (count + kKeptBlock - 1) / kKeptBlock; }
+
+  bool suppresses(int64_t cell, const UprightBox<T>& box) const {
+    return is_suppressed(cells_[cell].blocks, cells_[cell].count, box, threshold_);
+  }
+
+  Grid<T> grid_;
+  T threshold_;
+  KeptBlock<T>* bounds_;  // of each cell's boxes
+  Cell* cells_;
+};
+
 template <class T>
 void suppress_boxes(const T* boxes, T threshold, const int64_t* candidates, int64_t count,
-                    KeptBlock<T>* blocks, bool* kept) {
-  constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
-  int64_t kept_count = 0;
+                    void* workspace, bool* kept) {
+  KeptBoxes<T> so_far(boxes, candidates, count, threshold, workspace);
   for (int64_t i = 0; i < count; ++i) {
-    const UprightBox<T> box(boxes + 4 * candidates[i]);
-    if (is_suppressed(blocks, kept_count, box, threshold)) continue;
-
-    kept[candidates[i]] = true;
-    KeptBlock<T>& block = blocks[kept_count / kKeptBlock];
-    const int64_t place = kept_count++ % kKeptBlock;
-    for (int64_t j = 0; place == 0 && j < kKeptBlock; ++j) {
-      block.x1[j] = block.y1[j] = block.x2[j] = block.y2[j] = block.area[j] = kNaN;
-    }
-    block.x1[place] = box.low[0];
-    block.y1[place] = box.low[1];
-    block.x2[place] = box.high[0];
-    block.y2[place] = box.high[1];
-    block.area[place] = box.area();
+    if (so_far.add(UprightBox<T>(boxes + 4 * candidates[i]))) kept[candidates[i]] = true;
   }
 }
 
@@ -75,7 +188,7 @@ void suppress<kIsa>(const Detections& detections, double iou_threshold, const in
   visit_wide_floating(detections.box_dtype, [&](auto element) {
     using T = decltype(element);
     suppress_boxes(static_cast<const T*>(detections.boxes), rounded_down<T>(iou_threshold),
-                   candidates, count, static_cast<KeptBlock<T>*>(workspace), kept);
+                   candidates, count, workspace, kept);
   });
 }
 

@@ -1,0 +1,160 @@
+"""Measures workloads, and gives their figures as the lines of Markdown tables."""
+
+from __future__ import annotations
+
+import platform
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+
+from memory import Bandwidth, Footprint, footprint_of
+from opwheel._loader import load_ops
+from timing import Timing, check_results, is_on_gpu, medians, time_beside_peers
+from workloads.workload import Workload
+
+# Below this, the peak is that of the allocator's pages and not of the op.
+SMALLEST_MEASURED_SCRATCH = 2 << 20
+PACKAGES = "torchvision torch_scatter torch_sparse torch_cluster torch_spline_conv pyg_lib scipy"
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.0f}x" if ratio >= 100 else f"{ratio:.1f}x"
+
+
+def line(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def heading(first: str, *others: str) -> Iterator[str]:
+    yield line(first, *others)
+    yield "|---" + "|--:" * len(others) + "|"
+
+
+def describe_setup() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text() if cpuinfo.exists() else "")
+    loaded = load_ops()
+    processor = f"{model[1] if model else platform.machine()}, {loaded.native.cpu()}"
+    if is_on_gpu():
+        processor = torch.cuda.get_device_name()
+    else:
+        processor += f", {torch.get_num_threads()} threads"
+    installed = filter(find_spec, ["torch", *PACKAGES.split()])
+    versions = ", ".join(f"{package} {metadata.version(package)}" for package in installed)
+    return f"{processor}; {loaded.choice.library.binding} binding; {versions}."
+
+
+@contextmanager
+def setting(name: str) -> Iterator[None]:
+    native = load_ops().native
+    threads, isa = torch.get_num_threads(), native.cpu()
+    if name == "1 thread":
+        torch.set_num_threads(1)
+    else:
+        native.set_cpu(name.lower())
+    yield
+    torch.set_num_threads(threads)
+    native.set_cpu(isa)
+
+
+class Report:
+    def __init__(self) -> None:
+        self.mismatches: list[str] = []
+        self.shortfalls: list[str] = []
+        self.headlines: dict[str, Timing] = {}
+
+    @cached_property
+    def bandwidth(self) -> Bandwidth:
+        return Bandwidth.measure()
+
+    def _checked(self, workloads: Iterable[Workload]) -> Iterator[Workload]:
+        for workload in workloads:
+            try:
+                check_results(workload)
+            except AssertionError as error:
+                self.mismatches.append(str(error))
+            else:
+                yield workload
+
+    def _time(self, workload: Workload, goal: float = 1, condition: str = "") -> Timing:
+        timing = time_beside_peers(workload)
+        if timing.ratio < goal:
+            name = ", ".join(filter(None, [workload.name, workload.column, condition]))
+            self.shortfalls.append(f"{name}: {timing.ratio:.2f}x, against a goal of {goal:g}x")
+        return timing
+
+    def _weigh(self, name: str, footprint: Footprint) -> Footprint:
+        own = footprint.inputs + footprint.outputs
+        if footprint.scratch > max(own, SMALLEST_MEASURED_SCRATCH):
+            self.shortfalls.append(
+                f"{name}: {footprint.scratch / 1e6:.1f} MB of scratch, "
+                f"against {own / 1e6:.1f} MB of inputs and outputs"
+            )
+        return footprint
+
+    def _over_floor(self, workload: Workload, timing: Timing) -> str:
+        footprint = self._weigh(workload.name, footprint_of(workload.ours))
+        if not workload.is_memory_bound:
+            return ""
+        return times(timing.ours / self.bandwidth.floor(footprint))
+
+    def timings(self, workloads: Iterable[Workload], memory: bool = False) -> Iterator[str]:
+        extra = ["Time / memory floor"] if memory else []
+        yield from heading("Workload", "opwheel, ms", "Fastest peer, ms", "Ratio", *extra)
+        for workload in self._checked(workloads):
+            timing = self._time(workload, workload.goal or 1)
+            extra = [self._over_floor(workload, timing)] if memory else []
+            yield line(workload.name, *self._cells(timing), *extra)
+
+    @staticmethod
+    def _cells(timing: Timing) -> list[str]:
+        peer = f"{timing.peer} {figure(timing.peers_time)}"
+        return [figure(timing.ours), peer, times(timing.ratio)]
+
+    def goals(self, workloads: Iterable[Workload]) -> Iterator[str]:
+        settings = ["1 thread", *(["AVX2"] if load_ops().native.cpu() == "avx512" else [])]
+        columns = "opwheel, ms", "Fastest peer, ms", "Ratio", "Goal", "Time / memory floor"
+        yield from heading("Workload", *columns, *(f"Ratio, {each}" for each in settings))
+        for workload in self._checked(workloads):
+            goal = workload.goal or 1
+            timing = self.headlines[workload.name] = self._time(workload, goal)
+            cells = [*self._cells(timing), f"{goal:g}x", self._over_floor(workload, timing)]
+            for name in settings:
+                with setting(name):
+                    cells.append(times(self._time(workload, condition=name).ratio))
+            yield line(workload.name, *cells)
+
+    def ratios(self, workloads: Iterable[Workload]) -> Iterator[str]:
+        rows: dict[str, dict[str, str]] = {}
+        for workload in self._checked(workloads):
+            self._weigh(f"{workload.name}, {workload.column}", footprint_of(workload.ours))
+            rows.setdefault(workload.name, {})[workload.column] = times(self._time(workload).ratio)
+        columns: Sequence[str] = list({column: 0 for cells in rows.values() for column in cells})
+        yield from heading("Op", *columns)
+        for name, cells in rows.items():
+            yield line(name, *(cells.get(column, "wrong") for column in columns))
+
+    def growth(self) -> Iterator[str]:
+        from workloads.growth import jobs
+
+        def measure(scale: int) -> Iterator[tuple[str, float, Footprint]]:
+            torch.manual_seed(0)
+            for name, call in jobs(scale):
+                milliseconds = medians(call, {})["opwheel"]
+                yield name, milliseconds, self._weigh(f"{name} x {scale}", footprint_of(call))
+
+        yield from heading("Job", "Time grows", "Peak memory, MB", "Scratch / inputs and outputs")
+        for (name, before, small), (_, after, large) in zip(list(measure(1)), measure(10)):
+            peaks = f"{figure(small.peak / 1e6)} to {figure(large.peak / 1e6)}"
+            share = large.scratch / (large.inputs + large.outputs)
+            yield line(name, times(after / before), peaks, f"{share:.2f}")

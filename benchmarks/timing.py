@@ -1,0 +1,75 @@
+"""Compares a workload's results, and times its calls."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+
+from workloads.workload import Call, Workload
+
+FEWEST_ROUNDS = 7
+SECONDS_PER_WORKLOAD = 1.0
+# After this many rounds, a peer that takes twice as long as another is out.
+TRIAL_ROUNDS = 2
+
+
+@dataclass
+class Timing:
+    """In milliseconds."""
+
+    ours: float
+    peer: str
+    peers_time: float
+
+    @property
+    def ratio(self) -> float:
+        return self.peers_time / self.ours
+
+
+def is_on_gpu() -> bool:
+    return torch.get_default_device().type == "cuda"
+
+
+def check_results(workload: Workload) -> None:
+    ours = workload.essence(workload.ours())
+    for name, peer in workload.peers.items():
+        torch.testing.assert_close(
+            ours,
+            workload.essence(peer()),
+            rtol=workload.tolerance,
+            atol=workload.tolerance,
+            msg=lambda problem, name=name: f"{workload.name} differs from {name}: {problem}",  # type: ignore[misc]
+        )
+
+
+def medians(ours: Call, peers: Mapping[str, Call]) -> dict[str, float]:
+    """In milliseconds. The calls take turns, so that a noisy moment hits them all alike."""
+    calls = {"opwheel": ours, **peers}
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    finish: Call = torch.cuda.synchronize if is_on_gpu() else lambda: None
+    finish()
+    deadline, rounds = time.perf_counter() + SECONDS_PER_WORKLOAD, 0
+    while rounds < FEWEST_ROUNDS or time.perf_counter() < deadline:
+        for name, each in times.items():
+            start = time.perf_counter()
+            calls[name]()
+            finish()
+            each.append(time.perf_counter() - start)
+        rounds += 1
+        if rounds == TRIAL_ROUNDS and peers:
+            best = {name: min(times[name]) for name in peers}
+            for name in peers:
+                if best[name] > 2 * min(best.values()):
+                    del times[name]
+    return {name: statistics.median(each) * 1000 for name, each in times.items()}
+
+
+def time_beside_peers(workload: Workload) -> Timing:
+    times = medians(workload.ours, workload.peers)
+    ours = times.pop("opwheel")
+    fastest = min(times, key=times.__getitem__)
+    return Timing(ours, fastest, times[fastest])
