@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from timing import medians
-from workloads.workload import Call
+from workloads.workload import Backward, Call
 
 # Far more than any cache.
 PROBE_BYTES = 512 << 20
@@ -26,13 +26,15 @@ def _tensors_in(value: Any) -> Iterator[Tensor]:
         yield from (value._indices(), value._values()) if value.is_sparse else (value,)
     elif isinstance(value, partial):
         yield from _tensors_in([value.func, *value.args, *value.keywords.values()])
+    elif isinstance(value, Backward):
+        yield from value.inputs()
     elif isinstance(value, (list, tuple)):
         for each in value:
             yield from _tensors_in(each)
 
 
 def bytes_in(value: Any) -> int:
-    """Of the tensors in a result, or among the arguments of a partial."""
+    """Of the tensors in a result, or those that a call takes."""
     return sum({each.data_ptr(): each.nbytes for each in _tensors_in(value)}.values())
 
 
@@ -60,7 +62,8 @@ def footprint_of(call: Call) -> Footprint:
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = _status_bytes("VmRSS")
     result = call()
-    return Footprint(bytes_in(call), bytes_in(result), _status_bytes("VmHWM") - before)
+    peak = _status_bytes("VmHWM") - before
+    return Footprint(bytes_in(call), bytes_in(result), peak)
 
 
 def _fresh_block() -> Tensor:

@@ -11,7 +11,7 @@ from opwheel import ops
 
 from .inputs import clustered_boxes, deform_tensors, even_graph, rois_on
 from .vision import convolve
-from .workload import Call, backward_of
+from .workload import Backward, Call
 
 
 def jobs(scale: int) -> Iterator[tuple[str, Call]]:
@@ -23,17 +23,17 @@ def jobs(scale: int) -> Iterator[tuple[str, Call]]:
     pool = partial(ops.roi_align, boxes=rois_on(features, 1000 * scale), output_size=7)
     pool = partial(pool, spatial_scale=0.25, sampling_ratio=2)
     yield "roi_align, 1 image, 1,000 rois", partial(pool, features)
-    yield "roi_align: backward", backward_of(pool, features)
+    yield "roi_align: backward", Backward(pool, features)
 
     tensors = deform_tensors(2, 64, round(64 * scale**0.5))
     yield "deform_conv2d, 2x64x64x64", partial(convolve, ops, *tensors)
-    yield "deform_conv2d: backward", backward_of(partial(convolve, ops), *tensors)
+    yield "deform_conv2d: backward", Backward(partial(convolve, ops), *tensors)
 
     graph = even_graph(170_000 * scale, 1_200_000 * scale)
     product = partial(ops.spmm, graph.rowptr, graph.col, graph.value)
     features = torch.randn(graph.nodes, 128)
     yield "spmm sum, 1.2 M edges, 128 features", partial(product, features)
-    yield "spmm sum: backward", backward_of(product, features)
+    yield "spmm sum: backward", Backward(product, features)
 
     groups = 100_000 * scale
     features, index = torch.randn(10 * groups, 64), torch.randint(groups, (10 * groups,))

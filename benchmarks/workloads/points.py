@@ -15,7 +15,7 @@ from torch import Tensor
 from opwheel import ops
 
 from .inputs import clustered_points
-from .workload import Workload, beside, with_backward
+from .workload import Backward, Workload, beside, with_backward
 
 row = partial(beside, torch_cluster)
 
@@ -113,12 +113,13 @@ def splines() -> Iterator[Workload]:
         torch.rand(100_000, 3),
         (torch.full((3,), 5), torch.ones(3, dtype=torch.uint8), 1),
     )
-    yield from with_backward(
-        "spline_basis, 100,000 edges in 3-D, degree 1",
-        lambda pseudo: ops.spline_basis(pseudo, *grid)[0],
-        {"torch_spline_conv": lambda pseudo: torch_spline_conv.spline_basis(pseudo, *grid)[0]},
-        pseudo,
+    name = "spline_basis, 100,000 edges in 3-D, degree 1"
+    yield beside(torch_spline_conv, "spline_basis", name, pseudo, *grid)
+    ours, theirs = (
+        Backward(lambda pseudo, each=each: each.spline_basis(pseudo, *grid)[0], pseudo)
+        for each in (ops, torch_spline_conv)
     )
+    yield Workload(f"{name}: backward", ours, {"torch_spline_conv": theirs})
     basis, index = ops.spline_basis(pseudo[:20_000], *grid)
     yield from with_backward(
         "spline_weighting, 20,000 of those edges, 32 to 64 channels",

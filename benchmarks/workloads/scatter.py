@@ -14,7 +14,7 @@ from torch import Tensor
 
 from opwheel import ops
 
-from .workload import Workload, backward_of, beside, with_backward
+from .workload import Backward, Workload, beside, with_backward
 
 GROUPS = 100_000
 
@@ -70,7 +70,7 @@ def scatter() -> Iterator[Workload]:
     )
     for reduce in "sum", "mean", "max":
         ours, theirs = (
-            backward_of(partial(each.scatter, index=index, dim=0, reduce=reduce), src)
+            Backward(partial(each.scatter, index=index, dim=0, reduce=reduce), src)
             for each in (ops, torch_scatter)
         )
         name = f"scatter {reduce}, same: backward"

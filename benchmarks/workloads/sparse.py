@@ -17,7 +17,7 @@ from torch import Tensor
 from opwheel import ops
 
 from .inputs import Graph, even_graph
-from .workload import Workload, backward_of, with_backward
+from .workload import Backward, Workload, with_backward
 
 Product = Callable[[Tensor], Tensor]
 
@@ -77,9 +77,9 @@ def spmm() -> Iterator[Workload]:
     matrix = _as_upstream(graph)
     yield Workload(
         "spmm sum, same: backward to the values",
-        backward_of(partial(ops.spmm, graph.rowptr, graph.col, dense=dense), graph.value),
+        Backward(partial(ops.spmm, graph.rowptr, graph.col, dense=dense), graph.value),
         {
-            "torch_sparse": backward_of(
+            "torch_sparse": Backward(
                 lambda value: matrix.set_value(value, "coo").matmul(dense), graph.value
             )
         },

@@ -18,7 +18,7 @@ Call = Callable[[], Any]
 @dataclass
 class Workload:
     name: str
-    # A partial, so that its inputs can be found and measured.
+    # A partial or a Backward, so that its inputs can be found and measured.
     ours: Call
     peers: Mapping[str, Call]
     # For sums of many terms, whose order differs.
@@ -33,22 +33,25 @@ class Workload:
     column: str = ""
 
 
-def _gradients(take: Callable[[Tensor], Any], grad: Tensor, *kept_by_forward: Any) -> Any:
-    return take(grad)
+class Backward:
+    """Runs the forward pass now, so that a call is the backward pass alone."""
 
+    def __init__(self, forward: Callable[..., Tensor], *wrt: Tensor) -> None:
+        self._forward = forward
+        self._leaves = [each.detach().requires_grad_() for each in wrt]
+        self._result = result = forward(*self._leaves)
+        generator = torch.Generator(result.device).manual_seed(0)
+        self._grad = torch.randn(result.shape, generator=generator, device=result.device)
 
-def backward_of(forward: Callable[..., Tensor], *wrt: Tensor) -> Call:
-    """Runs the forward pass now, so that only the backward pass is timed."""
-    leaves = [each.detach().requires_grad_() for each in wrt]
-    result = forward(*leaves)
-    generator = torch.Generator(result.device).manual_seed(0)
-    grad = torch.randn(result.shape, generator=generator, device=result.device)
-    return partial(
-        _gradients,
-        lambda grad: torch.autograd.grad(result, leaves, grad, retain_graph=True),
-        grad,
-        forward,
-    )
+    def __call__(self) -> tuple[Tensor, ...]:
+        return torch.autograd.grad(self._result, self._leaves, self._grad, retain_graph=True)
+
+    def inputs(self) -> list[Tensor]:
+        """The result's gradient, and what the forward pass saves."""
+        found = [self._grad]
+        with torch.autograd.graph.saved_tensors_hooks(found.append, lambda _: self._grad):
+            self._forward(*self._leaves)
+        return found
 
 
 def with_backward(
@@ -60,7 +63,7 @@ def with_backward(
     goals: tuple[float | None, float | None] = (None, None),
 ) -> Iterator[Workload]:
     """The functions take `wrt` as their arguments."""
-    for row, timed, goal in zip((name, f"{name}: backward"), (partial, backward_of), goals):
+    for row, timed, goal in zip((name, f"{name}: backward"), (partial, Backward), goals):
         calls = {peer: timed(function, *wrt) for peer, function in peers.items()}
         yield Workload(row, timed(ours, *wrt), calls, tolerance, goal=goal)
 

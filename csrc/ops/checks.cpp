@@ -18,6 +18,15 @@ int64_t length_of(std::string_view name, const Tensor& vector) {
   return vector.numel();
 }
 
+// From its first element to its last.
+int64_t span_of(const Tensor& tensor) {
+  if (tensor.is_contiguous()) return tensor.numel();
+  const Shape shape = tensor.shape(), strides = tensor.strides();
+  int64_t span = 1;
+  for (size_t d = 0; d < shape.size(); ++d) span += (shape[d] - 1) * strides[d];
+  return span;
+}
+
 std::string name_of(Device device) { return device.is_cpu() ? "cpu" : text("cuda:", device.index); }
 
 }  // namespace
@@ -25,19 +34,18 @@ std::string name_of(Device device) { return device.is_cpu() ? "cpu" : text("cuda
 void check_usable(std::string_view name, const Tensor& tensor) {
   if (!tensor.is_defined()) fail(name, " is an undefined tensor");
   if (!tensor.is_strided()) fail(name, " must be a dense tensor, but has another layout");
-  if (binding::is_cuda(tensor.device())) {
+  if (const Device device = tensor.device(); !device.is_cpu()) {
+    if (!binding::is_cuda(device)) {
+      fail(name, " is on ", tensor.device_type(), ", but this library has CPU ",
+           has_cuda_kernels() ? "and CUDA " : "", "kernels only");
+    }
     if (!has_cuda_kernels()) fail_without_cuda_kernels(name);
-  } else if (!tensor.device().is_cpu()) {
-    fail(name, " is on ", tensor.device_type(), ", but this library has CPU ",
-         has_cuda_kernels() ? "and CUDA " : "", "kernels only");
   }
   if (tensor.numel() == 0) return;
   // Sharded training frees the storage under a tensor, and leaves its shape.
-  const Shape shape = tensor.shape(), strides = tensor.strides();
-  int64_t last = tensor.storage_offset();
-  for (size_t d = 0; d < shape.size(); ++d) last += (shape[d] - 1) * strides[d];
-  if ((last + 1) * size_of(tensor.dtype()) > tensor.storage_bytes()) {
-    fail(name, " has shape ", shape, ", but its storage holds ", tensor.storage_bytes(), " bytes");
+  const int64_t held = tensor.storage_bytes();
+  if ((tensor.storage_offset() + span_of(tensor)) * size_of(tensor.dtype()) > held) {
+    fail(name, " has shape ", tensor.shape(), ", but its storage holds ", held, " bytes");
   }
 }
 

@@ -10,6 +10,9 @@ namespace opwheel::kernels {
 
 IndexSummary summarize(const int64_t* index, int64_t rows, int64_t length) {
   const auto summarize_part = OPWHEEL_FOR_CPU(summarize_range);
+  constexpr int64_t kMostWithoutLock = 4096;
+  if (rows == 1 && length > 0 && length <= kMostWithoutLock)
+    return summarize_part(index, 0, length);
   IndexSummary whole;
   std::mutex mutex;
   parallel_for_batches(rows, length, 0, [&](int64_t row, int64_t begin, int64_t end) {

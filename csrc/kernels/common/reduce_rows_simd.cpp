@@ -5,7 +5,7 @@
 namespace opwheel::kernels {
 namespace {
 
-// Rows that are reached through an index are fetched this many members ahead.
+// Rows that are wide, or reached through an index, are fetched this many members ahead.
 constexpr int64_t kPrefetchAhead = 16;
 
 // Keeps U vectors of N columns in registers while it walks a group. The last vectors of a row
@@ -53,8 +53,8 @@ template <class T, Reduce R, int N, int U>
 
       for (int64_t j = first; j < last; ++j) {
         const int64_t row = rows ? rows[j] : j;
-        if (rows && j + kPrefetchAhead < members) {
-          const T* ahead = src + rows[j + kPrefetchAhead] * width;
+        if ((rows || U > 2) && j + kPrefetchAhead < members) {
+          const T* ahead = src + (rows ? rows[j + kPrefetchAhead] : j + kPrefetchAhead) * width;
           OPWHEEL_UNROLL
           for (int u = 0; u < U; u += kVectorsPerLine) __builtin_prefetch(ahead + column[u]);
           if (N > 1) __builtin_prefetch(ahead + column[U - 1] + N - 1);
@@ -95,6 +95,9 @@ ReduceGroups fitted_to(int64_t width) {
   } else {
     if (width < N) return fitted_to<T, R, N / 2>(width);
     if constexpr (N == kLanes<T>) {
+      if constexpr (R == Reduce::Sum) {
+        if (width > 4 * N) return reduce_groups<T, R, N, 8>;
+      }
       if (width > 2 * N) return reduce_groups<T, R, N, 4>;
     }
     return reduce_groups<T, R, N, 2>;

@@ -15,10 +15,12 @@ void sample(const Clouds& clouds, const int64_t* ids, int64_t size, int64_t coun
   int64_t blocks = 0;
   for (int level = 0; level < view.height; ++level) blocks += view.levels[level].blocks;
   const auto distances = scratch<char>(blocks, kBlockSize, size_of(clouds.dtype));
-  const auto furthest_ids = scratch<int64_t>(blocks, kBlockSize);
+  const int64_t point_places = view.levels[0].blocks * kBlockSize;
+  const auto furthest_ids = scratch<int64_t>(blocks * kBlockSize - point_places);
   std::vector<Furthest> levels;
   for (int64_t level = 0, place = 0; level < view.height; ++level) {
-    levels.push_back({&distances[place * size_of(clouds.dtype)], &furthest_ids[place]});
+    levels.push_back({&distances[place * size_of(clouds.dtype)],
+                      level == 0 ? nullptr : &furthest_ids[place - point_places]});
     place += view.levels[level].blocks * kBlockSize;
   }
   OPWHEEL_FOR_CPU(sample_cloud)(view, clouds.points, levels.data(), count, out);

@@ -30,7 +30,6 @@ Point<T> update(const TreeView& tree, const Furthest* levels, int level, int64_t
                 const T* sample) {
   constexpr int N = kLanes<T>;
   T* known = static_cast<T*>(levels[level].distances) + block * kBlockSize;
-  int64_t* ids = levels[level].ids + block * kBlockSize;
   const Distances<T> to_sample = distances_in(tree, level, block, sample);
   if (level > 0) {
     unsigned nearer =
@@ -39,7 +38,7 @@ Point<T> update(const TreeView& tree, const Furthest* levels, int level, int64_t
       const int place = __builtin_ctz(nearer);
       const Point<T> furthest = update(tree, levels, level - 1, block * kBlockSize + place, sample);
       known[place] = furthest.distance;
-      ids[place] = furthest.id;
+      levels[level].ids[block * kBlockSize + place] = furthest.id;
     }
   }
   Distances<T> now;
@@ -48,7 +47,9 @@ Point<T> update(const TreeView& tree, const Furthest* levels, int level, int64_t
     now.parts[u] = load<N>(known + u * N);
     if (level == 0) store<N>(known + u * N, now.parts[u] = min(to_sample.parts[u], now.parts[u]));
   }
-  return furthest_of(now, ids);
+  // A point is its own furthest.
+  return furthest_of(now,
+                     (level > 0 ? levels[level].ids : tree.levels[0].ids) + block * kBlockSize);
 }
 
 template <class T>
@@ -56,7 +57,8 @@ void sample_all(const TreeView& tree, const T* points, const Furthest* levels, i
                 int64_t* out) {
   for (int level = 0; level < tree.height; ++level) {
     for (int64_t place = 0; place < tree.levels[level].blocks * kBlockSize; ++place) {
-      const int64_t id = levels[level].ids[place] = tree.levels[level].ids[place];
+      const int64_t id = tree.levels[level].ids[place];
+      if (level > 0) levels[level].ids[place] = id;
       const bool is_spare = id == INT64_MAX;
       static_cast<T*>(levels[level].distances)[place] =
           is_spare ? -1 : static_cast<T>(__builtin_inf());

@@ -5,6 +5,7 @@
 #include "kernels/common/indices.h"
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
+#include "kernels/sparse/spmm.h"
 
 namespace opwheel::kernels {
 namespace {
@@ -32,10 +33,23 @@ void run_by_group(const Messages& messages, MessagePass pass, const int64_t* ind
   run(messages, pass, groups);
 }
 
+// An ordinary product, whose kernel keeps each row in registers.
+void multiply(const Messages& messages, void* out) {
+  const auto ptr = scratch<int64_t>(messages.rows + 1);
+  pointers_from_sorted(messages.row, messages.entries, messages.rows, ptr.get());
+  const SpmmShape shape{ptr.get(),        messages.column,  messages.rows,
+                        messages.columns, messages.entries, 1,
+                        messages.width};
+  spmm({Reduce::Sum, messages.dtype, messages.input, nullptr, out, nullptr}, shape,
+       messages.values);
+}
+
 }  // namespace
 
 void reduce_messages(const Messages& messages, double limit, void* out) {
   if (messages.width == 0) return;
+  const bool is_plain = messages.reduce == Reduce::Sum && !messages.add && !messages.layer;
+  if (is_plain && messages.rows_are_sorted) return multiply(messages, out);
   run_by_group(messages, {Target::Result, nullptr, nullptr, limit, nullptr, nullptr, out},
                messages.row, messages.rows, messages.rows_are_sorted);
 }

@@ -13,34 +13,44 @@
 namespace opwheel::kernels {
 namespace {
 
-// Sorts `order` by key_of(item), and keeps the order of ties.
+// Sorts by the high halves, and keeps the order of ties.
+void sort_by_high_half(std::vector<int64_t>& items) {
+  const int64_t count = items.size();
+  std::array<uint32_t, 256> next[4] = {};
+  const auto digit = [](uint64_t item, int place) { return (item >> (32 + 8 * place)) & 255; };
+  for (const int64_t item : items) {
+    for (int place = 0; place < 4; ++place) ++next[place][digit(item, place)];
+  }
+  const auto spare = scratch<int64_t>(count);
+  int64_t *from = items.data(), *to = spare.get();
+  for (int place = 0; place < 4; ++place) {
+    if (next[place][digit(from[0], place)] == count) continue;
+    uint32_t placed = 0;
+    for (uint32_t& slot : next[place]) placed += std::exchange(slot, placed);
+    for (int64_t i = 0; i < count; ++i) to[next[place][digit(from[i], place)]++] = from[i];
+    std::swap(from, to);
+  }
+  if (from != items.data()) std::copy_n(from, count, items.data());
+}
+
+// Sorts the boxes in `order` by key_of(box), and keeps the order of ties.
 template <class KeyOf>
 void radix_sort(std::vector<int64_t>& order, const KeyOf& key_of) {
-  using Key = decltype(key_of(0));
   constexpr size_t kFewItems = 64;
-  if (order.size() <= kFewItems) {
+  if (order.size() <= kFewItems || order.size() > UINT32_MAX) {
     return std::stable_sort(order.begin(), order.end(),
                             [&](int64_t a, int64_t b) { return key_of(a) < key_of(b); });
   }
-  const int64_t count = order.size();
-  auto items = scratch<std::pair<Key, int64_t>>(count);
-  auto spare = scratch<std::pair<Key, int64_t>>(count);
-  Key varying = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    items[i] = {key_of(order[i]), order[i]};
-    varying |= items[i].first ^ items[0].first;
+  // Each item carries 32 bits of its key above its box.
+  for (size_t shift = 0; shift < 8 * sizeof(key_of(0)); shift += 32) {
+    uint64_t varying = 0;
+    for (int64_t& item : order) {
+      item |= uint64_t{key_of(item)} >> shift << 32;
+      varying |= item ^ order[0];
+    }
+    if (varying >> 32) sort_by_high_half(order);
+    for (int64_t& item : order) item &= UINT32_MAX;
   }
-  for (size_t shift = 0; shift < 8 * sizeof(Key); shift += 8) {
-    const auto digit = [shift](Key key) { return (key >> shift) & 255; };
-    if (digit(varying) == 0) continue;
-    std::array<size_t, 256> next{};
-    for (int64_t i = 0; i < count; ++i) ++next[digit(items[i].first)];
-    size_t placed = 0;
-    for (size_t& slot : next) placed += std::exchange(slot, placed);
-    for (int64_t i = 0; i < count; ++i) spare[next[digit(items[i].first)]++] = items[i];
-    std::swap(items, spare);
-  }
-  for (int64_t i = 0; i < count; ++i) order[i] = items[i].second;
 }
 
 // Where each class starts in `order`, and where the last one ends.

@@ -176,6 +176,8 @@ void suppress_boxes(const T* boxes, T threshold, const int64_t* candidates, int6
                     void* workspace, bool* kept) {
   KeptBoxes<T> so_far(boxes, candidates, count, threshold, workspace);
   for (int64_t i = 0; i < count; ++i) {
+    constexpr int64_t kAhead = 8;
+    __builtin_prefetch(boxes + 4 * candidates[min(i + kAhead, count - 1)]);
     if (so_far.add(UprightBox<T>(boxes + 4 * candidates[i]))) kept[candidates[i]] = true;
   }
 }

@@ -151,6 +151,26 @@ void pool_tile(const Pooling& problem, TapLists lists, const RoiTask& task, cons
   }
 }
 
+// Asks for a roi's pixels in one plane, whose rows lie too far apart for the CPU to foresee.
+template <class T>
+[[gnu::always_inline]] inline void prefetch_roi(const Pooling& problem, TapLists lists, int64_t roi,
+                                                const T* plane) {
+  constexpr int64_t kLine = kCacheLineBytes / sizeof(T);
+  const auto* taps = static_cast<const Tap<Wide<T>>*>(lists.taps);
+  const int64_t* starts = lists.starts + roi * (problem.pooled_height + problem.pooled_width);
+  const int64_t first_column = starts[problem.pooled_height];
+  const int64_t columns = starts[problem.pooled_height + problem.pooled_width] - first_column;
+  if (columns == 0) return;
+  const int64_t left = taps[first_column].pixels, right = taps[first_column + columns - 1].pixels;
+  // Sparse samples would not read most of the lines between them.
+  if (right - left > columns * kLine) return;
+  for (int64_t row = starts[0]; row < first_column; ++row) {
+    const T* line = plane + taps[row].pixels;
+    for (int64_t x = left; x < right; x += kLine) __builtin_prefetch(line + x);
+    __builtin_prefetch(line + right);
+  }
+}
+
 template <int L, class T>
 void pool_channels(const Pooling& problem, TapLists lists, const RoiTask& task, const T* map,
                    T* pooled) {
@@ -159,6 +179,9 @@ void pool_channels(const Pooling& problem, TapLists lists, const RoiTask& task, 
   for (int64_t i = 0; i < task.roi_count; ++i) {
     for (int64_t next = 0; next < task.channel_count; next += L) {
       const int64_t channel = min(next, task.channel_count - L), roi = task.rois[i];
+      if (!problem.channels_last && channel + 1 < task.channel_count) {
+        prefetch_roi(problem, lists, roi, map + at.in_map + (channel + 1) * at.channel_stride);
+      }
       pool_roi<L>(problem, lists, roi, map + at.in_map + channel * at.channel_stride,
                   at.pixel_stride, L, bins, pooled, at.in_pooled(roi) + channel * at.bins);
     }

@@ -6,7 +6,10 @@ import torch
 from torch import Tensor
 
 from ._box_formats import box_convert, check_boxes, is_rotated, is_upright, widened
+from ._compiling import is_compiling
 from ._dtypes import as_wide_float
+
+_PAIRS_IN_STRIP = 2**17
 
 
 def _first_four(op: str, boxes: Tensor) -> Tensor:
@@ -65,14 +68,33 @@ def box_iou(boxes1: Tensor, boxes2: Tensor, fmt: str = "xyxy") -> Tensor:
     return torch.ops.opwheel.box_iou(boxes1, boxes2)
 
 
-def generalized_box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
-    """`box_iou`, less the share of each pair's bounding box that neither covers."""
-    iou = box_iou(boxes1, boxes2)
+def _generalized(iou: Tensor, boxes1: Tensor, boxes2: Tensor) -> Tensor:
     rows, columns = boxes1.to(iou.dtype).unsqueeze(-2), boxes2.to(iou.dtype).unsqueeze(-3)
     union = (box_area(rows) + box_area(columns)) / (1 + iou)
     width = torch.max(rows[..., 2], columns[..., 2]) - torch.min(rows[..., 0], columns[..., 0])
     height = torch.max(rows[..., 3], columns[..., 3]) - torch.min(rows[..., 1], columns[..., 1])
     return iou - 1 + union / (width.clamp(min=0) * height.clamp(min=0))
+
+
+def _generalized_in_strips(iou: Tensor, boxes1: Tensor, boxes2: Tensor) -> Tensor:
+    """So the temporaries stay small, and in the cache."""
+    rows = max(1, iou.size(-2) * _PAIRS_IN_STRIP // iou.numel())
+    strips = zip(iou.split(rows, -2), boxes1.split(rows, -2))
+    if iou.requires_grad:
+        return torch.cat([_generalized(*strip, boxes2) for strip in strips], -2)
+    for strip, boxes in strips:
+        strip.copy_(_generalized(strip, boxes, boxes2))
+    return iou
+
+
+def generalized_box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
+    """`box_iou`, less the share of each pair's bounding box that neither covers."""
+    iou = box_iou(boxes1, boxes2)
+    if not torch.jit.is_scripting():
+        is_eager = not is_compiling() and not torch.jit.is_tracing() and type(iou) is Tensor
+        if is_eager and iou.device.type == "cpu" and iou.numel() > _PAIRS_IN_STRIP:
+            return _generalized_in_strips(iou, boxes1, boxes2)
+    return _generalized(iou, boxes1, boxes2)
 
 
 def clip_boxes_to_image(boxes: Tensor, size: Tuple[int, int]) -> Tensor:
