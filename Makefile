@@ -59,6 +59,11 @@ with_dotnet = PATH="$(ENVS)/dotnet/lib/dotnet:$(DEV):$$PATH" DOTNET_ROOT="$(ENVS
   DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1 DOTNET_NOLOGO=1 \
   DOTNET_GENERATE_ASPNET_CERTIFICATE=0 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 \
   MSBUILDDISABLENODEREUSE=1 UseSharedCompilation=false
+# Environment, page and further packages. It measures the repaired wheel, as users get it.
+benchmark = rm -rf build/bench && \
+  $(ENVS)/$(1)/bin/python -m pip install -q --no-deps --target build/bench build/hosts/dist/*.whl && \
+  PYTHONPATH="$(CURDIR)/build/bench$(3)" $(ENVS)/$(1)/bin/python benchmarks/run.py --page $(2) \
+  $(or $(BENCH_ARGS),--output docs/figures)
 RECORDED_ONNX = $(if $(MODELS),tests/onnx_export/test_recorded_models.py --models "$(MODELS)")
 ONNX_TESTS = $(addprefix tests/onnx_export/test_,ops.py awkward_values.py export.py own_ops.py) \
   $(RECORDED_ONNX)
@@ -68,7 +73,7 @@ pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/l
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
 .PHONY: test-compile test-onnx test-jit test-cuda test-emulated test-release test-wheels
 .PHONY: wheels cuda-wheels check-flavors check-torches check-windows check-aarch64 check-macos
-.PHONY: java dotnet hosts-wheel schemas lint format bench bench-rotated bench-load stable-on-newest clean
+.PHONY: java dotnet hosts-wheel schemas lint format bench bench-newest bench-rotated bench-load stable-on-newest clean
 .NOTPARALLEL:
 
 demo: install-dev host-dev
@@ -109,6 +114,8 @@ test-upstream: install-dev install-upstream host-upstream
 	  --upstream-packages torch_scatter,torch_sparse,torchvision \
 	  --upstream-packages pyg_lib,torch_cluster,torch_spline_conv
 	$(call pytest,dev) tests/upstream/test_oracle.py --oracle "$(ENVS)/upstream/bin/python"
+	$(call step,Testing the benchmark)
+	PYTHONPATH=benchmarks $(call pytest,upstream) --confcutdir tests/benchmarks tests/benchmarks
 
 test-compile: stable-on-newest host-dev host-newest
 	$(call step,Testing torch.compile and torch.export and AOTInductor)
@@ -243,12 +250,12 @@ format: env-dev
 	$(DEV)/ruff format
 	@$(DEV)/clang-format -i $(CLANG_FORMATTED)
 
-bench: install-upstream
-	$(ENVS)/upstream/bin/python benchmarks/run.py $(BENCH_ARGS)
+bench: hosts-wheel env-upstream env-newest
+	$(call benchmark,upstream,cpu,)
+	$(if $(BENCH_ARGS),,$(call benchmark,newest,newest,:$(ENVS)/newest/upstream))
 
-bench-rotated: stable-on-newest
-	PYTHONPATH="$(ENVS)/newest/upstream" $(ENVS)/newest/bin/python benchmarks/run.py \
-	  --family rotated $(BENCH_ARGS)
+bench-newest bench-rotated: hosts-wheel env-newest
+	$(call benchmark,newest,newest,:$(ENVS)/newest/upstream)
 
 bench-load: install-dev
 	$(DEV)/python benchmarks/cached_load.py

@@ -10,6 +10,7 @@ from functools import cached_property
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Callable
 
 import torch
 
@@ -144,17 +145,22 @@ class Report:
         for name, cells in rows.items():
             yield line(name, *(cells.get(column, "wrong") for column in columns))
 
-    def growth(self) -> Iterator[str]:
-        from workloads.growth import jobs
-
-        def measure(scale: int) -> Iterator[tuple[str, float, Footprint]]:
+    def growth(self, jobs: Callable[[int], Iterable[Workload]]) -> Iterator[str]:
+        def measure(scale: int) -> Iterator[tuple[str, float, float | None, Footprint]]:
             torch.manual_seed(0)
-            for name, call in jobs(scale):
-                milliseconds = medians(call, {})["opwheel"]
-                yield name, milliseconds, self._weigh(f"{name} x {scale}", footprint_of(call))
+            for job in jobs(scale):
+                footprint = self._weigh(f"{job.name}, times {scale}", footprint_of(job.ours))
+                found = medians(job.ours, job.peers)
+                yield job.name, found.pop("opwheel"), min(found.values(), default=None), footprint
 
-        yield from heading("Job", "Time grows", "Peak memory, MB", "Scratch / inputs and outputs")
-        for (name, before, small), (_, after, large) in zip(list(measure(1)), measure(10)):
-            peaks = f"{figure(small.peak / 1e6)} to {figure(large.peak / 1e6)}"
-            share = large.scratch / (large.inputs + large.outputs)
-            yield line(name, times(after / before), peaks, f"{share:.2f}")
+        columns = "Time grows", "The peer's grows", "Peak, MB", "Scratch / inputs and outputs"
+        yield from heading("Job", *columns)
+        for before, (name, ours, theirs, large) in zip(list(measure(1)), measure(10)):
+            _, ours_before, theirs_before, small = before
+            yield line(
+                name,
+                times(ours / ours_before),
+                times(theirs / theirs_before) if theirs and theirs_before else "",
+                f"{figure(small.peak / 1e6)} to {figure(large.peak / 1e6)}",
+                f"{large.scratch / (large.inputs + large.outputs):.2f}",
+            )

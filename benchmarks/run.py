@@ -20,6 +20,9 @@ Section = tuple[str, Iterable[str]]
 
 
 def on_cpu(report: Report) -> Iterator[Section]:
+    # It needs the upstream packages, which the other pages do without.
+    from workloads.growth import jobs
+
     speeds = report.bandwidth
     yield (
         "Memory",
@@ -35,7 +38,7 @@ def on_cpu(report: Report) -> Iterator[Section]:
     yield "Graphs by their degrees and count of features", report.ratios(workloads_of("widths"))
     yield "bfloat16", report.timings(workloads_of("bfloat16"), memory=True)
     yield "Tiny calls", report.timings(workloads_of("tiny_detection", "tiny_graphs"))
-    yield "At ten times the size", report.growth()
+    yield "At ten times the size", report.growth(jobs)
 
 
 def on_newest_torch(report: Report) -> Iterator[Section]:

@@ -49,7 +49,7 @@ class Ball {
   void forget_distances() { __builtin_memset(distances_, 0, count_ * sizeof(Key)); }
 
   // Writes the first `wanted` ids, nearest first and lowest among equals, and gives the distance of
-  // the last. `wanted` is in [1, count()].
+  // the last. `wanted` is at most count().
   T write_best(int wanted, int64_t* ids) const {
     constexpr int N = kLanes<T>, U = 2;
     int16_t by_rank[kCapacity];
@@ -73,7 +73,7 @@ class Ball {
       for (int i = first; i < min(first + U * N, count_); ++i) by_rank[ranks[i - first]] = i;
     }
     for (int i = 0; i < wanted; ++i) ids[i] = origin_ + ids_[by_rank[i]];
-    return bit_cast<T>(distances_[by_rank[wanted - 1]]);
+    return wanted == 0 ? 0 : bit_cast<T>(distances_[by_rank[wanted - 1]]);
   }
 
  private:

@@ -91,9 +91,9 @@ Neighbors::Neighbors(const Clouds& sources, const Clouds& queries, const Search&
           Search own = search;
           own.wanted = std::min(search.wanted, sources.size(bunch.cloud));
           const int64_t* ids = &order_[bunch.first];
-          search_one(
-              trees[bunch.cloud].view(), own,
-              {queries.points, ids, bunch.count, workspace.get(), found.get(), counts, &reach});
+          search_one(trees[bunch.cloud].view(), own,
+                     {queries.points, ids, bunch.count, workspace.get(), found.get(), counts,
+                      &reach, sources.points, sources.ptr[bunch.cloud], sources.size(bunch.cloud)});
           for (int64_t q = 0; q < bunch.count; ++q) starts_[ids[q] + 1] = counts[q];
           bunch.found.assign(
               found.get(), found.get() + std::accumulate(counts, counts + bunch.count, int64_t{0}));

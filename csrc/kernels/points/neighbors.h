@@ -46,6 +46,9 @@ struct BunchTask {
   int64_t* found_counts;
   // The squared distance at which the queries before found their last neighbour, or -1.
   double* reach;
+  // The points of all clouds, and those that the tree holds.
+  const void* sources;
+  int64_t first_source, source_count;
 };
 
 // `search.wanted` is at least 1.
