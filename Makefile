@@ -73,7 +73,7 @@ pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/l
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
 .PHONY: test-compile test-onnx test-jit test-cuda test-emulated test-release test-wheels
 .PHONY: wheels cuda-wheels check-flavors check-torches check-windows check-aarch64 check-macos
-.PHONY: java dotnet hosts-wheel schemas lint format bench bench-newest bench-rotated bench-load stable-on-newest clean
+.PHONY: java dotnet hosts-wheel schemas lint format bench bench-newest bench-load stable-on-newest clean
 .NOTPARALLEL:
 
 demo: install-dev host-dev
@@ -254,7 +254,7 @@ bench: hosts-wheel env-upstream env-newest
 	$(call benchmark,upstream,cpu,)
 	$(if $(BENCH_ARGS),,$(call benchmark,newest,newest,:$(ENVS)/newest/upstream))
 
-bench-newest bench-rotated: hosts-wheel env-newest
+bench-newest: hosts-wheel env-newest
 	$(call benchmark,newest,newest,:$(ENVS)/newest/upstream)
 
 bench-load: install-dev

@@ -29,7 +29,7 @@ def figure(value: float) -> str:
 
 
 def times(ratio: float) -> str:
-    return f"{ratio:.0f}x" if ratio >= 100 else f"{ratio:.1f}x"
+    return f"{ratio:.{0 if ratio >= 100 else 1 if ratio >= 1 else 2}f}x"
 
 
 def line(*cells: str) -> str:
@@ -148,7 +148,7 @@ class Report:
     def growth(self, jobs: Callable[[int], Iterable[Workload]]) -> Iterator[str]:
         def measure(scale: int) -> Iterator[tuple[str, float, float | None, Footprint]]:
             torch.manual_seed(0)
-            for job in jobs(scale):
+            for job in self._checked(jobs(scale)):
                 footprint = self._weigh(f"{job.name}, times {scale}", footprint_of(job.ours))
                 found = medians(job.ours, job.peers)
                 yield job.name, found.pop("opwheel"), min(found.values(), default=None), footprint

@@ -35,7 +35,7 @@ def jobs(scale: int) -> Iterator[Workload]:
 
     graph = even_graph(170_000 * scale, 1_200_000 * scale)
     product, peers = products_with(graph, "sum")
-    del peers["torch_sparse"]
+    peers = {name: peer for name, peer in peers.items() if "reduce" in name}
     features = torch.randn(graph.nodes, 128)
     yield from with_backward("spmm sum, 1.2 M edges, 128 features", product, peers, features)
 

@@ -24,11 +24,13 @@ def sorted_pairs(pairs: Tensor) -> Tensor:
     return (pairs[0] * 2**32 + pairs[1]).sort().values
 
 
+def _query(sources: Tensor, queries: Tensor, k: int) -> Tensor:
+    found = cKDTree(sources.numpy()).query(queries.numpy(), k, workers=torch.get_num_threads())
+    return torch.from_numpy(found[1]).flatten()
+
+
 def knn_with_scipy(points: Tensor, k: int) -> Tensor:
-    found = cKDTree(points.numpy()).query(points.numpy(), k, workers=torch.get_num_threads())[1]
-    return torch.stack(
-        [torch.arange(len(points)).repeat_interleave(k), torch.from_numpy(found).flatten()]
-    )
+    return torch.stack([torch.arange(len(points)).repeat_interleave(k), _query(points, points, k)])
 
 
 def knn(name: str, points: Tensor, k: int, batch: Tensor | None = None) -> Workload:
@@ -59,7 +61,10 @@ def searches() -> Iterator[Workload]:
     for k in 1, 100:
         yield knn(name, points, k)
     yield radius(name, points, 0.3, 32)
-    yield row("nearest", "nearest, 20,000 points to 2,000", points, torch.rand(2000, 3))
+    centres = torch.rand(2000, 3)
+    nearest = row("nearest", "nearest, 20,000 points to 2,000", points, centres)
+    by_scipy = {"SciPy cKDTree": lambda: _query(centres, points, 1)}
+    yield replace(nearest, peers={**nearest.peers, **by_scipy})
     yield row("knn", "knn, 10 queries among 20,000 points, k 16", points, points[:10], 16)
 
     kinds = {

@@ -33,10 +33,13 @@ def products_with(graph: Graph, reduce: str) -> tuple[Product, dict[str, Product
     """Ours and the peers'. torch_sparse keeps the transposed matrix between calls."""
     torch_name = {"min": "amin", "max": "amax"}.get(reduce, reduce)
     csr = graph.as_csr()
-    return partial(ops.spmm, graph.rowptr, graph.col, graph.value, reduce=reduce), {
+    peers: dict[str, Product] = {
         "torch_sparse": partial(_as_upstream(graph).matmul, reduce=reduce),
-        "torch.sparse.mm": lambda dense: torch.sparse.mm(csr, dense, torch_name),
+        "torch.sparse.mm(reduce)": lambda dense: torch.sparse.mm(csr, dense, torch_name),
     }
+    if reduce == "sum" and csr.dtype == torch.float32:
+        peers["torch.sparse.mm"] = partial(torch.sparse.mm, csr)
+    return partial(ops.spmm, graph.rowptr, graph.col, graph.value, reduce=reduce), peers
 
 
 def structure() -> Iterator[Workload]:

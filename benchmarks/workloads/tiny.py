@@ -52,6 +52,14 @@ def tiny_graphs() -> Iterator[Workload]:
     yield Workload("ind2ptr, same", partial(torch.ops.opwheel.ind2ptr, graph.row, 10), upstream)
 
     yield beside(cluster, "knn", "knn, 10 points", points, points, 3)
-    yield beside(cluster, "radius", "radius, same", points, points, 0.5, essence=torch.Tensor.size)
+    yield beside(
+        cluster,
+        "radius",
+        "radius, same",
+        points,
+        points,
+        0.5,
+        essence=lambda pairs: pairs.unique(dim=1),
+    )
     yield beside(cluster, "fps", "fps, same", points, None, 0.5, False)
     yield beside(cluster, "grid_cluster", "grid_cluster, same", points, torch.full((3,), 0.1))

@@ -114,3 +114,13 @@ def test_autocast_takes_mixed_dtypes(name):
         function(*mixed(9))
     with torch.autocast("cpu", dtype=torch.bfloat16):
         assert_compiles_once(function, mixed)
+
+
+def test_generalized_iou_in_strips_under_vmap():
+    corner = torch.rand(2, 400, 2) * 50
+    boxes = torch.cat([corner, corner + 5], -1).requires_grad_()
+    gradients = [
+        torch.autograd.grad(function(boxes, boxes.flip(0)).mean(), boxes)
+        for function in (torch.vmap(ops.generalized_box_iou), ops.generalized_box_iou)
+    ]
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-8)

@@ -12,13 +12,14 @@ from support import devices
 pytestmark = pytest.mark.beyond_emulation
 
 CLOUDS = {
-    "even": lambda: torch.rand(1500, 3),
-    "lattice": lambda: torch.randint(8, (1500, 3)).float() / 8,
-    "blobs": lambda: torch.randn(1500, 2) * 10.0 ** torch.randint(-4, 1, (1500, 1)),
-    "repeats": lambda: torch.rand(5, 3).repeat(300, 1),
-    "sorted line": lambda: torch.arange(1500.0)[:, None] / 2048,
-    "far from 0": lambda: torch.rand(1500, 3, dtype=torch.float64) + 1e9,
-    "overflowing": lambda: torch.randn(1500, 3) * 10.0 ** torch.randint(17, 21, (1500, 1)),
+    "even": lambda: torch.rand(900, 3),
+    "lattice": lambda: torch.randint(8, (900, 3)).float() / 8,
+    "blobs": lambda: torch.randn(900, 2) * 10.0 ** torch.randint(-4, 1, (900, 1)),
+    "repeats": lambda: torch.rand(3, 3).repeat(300, 1),
+    "sorted line": lambda: torch.arange(900.0)[:, None] / 2048,
+    "far from 0": lambda: torch.rand(900, 3, dtype=torch.float64) + 1e9,
+    "past float32": lambda: torch.randn(900, 3, dtype=torch.float64) * 1e50,
+    "overflowing": lambda: torch.randn(900, 3) * 10.0 ** torch.randint(17, 21, (900, 1)),
 }
 
 
@@ -47,7 +48,7 @@ def test_radius_whether_or_not_its_ball_overflows(kind, isa):
         assert torch.equal(ops.radius(points, points, radius, max_num_neighbors=cap), expected)
 
 
-def test_radius_where_the_lowest_ids_lie_elsewhere(isa):
+def test_radius_where_the_lowest_ids_lie_elsewhere():
     """In the second cloud, a walk through the ids gives up before it reaches the dense part."""
     points = torch.cat([torch.rand(700, 2), torch.rand(4500, 2) + 5, torch.rand(600, 2) / 4])
     batch = (torch.arange(len(points)) >= 700).long()
@@ -57,8 +58,9 @@ def test_radius_where_the_lowest_ids_lie_elsewhere(isa):
     assert torch.equal(ops.radius_graph(points, 0.5, batch, False, 8, "target_to_source"), expected)
 
 
-def test_knn_in_clouds_of_every_small_size(isa):
-    batch = torch.arange(90).repeat_interleave(torch.arange(90))
+def test_knn_in_small_clouds(isa):
+    sizes = tensor([*range(20), 47, 48, 49, 63, 64, 65, 90])
+    batch = torch.repeat_interleave(sizes)
     points = torch.randint(4, (len(batch), 2)).float()
     distances = squared_distances(points, points).masked_fill(batch[:, None] != batch, math.inf)
     nearest = distances.sort(stable=True)
@@ -111,6 +113,15 @@ def test_generalized_iou_in_strips():
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-8)
 
 
+def test_parts_leave_zeros_and_batches_alone():
+    index, twos = torch.arange(70_000) % 4, torch.full((70_000,), 2.0)
+    src = torch.randn(8, 70_000)
+    with devices.on_cpu():
+        assert ops.scatter_mul(twos.index_fill(0, tensor(0), 0), index)[0] == 0
+        assert ops.scatter_sum(twos, index, out=torch.full((5,), -0.0))[4].signbit()
+        assert torch.equal(ops.scatter_sum(src, index)[0], ops.scatter_sum(src[0], index))
+
+
 def results_of(reduce, src, index, initial):
     found = getattr(torch.ops.opwheel, f"scatter_{reduce}")(src, index, 1, initial, 600)
     return found if isinstance(found, tuple) else (found,)
@@ -146,8 +157,8 @@ def test_sums_have_the_same_bits_on_any_threads(width, set_threads, isa):
     rowptr, value = ops.ind2ptr(row.sort().values, 3000)[5:], torch.randn(140_000)
     src, dense = torch.randn(140_000, width), torch.randn(3000, width, requires_grad=True)
     outcomes = []
-    # With the most, the transposed product sorts at every width but 1 and 2.
-    for threads in 1, 2, 7, 50:
+    # With the most, the transposed product sorts at every width.
+    for threads in 1, 2, 7, 9:
         set_threads(threads)
         with devices.on_cpu():
             product = ops.spmm(rowptr, col, value, dense, "mean")

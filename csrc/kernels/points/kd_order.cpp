@@ -54,8 +54,8 @@ struct Range {
   int64_t size() const { return last - first; }
   T coordinate(Item item, int64_t dim) const { return points[place_of(item) * dims + dim]; }
 
-  // Judged from a sample.
-  int64_t widest_dim() const {
+  // And its extent, judged from a sample.
+  std::pair<int64_t, T> widest_dim() const {
     const int64_t step = size() / 32 + 1;
     int64_t widest = 0;
     T widest_extent = 0;
@@ -67,16 +67,18 @@ struct Range {
       }
       if (high - low > widest_extent) widest = dim, widest_extent = high - low;
     }
-    return widest;
+    return {widest, widest_extent};
   }
 
   // Near the median, at the edge of a box.
   std::pair<Range, Range> split() const {
-    const int64_t dim = widest_dim();
-    // Far from 0, neighbouring doubles would round to one float.
-    const T origin = sizeof(T) > sizeof(float) ? coordinate(first[size() / 2], dim) : 0;
+    const auto [dim, extent] = widest_dim();
+    // As they are, neighbouring doubles might round to one float.
+    constexpr bool kIsNarrowed = sizeof(T) > sizeof(float);
+    const T origin = kIsNarrowed ? coordinate(first[size() / 2], dim) : 0;
+    const T unit = kIsNarrowed && extent > 0 ? extent : 1;
     for (Item* item = first; item < last; ++item) {
-      *item = with_coordinate(*item, static_cast<float>(coordinate(*item, dim) - origin));
+      *item = with_coordinate(*item, static_cast<float>((coordinate(*item, dim) - origin) / unit));
     }
     int64_t box = kBlockSize;
     while (box * kBlockSize < size()) box *= kBlockSize;

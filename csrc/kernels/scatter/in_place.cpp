@@ -12,11 +12,12 @@ namespace {
 
 // The members are cut into parts, each with a table of its own, so that threads can share them.
 // The count depends on the shapes alone, and so does the order of every sum.
-int64_t count_parts(const GroupIndex& groups) {
-  constexpr int64_t kSmallestPart = 32768, kMembersPerGroup = 4, kMostTables = 8;
-  const int64_t most = std::min(kMostTables / groups.batches,
-                                groups.members / std::max(kSmallestPart / groups.width + 1,
-                                                          kMembersPerGroup * groups.groups));
+int64_t count_parts(const GroupIndex& groups, Reduce reduce) {
+  // One part's product may overflow where another's is 0.
+  if (reduce == Reduce::Product) return 1;
+  constexpr int64_t kSmallestPart = 32768, kMembersPerGroup = 4, kMostParts = 8;
+  const int64_t part = std::max(kSmallestPart / groups.width + 1, kMembersPerGroup * groups.groups);
+  const int64_t most = std::min(kMostParts, groups.members / part);
   int64_t parts = 1;
   while (2 * parts <= most) parts *= 2;
   return parts;
@@ -30,7 +31,7 @@ class Tables {
   Tables(const Reduction& reduction, const GroupIndex& groups)
       : reduction_(reduction),
         groups_(groups),
-        parts_(count_parts(groups)),
+        parts_(count_parts(groups, R)),
         size_(groups.batches * groups.groups * groups.width),
         counts_size_(is_mean(reduction.reduce) ? size_ / groups.width * groups.index_width() : 0),
         values_(scratch<W>(parts_ - kSharesOut, size_)),
@@ -91,7 +92,9 @@ class Tables {
       if (initial) {
         for (int64_t i = 0; i < count; ++i) table[i] = load<1>(initial + at + i);
       } else {
-        std::fill_n(table, count, identity<R, W>());
+        // Only -0 leaves every sum as it is.
+        constexpr W kStart = identity<R, W>();
+        std::fill_n(table, count, R == Reduce::Sum && task.part > 0 ? -W{0} : kStart);
       }
       if (has_winner(R)) std::fill_n(winners(task.part) + at, count, groups_.members);
       const int64_t sharing = groups_.per_column ? 1 : width;

@@ -106,8 +106,8 @@ void spmm_transposed(const SpmmShape& shape, Weighting weighting, DType dtype, c
   if (shape.batches == 0 || shape.width == 0) return;
   // Threads share out whole cache lines of columns, so narrow rows keep few of them busy. But both
   // ways add in the same order, and so the choice may depend on the threads.
-  constexpr int64_t kMostWidthTimesThreads = 128;
-  if (!weighting.arg && dtype == wide(dtype) &&
+  constexpr int64_t kMostThreads = 8, kMostWidthTimesThreads = 128;
+  if (!weighting.arg && dtype == wide(dtype) && thread_count() <= kMostThreads &&
       shape.width <= kMostWidthTimesThreads / thread_count()) {
     fill_zero(out, shape.batches * shape.columns * shape.width * size_of(dtype));
     const auto spread = OPWHEEL_FOR_CPU(spread_rows);

@@ -79,11 +79,13 @@ def _generalized(iou: Tensor, boxes1: Tensor, boxes2: Tensor) -> Tensor:
 def _generalized_in_strips(iou: Tensor, boxes1: Tensor, boxes2: Tensor) -> Tensor:
     """So the temporaries stay small, and in the cache."""
     rows = max(1, iou.size(-2) * _PAIRS_IN_STRIP // iou.numel())
-    strips = zip(iou.split(rows, -2), boxes1.split(rows, -2))
     if iou.requires_grad:
+        strips = zip(iou.split(rows, -2), boxes1.split(rows, -2))
         return torch.cat([_generalized(*strip, boxes2) for strip in strips], -2)
-    for strip, boxes in strips:
-        strip.copy_(_generalized(strip, boxes, boxes2))
+    for first in range(0, iou.size(-2), rows):
+        strip, boxes = (each[..., first : first + rows, :] for each in (iou, boxes1))
+        # Under vmap autograd may be recording all the same, and keep what it is given.
+        strip.copy_(_generalized(strip.clone(), boxes, boxes2))
     return iou
 
 
