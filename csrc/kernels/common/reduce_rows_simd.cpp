@@ -7,6 +7,8 @@ namespace {
 
 // Rows that are wide, or reached through an index, are fetched this many members ahead.
 constexpr int64_t kPrefetchAhead = 16;
+// So many vectors step back only together, since their own offsets would not fit in registers.
+constexpr int kWholeBlock = 8;
 
 // Keeps U vectors of N columns in registers while it walks a group. The last vectors of a row
 // step back to overlap the ones before, so there is no remainder loop and N <= width must hold.
@@ -45,7 +47,8 @@ template <class T, Reduce R, int N, int U>
       [[maybe_unused]] Vec<Id, N> winner[U];
       OPWHEEL_UNROLL
       for (int u = 0; u < U; ++u) {
-        column[u] = min(block + u * N, width - N);
+        column[u] =
+            U == kWholeBlock ? min(block, width - N * U) + u * N : min(block + u * N, width - N);
         constexpr W kIdentity = identity<R, W>();
         so_far[u] = initial ? load<N>(initial + out_row + column[u]) : splat<N>(kIdentity);
         winner[u] = splat<N>(leader);
@@ -96,7 +99,7 @@ ReduceGroups fitted_to(int64_t width) {
     if (width < N) return fitted_to<T, R, N / 2>(width);
     if constexpr (N == kLanes<T>) {
       if constexpr (R == Reduce::Sum) {
-        if (width > 4 * N) return reduce_groups<T, R, N, 8>;
+        if (width >= kWholeBlock * N) return reduce_groups<T, R, N, kWholeBlock>;
       }
       if (width > 2 * N) return reduce_groups<T, R, N, 4>;
     }
