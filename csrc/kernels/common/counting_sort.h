@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/common/index_loop.h"
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
 
@@ -42,7 +43,7 @@ void sort_in_parts(const int64_t* index, int64_t count, int64_t groups, int64_t 
 
   for_each_part([=](Counter* table, int64_t begin, int64_t end) {
     std::fill_n(table, groups, 0);
-    for (int64_t i = begin; i < end; ++i) ++table[index[i]];
+    for_each_index(index, begin, end, [table](int64_t, int64_t group) { ++table[group]; });
   });
   Counter placed = 0;
   for (int64_t group = 0; group < groups; ++group) {

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "kernels/common/counting_sort.h"
+#include "kernels/common/index_loop.h"
 #include "kernels/common/parallel.h"
 
 namespace opwheel::kernels {
@@ -31,7 +32,7 @@ void pointers_from_sorted(const int64_t* index, int64_t count, int64_t groups, i
     const int64_t first = std::lower_bound(index, index + count, begin) - index;
     const int64_t last = std::lower_bound(index + first, index + count, end) - index;
     std::fill(ptr + begin + 1, ptr + end + 1, first);
-    for (int64_t i = first; i < last; ++i) ptr[index[i] + 1] = i + 1;
+    for_each_index(index, first, last, [ptr](int64_t i, int64_t group) { ptr[group + 1] = i + 1; });
     int64_t reached = first;
     for (int64_t group = begin; group < end; ++group) {
       ptr[group + 1] = reached = std::max(reached, ptr[group + 1]);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/common/combine.h"
+#include "kernels/common/index_loop.h"
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
 #include "kernels/common/simd.h"
@@ -119,8 +120,7 @@ class Tables {
     int64_t* const arg = has_winner(R) ? winners(task.part) + first_row * width : nullptr;
     int64_t* const sizes = counts_ ? counts(task.part) + first_row * (Width ? 1 : width) : nullptr;
     const bool leads = first_leads(task.part);
-    for (int64_t member = task.first_member; member < task.last_member; ++member) {
-      const int64_t group = Width ? index[member] : 0;
+    const auto add = [=](int64_t member, int64_t group) {
       if (R == Reduce::Sum && Width && sizes) ++sizes[group];
       for (int64_t k = first; k < last; ++k) {
         const int64_t to = (Width ? group : index[member * width + k]) * width + k;
@@ -134,6 +134,17 @@ class Tables {
         }
         table[to] = combine<R>(table[to], value);
       }
+    };
+    if constexpr (Width == 1)
+      return for_each_index(index, task.first_member, task.last_member, add);
+    for (int64_t member = task.first_member; member < task.last_member; ++member) {
+      constexpr int64_t kAhead = 4;
+      for (int64_t k = first; !Width && k < last && member + kAhead < none; ++k) {
+        const int64_t later = index[(member + kAhead) * width + k] * width + k;
+        __builtin_prefetch(table + later, 1);
+        if (has_winner(R)) __builtin_prefetch(arg + later, 1);
+      }
+      add(member, Width ? index[member] : 0);
     }
   }
 

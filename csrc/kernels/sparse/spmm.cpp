@@ -11,10 +11,17 @@ namespace opwheel::kernels {
 namespace {
 
 // Calls `body(entry, at_product, at_dense)`, with flat offsets, for each element of one row of the
-// product that an entry of that row won.
-template <class Body>
-void for_each_winner(const SpmmShape& shape, const int64_t* arg, int64_t batch, int64_t row,
-                     int64_t first_column, int64_t last_column, const Body& body) {
+// product that an entry of that row won. It fetches what the next row will need of `dense`.
+template <class T, class Body>
+void for_each_winner(const SpmmShape& shape, const int64_t* arg, const T* dense, int64_t batch,
+                     int64_t row, int64_t first_column, int64_t last_column, const Body& body) {
+  constexpr int64_t kLine = 64 / sizeof(T);
+  const int64_t next = shape.rowptr[row + 1], end = shape.rowptr[std::min(row + 2, shape.rows)];
+  // Of more entries than a line has elements, many win none of them.
+  for (int64_t entry = next; entry < end && end - next <= kLine; ++entry) {
+    const T* const later = dense + (batch * shape.columns + shape.col[entry]) * shape.width;
+    for (int64_t k = first_column; k < last_column; k += kLine) __builtin_prefetch(later + k);
+  }
   const int64_t first = shape.rowptr[row], last = shape.rowptr[row + 1];
   const int64_t product_row = (batch * shape.rows + row) * shape.width;
   for (int64_t k = first_column; k < last_column; ++k) {
@@ -25,13 +32,14 @@ void for_each_winner(const SpmmShape& shape, const int64_t* arg, int64_t batch, 
 }
 
 // A row's entries are its own, so threads can share out the rows.
-template <class Body>
-void for_each_winner_by_rows(const SpmmShape& shape, const int64_t* arg, const Body& body) {
+template <class T, class Body>
+void for_each_winner_by_rows(const SpmmShape& shape, const int64_t* arg, const T* dense,
+                             const Body& body) {
   if (shape.width == 0) return;
   parallel_for(shape.rows, shape.batches * shape.width, [&](int64_t begin, int64_t end) {
     for (int64_t batch = 0; batch < shape.batches; ++batch) {
       for (int64_t row = begin; row < end; ++row) {
-        for_each_winner(shape, arg, batch, row, 0, shape.width, body);
+        for_each_winner(shape, arg, dense, batch, row, 0, shape.width, body);
       }
     }
   });
@@ -47,7 +55,7 @@ void transpose_winners(const SpmmShape& shape, const int64_t* arg, const T* valu
   parallel_for_columns(shape.batches, shape.width, shape.rows,
                        [&](int64_t batch, int64_t first, int64_t last) {
                          for (int64_t row = 0; row < shape.rows; ++row) {
-                           for_each_winner(shape, arg, batch, row, first, last, add);
+                           for_each_winner(shape, arg, out, batch, row, first, last, add);
                          }
                        });
 }
@@ -94,10 +102,12 @@ void spmm_of_winners(const SpmmShape& shape, const int64_t* arg, DType dtype, co
   fill_zero(out, shape.batches * shape.rows * shape.width * size_of(dtype));
   visit_wide_floating(dtype, [&](auto element) {
     using T = decltype(element);
-    for_each_winner_by_rows(shape, arg, [=](int64_t entry, int64_t at_product, int64_t at_dense) {
-      const T weight = value ? static_cast<const T*>(value)[entry] : 1;
-      static_cast<T*>(out)[at_product] = weight * static_cast<const T*>(dense)[at_dense];
-    });
+    for_each_winner_by_rows(shape, arg, static_cast<const T*>(dense),
+                            [=](int64_t entry, int64_t at_product, int64_t at_dense) {
+                              const T weight = value ? static_cast<const T*>(value)[entry] : 1;
+                              static_cast<T*>(out)[at_product] =
+                                  weight * static_cast<const T*>(dense)[at_dense];
+                            });
   });
 }
 
@@ -143,7 +153,7 @@ void spmm_sampled(const SpmmShape& shape, Weighting weighting, const SampledProd
     const T* left = static_cast<const T*>(product.left);
     const T* right = static_cast<const T*>(product.right);
     T* out = static_cast<T*>(product.out);
-    for_each_winner_by_rows(shape, weighting.arg,
+    for_each_winner_by_rows(shape, weighting.arg, right,
                             [=](int64_t entry, int64_t at_product, int64_t at_dense) {
                               out[entry] += left[at_product] * right[at_dense];
                             });

@@ -20,24 +20,21 @@ Diagonal diagonal_of(int64_t rows, int64_t columns, int64_t offset) {
 
 int64_t mark_off_diagonal(const int64_t* row, const int64_t* col, int64_t count,
                           const Diagonal& diagonal, bool* mask) {
-  const auto diagonal_entries_before = [=](int64_t i) {
-    return diagonal.entries_before(row[i], col[i]);
-  };
   fill_zero(mask, count + diagonal.length);
   int64_t first_misplaced = -1;
   std::mutex mutex;
   parallel_for(count, 2, [&, row, col, mask](int64_t begin, int64_t end) {
-    const int64_t offset = diagonal.offset;
-    int64_t passed = begin > 0 ? diagonal_entries_before(begin - 1) : 0;
+    const Diagonal own = diagonal;
+    int64_t passed = begin > 0 ? own.entries_before(row[begin - 1], col[begin - 1]) : 0;
     for (int64_t i = begin; i < end; ++i) {
-      const int64_t before = diagonal_entries_before(i);
+      const int64_t before = own.entries_before(row[i], col[i]);
       if (before < passed) {
         const std::lock_guard<std::mutex> lock(mutex);
         if (first_misplaced < 0 || i < first_misplaced) first_misplaced = i;
         return;
       }
       passed = before;
-      mask[i + before] = col[i] - row[i] != offset;
+      mask[i + before] = col[i] - row[i] != own.offset;
     }
   });
   return first_misplaced;

@@ -192,14 +192,16 @@ template <int L, class T>
 void spread_tile(const Pooling& problem, TapLists lists, const RoiTask& task, const T* pooled,
                  T* map) {
   const Offsets at(problem, task);
-  auto* tile = static_cast<Wide<T>*>(task.map_tile);
+  // A tile of one channel is laid out as its plane is.
+  constexpr bool kInPlace = L == 1 && std::is_same_v<T, Wide<T>>;
+  auto* tile = static_cast<Wide<T>*>(kInPlace ? map + at.in_map : task.map_tile);
   auto* bins = static_cast<Wide<T>*>(task.bin_tile);
   __builtin_memset(tile, 0, at.pixels * L * sizeof(Wide<T>));
   for (int64_t i = 0; i < task.roi_count; ++i) {
     planes_to_tile<L>(pooled + at.in_pooled(task.rois[i]), task.channel_count, at.bins, bins);
     spread_bins<L>(problem, lists, task.rois[i], bins, tile);
   }
-  tile_to_planes<L>(tile, task.channel_count, at.pixels, map + at.in_map);
+  if (!kInPlace) tile_to_planes<L>(tile, task.channel_count, at.pixels, map + at.in_map);
 }
 
 }  // namespace
