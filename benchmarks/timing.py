@@ -11,8 +11,8 @@ import torch
 
 from workloads.workload import Call, Workload
 
-FEWEST_ROUNDS = 7
-SECONDS_PER_WORKLOAD = 1.0
+FEWEST_ROUNDS = 5
+SECONDS_PER_WORKLOAD = 0.6
 # After this many rounds, a peer that takes twice as long as another is out.
 TRIAL_ROUNDS = 2
 

@@ -73,7 +73,7 @@ def bfloat16() -> Iterator[Workload]:
     def widened(name: str, ours: Any, theirs: Any, *arguments: Any) -> Workload:
         peers = {"upstream in float32": partial(_in_float32, theirs, *arguments)}
         # The peer's result is not rounded.
-        return Workload(name, partial(ours, *arguments), peers, 2**-8, Tensor.float)
+        return Workload(f"{name}, bfloat16", partial(ours, *arguments), peers, 2**-8, Tensor.float)
 
     features = torch.randn(1, 256, 200, 272, dtype=dtype)
     pooling = features, rois_on(features, 1000), 7, 0.25, 2

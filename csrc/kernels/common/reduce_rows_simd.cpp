@@ -5,8 +5,10 @@
 namespace opwheel::kernels {
 namespace {
 
-// Rows that are wide, or reached through an index, are fetched this many members ahead.
+// Rows that are wide, or reached through an index, are fetched this many members ahead, unless all
+// of them fit in the cache.
 constexpr int64_t kPrefetchAhead = 16;
+constexpr int64_t kBytesInCache = 1 << 20;
 // So many vectors step back only together, since their own offsets would not fit in registers.
 constexpr int kWholeBlock = 8;
 
@@ -29,6 +31,9 @@ template <class T, Reduce R, int N, int U>
   T* const out = static_cast<T*>(reduction.out);
   int64_t* const arg = reduction.arg;
   const Reduce reduce = reduction.reduce;
+  const bool prefetches =
+      (rows || U > 2) && layout.src_rows * width > kBytesInCache / int64_t{sizeof(T)};
+  const int64_t last_to_prefetch = prefetches ? members - kPrefetchAhead : 0;
   const bool arg_is_row = layout.arg_is_row && rows;
   const W limit = !layout.finite_limit_without_winner ? 0
                   : R == Reduce::Min                  ? kLargestFinite<T>
@@ -54,9 +59,18 @@ template <class T, Reduce R, int N, int U>
         winner[u] = splat<N>(leader);
       }
 
-      for (int64_t j = first; j < last; ++j) {
+      int64_t j = first;
+      // In a narrow product, the choices of the general loop would cost more than the arithmetic.
+      if constexpr (R == Reduce::Sum && N <= 2) {
+        for (const bool is_plain = rows && weights && !prefetches; is_plain && j < last; ++j) {
+          const T* const row = src + rows[j] * width;
+          OPWHEEL_UNROLL
+          for (int u = 0; u < U; ++u) so_far[u] += load<N>(row + column[u]) * weights[j];
+        }
+      }
+      for (; j < last; ++j) {
         const int64_t row = rows ? rows[j] : j;
-        if ((rows || U > 2) && j + kPrefetchAhead < members) {
+        if (j < last_to_prefetch) {
           const T* ahead = src + (rows ? rows[j + kPrefetchAhead] : j + kPrefetchAhead) * width;
           OPWHEEL_UNROLL
           for (int u = 0; u < U; u += kVectorsPerLine) __builtin_prefetch(ahead + column[u]);

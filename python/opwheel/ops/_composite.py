@@ -19,17 +19,22 @@ def _to_members(per_group: Tensor, index: Tensor, dim: int) -> Tensor:
     return torch.ops.opwheel._gather(per_group, index, dim, None, False)
 
 
+def _minus(src: Tensor, per_group: Tensor, index: Tensor, dim: int) -> Tensor:
+    """Here and below, working in place spares temporaries of the size of `src`."""
+    return _to_members(-per_group, index, dim).add_(src)
+
+
 def _minus_group_max(src: Tensor, index: Tensor, dim: int, dim_size: Optional[int]) -> Tensor:
     # The shift cancels out, so it needs no gradient.
     largest = torch.ops.opwheel.scatter_max(src.detach(), index, dim, None, dim_size)[0]
-    return src - _to_members(largest, index, dim)
+    return _minus(src, largest, index, dim)
 
 
 def scatter_softmax(
     src: Tensor, index: Tensor, dim: int = -1, dim_size: Optional[int] = None
 ) -> Tensor:
     """Softmax within each group, shaped like `src`. See `scatter` for the arguments."""
-    weights = _minus_group_max(_widened("scatter_softmax", src), index, dim, dim_size).exp()
+    weights = _minus_group_max(_widened("scatter_softmax", src), index, dim, dim_size).exp_()
     totals = torch.ops.opwheel.scatter_sum(weights, index, dim, None, dim_size)
     return (weights / _to_members(totals, index, dim)).to(src.dtype)
 
@@ -40,7 +45,7 @@ def scatter_log_softmax(
     """The logarithm of `scatter_softmax`; `eps` is added to each group's sum."""
     shifted = _minus_group_max(_widened("scatter_log_softmax", src), index, dim, dim_size)
     totals = torch.ops.opwheel.scatter_sum(shifted.exp(), index, dim, None, dim_size)
-    return (shifted - _to_members((totals + eps).log(), index, dim)).to(src.dtype)
+    return _minus(shifted, (totals + eps).log(), index, dim).to(src.dtype)
 
 
 def scatter_logsumexp(
@@ -58,8 +63,8 @@ def scatter_logsumexp(
     values = _widened("scatter_logsumexp", src)
     initial = None if out is None else out.to(values.dtype, copy=True)
     shift = torch.ops.opwheel.scatter_max(values, index, dim, initial, dim_size)[0].detach()
-    shifted = values - _to_members(shift, index, dim)
-    weights = shifted.masked_fill(shifted.isnan(), float("-inf")).exp()
+    shifted = _minus(values, shift, index, dim)
+    weights = shifted.masked_fill_(shifted.isnan(), float("-inf")).exp_()
     start = None if initial is None else (initial - shift).nan_to_num(0.0).exp()
     totals = torch.ops.opwheel.scatter_sum(weights, index, dim, start, dim_size)
     empty = totals == 0
@@ -83,9 +88,9 @@ def scatter_std(
     initial = None if out is None else out.to(values.dtype, copy=True)
     groups = dim_size if out is None else out.size(dim)
     mean = torch.ops.opwheel.scatter_mean(values, index, dim, None, groups)
-    deviations = values - _to_members(mean, index, dim)
-    squares = torch.ops.opwheel.scatter_sum(deviations * deviations, index, dim, initial, groups)
     counts = torch.ops.opwheel.scatter_sum(torch.ones_like(values), index, dim, None, groups)
+    squared = _minus(values, mean, index, dim).pow_(2)
+    squares = torch.ops.opwheel.scatter_sum(squared, index, dim, initial, groups)
     # The 1e-6 is upstream's, and trained models have seen it.
     divisor = (counts - int(unbiased)).clamp(min=1.0) + 1e-6
     # The root has no slope at 0, so a group without spread gets the gradient 0 and not NaN.
