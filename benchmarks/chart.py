@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from html import escape
 
@@ -15,7 +16,8 @@ TICKS = 1, 3, 10, 30, 100, 300, 1000
 
 def _short(name: str) -> str:
     op, _, details = name.partition(", ")
-    return f"{op}, backward" if name.endswith("backward") else f"{op}, {details.split(', ')[0]}"
+    size = re.split(", | into ", details)[0]
+    return f"{op}, {'backward' if name.endswith('backward') else size}"
 
 
 def _text(x: float, y: float, anchor: str, text: str) -> str:
