@@ -118,7 +118,7 @@ def test_parts_leave_zeros_and_batches_alone():
     src = torch.randn(8, 70_000)
     with devices.on_cpu():
         assert ops.scatter_mul(twos.index_fill(0, tensor(0), 0), index)[0] == 0
-        assert ops.scatter_sum(twos, index, out=torch.full((5,), -0.0))[4].signbit()
+        assert math.copysign(1, ops.scatter_sum(twos, index, out=torch.full((5,), -0.0))[4]) == -1
         assert torch.equal(ops.scatter_sum(src, index)[0], ops.scatter_sum(src[0], index))
 
 

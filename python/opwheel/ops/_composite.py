@@ -21,7 +21,9 @@ def _to_members(per_group: Tensor, index: Tensor, dim: int) -> Tensor:
 
 def _minus(src: Tensor, per_group: Tensor, index: Tensor, dim: int) -> Tensor:
     """Here and below, working in place spares temporaries of the size of `src`."""
-    return _to_members(-per_group, index, dim).add_(src)
+    negated = _to_members(-per_group, index, dim)
+    # Autograd forbids changing a recorded op's result if that is a view.
+    return negated + src if negated.requires_grad else negated.add_(src)
 
 
 def _minus_group_max(src: Tensor, index: Tensor, dim: int, dim_size: Optional[int]) -> Tensor:
