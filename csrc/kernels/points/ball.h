@@ -17,11 +17,10 @@ class Ball {
   bool fill(const TreeView& tree, const T* query, T bound, int64_t ignored_id) {
     int32_t lists[2][kCapacity + kGroupSize];
     int32_t *blocks = lists[0], *below = lists[1];
-    int block_count = 0;
-    for (const int64_t top = tree.levels[tree.height - 1].blocks; block_count < top;) {
-      if (block_count == kCapacity) return false;
-      blocks[block_count] = block_count, ++block_count;
-    }
+    const int64_t top = tree.levels[tree.height - 1].blocks;
+    if (top > kCapacity) return false;
+    int block_count = static_cast<int>(top);
+    for (int i = 0; i < block_count; ++i) blocks[i] = i;
     for (int level = tree.height - 1; level > 0; --level, std::swap(blocks, below)) {
       int count = 0;
       const auto add = [&](int64_t place, T) { below[count++] = static_cast<int32_t>(place); };

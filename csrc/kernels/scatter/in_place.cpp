@@ -85,6 +85,13 @@ class Tables {
     return std::is_integral_v<T> && (part > 0 || !reduction_.initial);
   }
 
+  // With a mask, since a branch here would be mispredicted often.
+  static int64_t winner_of(W value, int64_t member, W best, int64_t holder, bool leads,
+                           int64_t none) {
+    const int64_t wins = -static_cast<int64_t>(beats<R>(value, best) | (leads && holder == none));
+    return (member & wins) | (holder & ~wins);
+  }
+
   void start(const Task task) const {
     const T* const initial = task.part == 0 ? static_cast<const T*>(reduction_.initial) : nullptr;
     const int64_t width = groups_.width, columns = task.last_column - task.first_column;
@@ -126,12 +133,8 @@ class Tables {
         const int64_t to = (Width ? group : index[member * width + k]) * width + k;
         const W value = load<1>(src + member * width + k);
         if (R == Reduce::Sum && !Width && sizes) ++sizes[to];
-        if constexpr (has_winner(R)) {
-          // A mask, since a branch here would be mispredicted often.
-          const int64_t wins =
-              -static_cast<int64_t>(beats<R>(value, table[to]) | (leads && arg[to] == none));
-          arg[to] = (member & wins) | (arg[to] & ~wins);
-        }
+        if constexpr (has_winner(R))
+          arg[to] = winner_of(value, member, table[to], arg[to], leads, none);
         table[to] = combine<R>(table[to], value);
       }
     };
@@ -159,11 +162,8 @@ class Tables {
       const int64_t* const later_arg = winners(part);
       const bool leads = first_leads(0);
       for (int64_t i = begin; i < end; ++i) {
-        if constexpr (has_winner(R)) {
-          const int64_t wins =
-              -static_cast<int64_t>(beats<R>(later[i], table[i]) | (leads && arg[i] == none));
-          arg[i] = (later_arg[i] & wins) | (arg[i] & ~wins);
-        }
+        if constexpr (has_winner(R))
+          arg[i] = winner_of(later[i], later_arg[i], table[i], arg[i], leads, none);
         table[i] = combine<R>(table[i], later[i]);
       }
       for (int64_t i = first_row * columns; counts_ && i < last_row * columns; ++i) {
