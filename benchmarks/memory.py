@@ -19,6 +19,7 @@ from workloads.workload import Backward, Call
 
 # Far more than any cache.
 PROBE_BYTES = 512 << 20
+PR_SET_THP_DISABLE = 41
 
 
 def _tensors_in(value: Any) -> Iterator[Tensor]:
@@ -57,12 +58,18 @@ def _status_bytes(field: str) -> int:
 
 
 def footprint_of(call: Call) -> Footprint:
+    libc = ctypes.CDLL(None)
     # Else the call would reuse freed blocks unseen.
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = _status_bytes("VmRSS")
-    result = call()
-    peak = _status_bytes("VmHWM") - before
+    libc.malloc_trim(0)
+    # Else a byte would count as the 2 MB of its huge page.
+    libc.prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)
+    try:
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+        before = _status_bytes("VmRSS")
+        result = call()
+        peak = _status_bytes("VmHWM") - before
+    finally:
+        libc.prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0)
     return Footprint(bytes_in(call), bytes_in(result), peak)
 
 

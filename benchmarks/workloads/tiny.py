@@ -38,9 +38,9 @@ def tiny_graphs() -> Iterator[Workload]:
     src, nodes = torch.randn(len(graph.col), 4), torch.randn(10, 4)
     for name in "scatter_sum", "scatter_mean", "scatter_max":
         yield beside(scatter, name, f"{name}, 30 x 4", src, graph.col, 0, None, 10)
-    summed = (partial(each.scatter_sum, index=graph.col, dim=0) for each in (ops, scatter))
+    ours, theirs = (partial(each.scatter_sum, index=graph.col, dim=0) for each in (ops, scatter))
     name = "scatter_sum without dim_size, same"
-    yield from with_backward(name, next(summed), {"torch_scatter": next(summed)}, src)
+    yield from with_backward(name, ours, {"torch_scatter": theirs}, src)
     yield beside(scatter, "segment_csr", "segment_csr sum, same", src, graph.rowptr)
     yield beside(scatter, "segment_coo", "segment_coo sum, same", src, graph.row)
     yield beside(scatter, "gather_csr", "gather_csr, same", nodes, graph.rowptr)

@@ -22,11 +22,10 @@ kernels::ConvAxis checked_axis(std::string_view axis, int64_t size, int64_t kern
   return {size, kernel, stride, padding, dilation, (padded - span) / stride + 1};
 }
 
-// [N, C, H, W] as contiguous [N, H, W, C], in its wide dtype.
-Tensor pixel_major(const Tensor& map) {
+// [N, C, H, W] as contiguous [N, H, W, C].
+Tensor pixel_major(const Tensor& map, DType dtype) {
   const Shape shape = map.shape(), strides = map.strides();
   const Shape turned = {shape[0], shape[2], shape[3], shape[1]};
-  const DType dtype = wide(map.dtype());
   if (!map.is_contiguous()) {
     return dense(map.view(turned, {strides[0], strides[2], strides[3], strides[1]}), dtype);
   }
@@ -40,11 +39,11 @@ struct Steps {
   int64_t stride_h, stride_w, pad_h, pad_w, dilation_h, dilation_w;
 };
 
-// The counts of groups follow from the shapes.
+// The counts of groups follow from the shapes. The kernel gets its tensors in `kernel_dtype`.
 class CheckedConv {
  public:
   CheckedConv(const Tensor& input, const Tensor& offset, const Tensor& weight,
-              const OptionalTensor& mask, const Steps& steps)
+              const OptionalTensor& mask, const Steps& steps, DType kernel_dtype)
       : dtype_(input.dtype()) {
     check_floating("input", input);
     check_rank("input", input, 4);
@@ -52,7 +51,7 @@ class CheckedConv {
     check_rank("weight", weight, 4);
     check_dtype("offset", offset, dtype_);
     check_rank("offset", offset, 4);
-    conv_.dtype = wide(dtype_);
+    conv_.dtype = kernel_dtype;
     conv_.images = input.size(0);
     conv_.channels = input.size(1);
     conv_.filters = weight.size(0);
@@ -79,7 +78,7 @@ class CheckedConv {
       check_shape("mask", *mask, out_shape(offset.size(1) / 2));
     }
 
-    conv_.input = (input_ = pixel_major(input))->data();
+    conv_.input = (input_ = pixel_major(input, conv_.dtype))->data();
     conv_.offset = (offset_ = dense(offset, conv_.dtype))->data();
     conv_.mask = data_or_null(mask_ = dense(mask, conv_.dtype));
   }
@@ -91,10 +90,10 @@ class CheckedConv {
     return {conv_.images, channels, conv_.y.out, conv_.x.out};
   }
 
-  Tensor pixel_major_grad(const Tensor& out_grad) const {
+  Tensor checked_grad(const Tensor& out_grad) const {
     check_dtype("out_grad", out_grad, dtype_);
     check_shape("out_grad", out_grad, out_shape(conv_.filters));
-    return pixel_major(out_grad);
+    return dense(out_grad, conv_.dtype);
   }
 
  private:
@@ -111,8 +110,10 @@ Tensor deform_conv2d(const Tensor& input, const Tensor& offset, const Tensor& we
                      const OptionalTensor& bias, const OptionalTensor& mask, int64_t stride_h,
                      int64_t stride_w, int64_t pad_h, int64_t pad_w, int64_t dilation_h,
                      int64_t dilation_w, OptionalSize groups, OptionalSize offset_groups) {
+  const DType wide_dtype = wide(input.dtype());
   const CheckedConv conv(input, offset, weight, mask,
-                         {stride_h, stride_w, pad_h, pad_w, dilation_h, dilation_w});
+                         {stride_h, stride_w, pad_h, pad_w, dilation_h, dilation_w},
+                         on_cuda() ? wide_dtype : input.dtype());
   check_count("groups", groups, conv->groups);
   check_count("offset_groups", offset_groups, conv->offset_groups);
   if (bias) {
@@ -120,8 +121,8 @@ Tensor deform_conv2d(const Tensor& input, const Tensor& offset, const Tensor& we
     check_shape("bias", *bias, {conv->filters});
   }
   const Tensor out = allocate(conv.out_shape(conv->filters), conv->dtype);
-  OPWHEEL_KERNEL(deform_conv2d)(*conv, dense(weight, conv->dtype).data(),
-                                data_or_null(dense(bias, conv->dtype)), out.data());
+  OPWHEEL_KERNEL(deform_conv2d)(*conv, dense(weight, wide_dtype).data(),
+                                data_or_null(dense(bias, wide_dtype)), out.data());
   return dense(out, input.dtype());
 }
 
@@ -132,8 +133,9 @@ std::tuple<Tensor, Tensor, OptionalTensor> backward(const Tensor& out_grad, cons
                                                     int64_t stride_w, int64_t pad_h, int64_t pad_w,
                                                     int64_t dilation_h, int64_t dilation_w) {
   const CheckedConv conv(input, offset, weight, mask,
-                         {stride_h, stride_w, pad_h, pad_w, dilation_h, dilation_w});
-  const Tensor grad = conv.pixel_major_grad(out_grad);
+                         {stride_h, stride_w, pad_h, pad_w, dilation_h, dilation_w},
+                         wide(input.dtype()));
+  const Tensor grad = conv.checked_grad(out_grad);
   const Tensor input_grad = allocate(input.shape(), conv->dtype),
                offset_grad = allocate(offset.shape(), conv->dtype);
   const OptionalTensor mask_grad =
@@ -152,8 +154,9 @@ std::tuple<Tensor, Tensor> weight_backward(const Tensor& out_grad, const Tensor&
                                            int64_t stride_w, int64_t pad_h, int64_t pad_w,
                                            int64_t dilation_h, int64_t dilation_w) {
   const CheckedConv conv(input, offset, weight, mask,
-                         {stride_h, stride_w, pad_h, pad_w, dilation_h, dilation_w});
-  const Tensor grad = conv.pixel_major_grad(out_grad);
+                         {stride_h, stride_w, pad_h, pad_w, dilation_h, dilation_w},
+                         wide(input.dtype()));
+  const Tensor grad = conv.checked_grad(out_grad);
   const Tensor weight_grad = allocate(weight.shape(), conv->dtype),
                bias_grad = allocate({conv->filters}, conv->dtype);
   OPWHEEL_KERNEL(deform_conv2d_weight_backward)(*conv, grad.data(), weight_grad.data(),

@@ -5,6 +5,7 @@ import torch
 from torch import tensor
 
 from opwheel import ops
+from support.torchscript import trace
 
 INDEX = tensor([2, 0, 2, 0, 0, 3, 2])
 COMPOSITES = [ops.scatter_softmax, ops.scatter_log_softmax, ops.scatter_logsumexp, ops.scatter_std]
@@ -58,6 +59,13 @@ def test_gradients(op):
     src = torch.randn(7, 2, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(lambda src: op(src, INDEX, 0), src)
     assert torch.autograd.gradgradcheck(lambda src: op(src, INDEX, 0), src)
+
+
+@pytest.mark.parametrize("op", COMPOSITES)
+def test_a_trace_made_without_gradients_can_be_trained(op):
+    src = torch.randn(7, 2, dtype=torch.float64)
+    traced = trace(lambda src, index: op(src, index, 0), (src, INDEX))
+    assert torch.autograd.gradcheck(lambda src: traced(src, INDEX), src.requires_grad_())
 
 
 @pytest.mark.parametrize("op", [ops.scatter_logsumexp, ops.scatter_std])

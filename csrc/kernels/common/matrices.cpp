@@ -17,9 +17,9 @@ void transpose_each(DType dtype, int64_t batches, int64_t rows, int64_t columns,
       const int64_t start = block / (down * across) * rows * columns;
       const int64_t row = block / across % down * kSide, column = block % across * kSide;
       transpose_one(
-          dtype, std::min(kSide, rows - row), std::min(kSide, columns - column),
+          std::min(kSide, rows - row), std::min(kSide, columns - column), dtype,
           {static_cast<const char*>(from) + (start + row * columns + column) * bytes, columns},
-          {static_cast<char*>(to) + (start + column * rows + row) * bytes, rows});
+          dtype, {static_cast<char*>(to) + (start + column * rows + row) * bytes, rows});
     }
   });
 }

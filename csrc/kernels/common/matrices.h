@@ -1,4 +1,4 @@
-// Small dense products and transpositions, in float32 or float64.
+// Small dense products and transpositions. Products are in float32 or float64.
 //
 // They are our own, and not torch's BLAS, because the order of their sums must not depend on the
 // count of threads.
@@ -33,11 +33,13 @@ struct Product {
 template <Isa>
 void add_product(const Product& product);
 
-// From [rows, columns] to [columns, rows]. Neither may have a column_step.
+// From [rows, columns] to [columns, rows]. Neither may have a column_step. `from_dtype` is
+// `to_dtype`, or its wide one.
 template <Isa>
-void transpose_block(DType dtype, int64_t rows, int64_t columns, ConstMatrix from, Matrix to);
+void transpose_block(int64_t rows, int64_t columns, DType from_dtype, ConstMatrix from,
+                     DType to_dtype, Matrix to);
 
-// The same for a batch of contiguous matrices, on all threads.
+// The same for a batch of contiguous matrices, on all threads. CUDA has only the wide dtypes.
 void transpose_each(DType dtype, int64_t batches, int64_t rows, int64_t columns, const void* from,
                     void* to);
 

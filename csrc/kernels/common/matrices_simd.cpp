@@ -56,13 +56,13 @@ void add_strips(const Product& product, int64_t column) {
 }
 
 // The last square of each side overlaps the one before it.
-template <int N, class T>
-void transpose_squares(int64_t rows, int64_t columns, const T* from, int64_t from_step, T* to,
+template <int N, class From, class To>
+void transpose_squares(int64_t rows, int64_t columns, const From* from, int64_t from_step, To* to,
                        int64_t to_step) {
   for (int64_t next_row = 0; next_row < rows; next_row += N) {
     for (int64_t next_column = 0; next_column < columns; next_column += N) {
       const int64_t row = min(next_row, rows - N), column = min(next_column, columns - N);
-      Vec<T, N> square[N];
+      Vec<Wide<To>, N> square[N];
       OPWHEEL_UNROLL
       for (int i = 0; i < N; ++i) square[i] = load<N>(from + (row + i) * from_step + column);
       transpose(square);
@@ -83,14 +83,18 @@ void add_product<kIsa>(const Product& product) {
 }
 
 template <>
-void transpose_block<kIsa>(DType dtype, int64_t rows, int64_t columns, ConstMatrix from,
-                           Matrix to) {
-  visit_wide_floating(dtype, [&](auto element) {
+void transpose_block<kIsa>(int64_t rows, int64_t columns, DType from_dtype, ConstMatrix from,
+                           DType to_dtype, Matrix to) {
+  visit_floating(to_dtype, [&](auto element) {
     using T = decltype(element);
-    visit_lanes<kLanes<T>>(min(rows, columns), [&](auto lanes) {
-      transpose_squares<lanes()>(rows, columns, static_cast<const T*>(from.data), from.row_step,
-                                 static_cast<T*>(to.data), to.row_step);
-    });
+    const auto transpose_from = [&](const auto* source) {
+      visit_lanes<kLanes<T>>(min(rows, columns), [&](auto lanes) {
+        transpose_squares<lanes()>(rows, columns, source, from.row_step, static_cast<T*>(to.data),
+                                   to.row_step);
+      });
+    };
+    if (from_dtype == to_dtype) return transpose_from(static_cast<const T*>(from.data));
+    transpose_from(static_cast<const Wide<T>*>(from.data));
   });
 }
 

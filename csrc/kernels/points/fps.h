@@ -13,7 +13,7 @@ void fps(const Clouds& clouds, const int64_t* out_ptr, const uint64_t* seed, int
 // For each place of one level of the tree: the point below it that is furthest from the samples.
 struct Furthest {
   void* distances;
-  int64_t* ids;
+  int64_t* ids;  // null for the level of points
 };
 
 // `out[0]` is given. `levels` is workspace, with one item for each level of the tree.

@@ -17,6 +17,13 @@ struct Term {
   T value;
 };
 
+// The entries of some rows, in no more room than the product gives them.
+template <class T>
+struct Entries {
+  std::vector<int64_t> columns;
+  std::vector<T> values;
+};
+
 // Adds up the terms of one row by column. It hashes, so that its size follows the row's work and
 // not the count of columns.
 template <class T>
@@ -43,11 +50,14 @@ class RowSums {
   }
 
   // Gives how many it appended.
-  int64_t append_to(std::vector<Term<T>>& out) {
+  int64_t append_to(Entries<T>& out, bool with_values) {
     const auto end =
         std::remove_if(terms_.begin(), terms_.end(), [](Term<T> term) { return term.value == 0; });
     std::sort(terms_.begin(), end, [](Term<T> a, Term<T> b) { return a.column < b.column; });
-    out.insert(out.end(), terms_.begin(), end);
+    for (auto term = terms_.begin(); term < end; ++term) {
+      out.columns.push_back(term->column);
+      if (with_values) out.values.push_back(term->value);
+    }
     return end - terms_.begin();
   }
 
@@ -66,10 +76,11 @@ template <class T>
 void multiply(const Csr& a, const Csr& b, int64_t columns, int64_t* rowptr,
               const EntryAllocator& allocator) {
   constexpr int64_t kRows = 32;
-  std::vector<std::vector<Term<T>>> parts((a.rows + kRows - 1) / kRows);
+  const bool with_values = a.value || b.value;
+  std::vector<Entries<T>> parts((a.rows + kRows - 1) / kRows);
   parallel_for(parts.size(), 16 * kRows * row_cost(a, b), [&](int64_t begin, int64_t end) {
     RowSums<T> sums;
-    std::vector<Term<T>> part;
+    Entries<T> part;
     for (int64_t row = begin * kRows, last = std::min(end * kRows, a.rows); row < last; ++row) {
       int64_t terms = 0;
       for (int64_t i = a.rowptr[row]; i < a.rowptr[row + 1]; ++i) {
@@ -82,10 +93,11 @@ void multiply(const Csr& a, const Csr& b, int64_t columns, int64_t* rowptr,
           sums.add(b.col[j], value_at<T>(a, i) * value_at<T>(b, j));
         }
       }
-      rowptr[row + 1] = sums.append_to(part);
+      rowptr[row + 1] = sums.append_to(part, with_values);
       if ((row + 1) % kRows != 0 && row + 1 != last) continue;
       parts[row / kRows] = part;
-      part.clear();
+      part.columns.clear();
+      part.values.clear();
     }
   });
   rowptr[0] = 0;
@@ -94,11 +106,11 @@ void multiply(const Csr& a, const Csr& b, int64_t columns, int64_t* rowptr,
   const CsrEntries out = allocator.allocate(allocator.context, rowptr[a.rows]);
   if (!out.col) return;
   parallel_for(parts.size(), kRows * row_cost(a, b), [&](int64_t begin, int64_t end) {
-    for (int64_t part = begin, entry = rowptr[begin * kRows]; part < end; ++part) {
-      for (const Term<T>& term : parts[part]) {
-        if (out.value) static_cast<T*>(out.value)[entry] = term.value;
-        out.col[entry++] = term.column;
-      }
+    for (int64_t part = begin; part < end; ++part) {
+      const auto& [col, value] = parts[part];
+      const int64_t first = rowptr[part * kRows];
+      std::copy(col.begin(), col.end(), out.col + first);
+      if (out.value) std::copy(value.begin(), value.end(), static_cast<T*>(out.value) + first);
     }
   });
 }

@@ -1,6 +1,7 @@
 #include "kernels/vision/deform_conv2d.h"
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "kernels/common/matrices.h"
@@ -57,11 +58,12 @@ void for_each_group(const DeformConv& conv, int64_t first_channel, int64_t chann
 }
 
 template <class T>
-void forward(const DeformConv& conv, const T* weight, const T* bias, T* out) {
+void forward(const DeformConv& conv, const T* weight, const T* bias, char* out) {
+  const DType dtype = wide(conv.dtype);
   const int64_t channels = conv.channels, filters = conv.filters, positions = conv.positions();
   const int64_t depth = channels / conv.groups * positions, pixels = conv.out_pixels();
   const auto weights = scratch<T>(depth, filters);  // [channels / groups, positions, filters]
-  transpose_each(conv.dtype, 1, filters, depth, weight, weights.get());
+  transpose_each(dtype, 1, filters, depth, weight, weights.get());
   const std::vector<T> zeros(std::max(channels, filters));
   const auto sample = OPWHEEL_FOR_CPU(sample_input);
   const auto multiply = OPWHEEL_FOR_CPU(add_product);
@@ -85,7 +87,7 @@ void forward(const DeformConv& conv, const T* weight, const T* bias, T* out) {
                             channels, zeros.data()});
             }
             for_each_group(conv, 0, channels, [&](const GroupPart& part) {
-              multiply({conv.dtype,
+              multiply({dtype,
                         count,
                         part.filters,
                         part.channels,
@@ -94,8 +96,8 @@ void forward(const DeformConv& conv, const T* weight, const T* bias, T* out) {
                         {&sums[part.first_filter], filters}});
             });
           }
-          transpose(conv.dtype, count, filters, {sums.get(), filters},
-                    {out + image * filters * pixels + first, pixels});
+          transpose(count, filters, dtype, {sums.get(), filters}, conv.dtype,
+                    {out + (image * filters * pixels + first) * size_of(conv.dtype), pixels});
         }
       });
 }
@@ -137,42 +139,50 @@ void backward(const DeformConv& conv, const T* weight, const T* out_grad, T* inp
   const auto multiply = OPWHEEL_FOR_CPU(add_product);
   const auto transpose = OPWHEEL_FOR_CPU(transpose_block);
 
-  parallel_for(conv.images * blocks.count(), pixels * positions * blocks.largest(),
-               [&](int64_t begin, int64_t end) {
-                 const auto samples = scratch<T>(kRunPixels, blocks.largest()),
-                            tile = scratch<T>(in_pixels + 1, blocks.largest());
-                 for (int64_t task = begin; task < end; ++task) {
-                   const int64_t image = task / blocks.count(),
-                                 channel = blocks.first(task % blocks.count());
-                   const int64_t width = blocks.size(task % blocks.count());
-                   std::fill_n(tile.get(), (in_pixels + 1) * width, 0);
-                   for (int64_t first = 0; first < pixels; first += kRunPixels) {
-                     const int64_t count = std::min(kRunPixels, pixels - first);
-                     const T* grads = out_grad + (image * pixels + first) * filters;
-                     for (int64_t position = 0; position < positions; ++position) {
-                       std::fill_n(samples.get(), count * width, 0);
-                       for_each_group(conv, channel, width, [&](const GroupPart& part) {
-                         const T* right =
-                             weights.get() + (position * filters + part.first_filter) * group_size;
-                         multiply({conv.dtype,
-                                   count,
-                                   part.channels,
-                                   part.filters,
-                                   {grads + part.first_filter, filters},
-                                   {right + part.in_group, group_size},
-                                   {&samples[part.in_run], width}});
-                       });
-                       spread(conv,
-                              {image, first, count, position, channel, width, samples.get(), width,
-                               zeros.data()},
-                              tile.get(), &parts[(task * positions + position) * 3 * pixels]);
-                     }
-                   }
-                   transpose(
-                       conv.dtype, in_pixels, width, {tile.get(), width},
-                       {input_grad + (image * conv.channels + channel) * in_pixels, in_pixels});
-                 }
-               });
+  parallel_for(
+      conv.images * blocks.count(), pixels * positions * blocks.largest(),
+      [&](int64_t begin, int64_t end) {
+        const auto samples = scratch<T>(kRunPixels, blocks.largest()),
+                   tile = scratch<T>(in_pixels + 1, blocks.largest()),
+                   grads = scratch<T>(kRunPixels, filters);
+        for (int64_t task = begin; task < end; ++task) {
+          const int64_t image = task / blocks.count(),
+                        channel = blocks.first(task % blocks.count());
+          const int64_t width = blocks.size(task % blocks.count());
+          // The filters that see these channels.
+          const int64_t per_group = filters / conv.groups, low = channel / group_size * per_group,
+                        high = ((channel + width - 1) / group_size + 1) * per_group;
+          std::fill_n(tile.get(), (in_pixels + 1) * width, 0);
+          for (int64_t first = 0; first < pixels; first += kRunPixels) {
+            const int64_t count = std::min(kRunPixels, pixels - first);
+            if (low < high) {
+              transpose(high - low, count, conv.dtype,
+                        {out_grad + (image * filters + low) * pixels + first, pixels}, conv.dtype,
+                        {grads.get() + low, filters});
+            }
+            for (int64_t position = 0; position < positions; ++position) {
+              std::fill_n(samples.get(), count * width, 0);
+              for_each_group(conv, channel, width, [&](const GroupPart& part) {
+                const T* right =
+                    weights.get() + (position * filters + part.first_filter) * group_size;
+                multiply({conv.dtype,
+                          count,
+                          part.channels,
+                          part.filters,
+                          {grads.get() + part.first_filter, filters},
+                          {right + part.in_group, group_size},
+                          {&samples[part.in_run], width}});
+              });
+              spread(conv,
+                     {image, first, count, position, channel, width, samples.get(), width,
+                      zeros.data()},
+                     tile.get(), &parts[(task * positions + position) * 3 * pixels]);
+            }
+          }
+          transpose(in_pixels, width, conv.dtype, {tile.get(), width}, conv.dtype,
+                    {input_grad + (image * conv.channels + channel) * in_pixels, in_pixels});
+        }
+      });
   add_up_blocks(conv, blocks.per_offset_group(), parts.get(), offset_grad, mask_grad);
 }
 
@@ -197,7 +207,7 @@ void weight_backward(const DeformConv& conv, const T* out_grad, T* weight_grad) 
                    for (int64_t image = 0; image < conv.images; ++image) {
                      for (int64_t first = 0; first < pixels; first += kRunPixels) {
                        const int64_t count = std::min(kRunPixels, pixels - first);
-                       const T* grads = out_grad + (image * pixels + first) * filters;
+                       const T* grads = out_grad + image * filters * pixels + first;
                        sample(conv, {image, first, count, position, channel, width, samples.get(),
                                      width, zeros.data()});
                        for_each_group(conv, channel, width, [&](const GroupPart& part) {
@@ -207,7 +217,7 @@ void weight_backward(const DeformConv& conv, const T* out_grad, T* weight_grad) 
                                    part.filters,
                                    part.channels,
                                    count,
-                                   {grads + part.first_filter, 1, filters},
+                                   {grads + part.first_filter * pixels, pixels},
                                    {&samples[part.in_run], width},
                                    {out + part.in_group, group_size}});
                        });
@@ -220,14 +230,22 @@ void weight_backward(const DeformConv& conv, const T* out_grad, T* weight_grad) 
 
 template <class T>
 void bias_backward(const DeformConv& conv, const T* out_grad, T* bias_grad) {
-  const int64_t rows = conv.images * conv.out_pixels();
-  parallel_for_columns(1, conv.filters, rows, [&](int64_t, int64_t first, int64_t last) {
-    std::vector<double> sums(last - first);
-    for (int64_t row = 0; row < rows; ++row) {
-      const T* grads = out_grad + row * conv.filters + first;
-      for (size_t i = 0; i < sums.size(); ++i) sums[i] += grads[i];
+  const int64_t pixels = conv.out_pixels();
+  parallel_for(conv.filters, conv.images * pixels, [&](int64_t begin, int64_t end) {
+    for (int64_t filter = begin; filter < end; ++filter) {
+      // Several sums, so that none waits for the one before.
+      constexpr int kSums = 8;
+      double sums[kSums] = {};
+      for (int64_t image = 0; image < conv.images; ++image) {
+        const T* grads = out_grad + (image * conv.filters + filter) * pixels;
+        int64_t pixel = 0;
+        for (; pixel + kSums <= pixels; pixel += kSums) {
+          for (int i = 0; i < kSums; ++i) sums[i] += grads[pixel + i];
+        }
+        for (; pixel < pixels; ++pixel) sums[0] += grads[pixel];
+      }
+      bias_grad[filter] = std::accumulate(sums, sums + kSums, 0.0);
     }
-    std::copy(sums.begin(), sums.end(), bias_grad + first);
   });
 }
 
@@ -235,9 +253,10 @@ void bias_backward(const DeformConv& conv, const T* out_grad, T* bias_grad) {
 
 void deform_conv2d(const DeformConv& conv, const void* weight, const void* bias, void* out) {
   if (conv.filters == 0) return;
-  visit_wide_floating(conv.dtype, [&](auto element) {
+  visit_wide_floating(wide(conv.dtype), [&](auto element) {
     using T = decltype(element);
-    forward(conv, static_cast<const T*>(weight), static_cast<const T*>(bias), static_cast<T*>(out));
+    forward(conv, static_cast<const T*>(weight), static_cast<const T*>(bias),
+            static_cast<char*>(out));
   });
 }
 
@@ -252,6 +271,7 @@ void deform_conv2d_backward(const DeformConv& conv, const void* weight, const vo
 
 void deform_conv2d_weight_backward(const DeformConv& conv, const void* out_grad, void* weight_grad,
                                    void* bias_grad) {
+  if (conv.filters == 0) return;
   visit_wide_floating(conv.dtype, [&](auto element) {
     using T = decltype(element);
     weight_backward(conv, static_cast<const T*>(out_grad), static_cast<T*>(weight_grad));

@@ -52,6 +52,15 @@ Scratch<T> turned_weight(const DeformConv& conv, const void* weight) {
   return turned;
 }
 
+// As [images, y.out, x.out, filters], so that its rows are those of the matrix.
+template <class T>
+Scratch<T> turned_grad(const DeformConv& conv, const void* out_grad) {
+  Scratch<T> turned(Sizes(conv).rows, conv.filters);
+  cuda::transpose_each(conv.dtype, conv.images, conv.filters, conv.out_pixels(), out_grad,
+                       turned.get());
+  return turned;
+}
+
 template <class T>
 void forward(const DeformConv& conv, const void* weight, const void* bias, void* out) {
   const Sizes sizes(conv);
@@ -143,8 +152,8 @@ OPWHEEL_CUDA_TWIN(deform_conv2d);
 void deform_conv2d_backward(const DeformConv& conv, const void* weight, const void* out_grad,
                             void* input_grad, void* offset_grad, void* mask_grad) {
   visit_wide_floating(conv.dtype, [&](auto element) {
-    backward(conv, weight, static_cast<const decltype(element)*>(out_grad), input_grad, offset_grad,
-             mask_grad);
+    const auto grad = turned_grad<decltype(element)>(conv, out_grad);
+    backward(conv, weight, grad.get(), input_grad, offset_grad, mask_grad);
   });
 }
 OPWHEEL_CUDA_TWIN(deform_conv2d_backward);
@@ -153,9 +162,10 @@ void deform_conv2d_weight_backward(const DeformConv& conv, const void* out_grad,
                                    void* bias_grad) {
   if (conv.filters == 0) return;
   visit_wide_floating(conv.dtype, [&](auto element) {
-    weight_backward(conv, static_cast<const decltype(element)*>(out_grad), weight_grad);
+    const auto grad = turned_grad<decltype(element)>(conv, out_grad);
+    weight_backward(conv, grad.get(), weight_grad);
+    bias_backward(conv, grad.get(), bias_grad);
   });
-  bias_backward(conv, out_grad, bias_grad);
 }
 OPWHEEL_CUDA_TWIN(deform_conv2d_weight_backward);
 

@@ -18,7 +18,7 @@ struct ConvAxis {
 };
 
 struct DeformConv {
-  DType dtype;  // float32 or float64
+  DType dtype;  // float32 or float64, but any floating one for the forward pass on the CPU
   int64_t images, channels, filters, groups, offset_groups;
   ConvAxis y, x;
   const void* input;   // [images, y.size, x.size, channels]
@@ -30,19 +30,19 @@ struct DeformConv {
   OPWHEEL_PORTABLE int64_t out_pixels() const { return y.out * x.out; }
 };
 
-// `weight` is [filters, channels / groups, positions], `bias` is optional, and `out` is
-// [images, filters, y.out, x.out].
+// `weight` is [filters, channels / groups, positions], `bias` is optional, and both are of the wide
+// dtype. `out` is [images, filters, y.out, x.out].
 void deform_conv2d(const DeformConv& conv, const void* weight, const void* bias, void* out);
 
-// In both, `out_grad` is [images, y.out, x.out, filters]. `input_grad` is
-// [images, channels, y.size, x.size], and `mask_grad` is optional.
+// In both, `out_grad` is shaped as `out`. `input_grad` is [images, channels, y.size, x.size], and
+// `mask_grad` is optional.
 void deform_conv2d_backward(const DeformConv& conv, const void* weight, const void* out_grad,
                             void* input_grad, void* offset_grad, void* mask_grad);
 void deform_conv2d_weight_backward(const DeformConv& conv, const void* out_grad, void* weight_grad,
                                    void* bias_grad);
 
 // Some output pixels of one image, at one position of the kernel, in some channels of one offset
-// group. Their samples are a matrix with a row for each pixel.
+// group. Their samples are a matrix of the wide dtype, with a row for each pixel.
 struct SampleRun {
   int64_t image, first_pixel, pixels, position, first_channel, channels;
   void* samples;

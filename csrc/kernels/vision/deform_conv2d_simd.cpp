@@ -5,10 +5,12 @@ namespace opwheel::kernels {
 namespace {
 
 // The four pixels around a sample: top left, top right, bottom left, bottom right.
-template <class T>
+template <class Stored>
 struct Corners {
+  using T = Wide<Stored>;
+
   int64_t pixel[4];  // the count of pixels, for one outside the image
-  const T* values[4];
+  const Stored* values[4];
   T weight[4];
   T down, across;  // how far the sample lies from the top left one
   T mask;
@@ -16,26 +18,29 @@ struct Corners {
 
 // Calls `body(row, corners)` for each pixel of the run. A sample exactly one pixel above or left
 // of the image is 0, but as upstream has it, its offset has a gradient: hence `with_rim`.
-template <class T, class Body>
+template <class Stored, class Body>
 inline void for_each_sample(const DeformConv& conv, const SampleRun& run, bool with_rim,
                             const Body& body) {
+  using T = Wide<Stored>;
   const ConvAxis y = conv.y, x = conv.x;
   const int64_t outside = y.size * x.size, out_pixels = y.out * x.out, channels = conv.channels;
   const int64_t group =
       run.image * conv.offset_groups + run.first_channel / (channels / conv.offset_groups);
   const int64_t plane = group * y.kernel * x.kernel + run.position;
-  const T* offsets = static_cast<const T*>(conv.offset) + 2 * plane * out_pixels + run.first_pixel;
-  const T* masks =
-      conv.mask ? static_cast<const T*>(conv.mask) + plane * out_pixels + run.first_pixel : nullptr;
-  const T* image =
-      static_cast<const T*>(conv.input) + run.image * outside * channels + run.first_channel;
+  const Stored* offsets =
+      static_cast<const Stored*>(conv.offset) + 2 * plane * out_pixels + run.first_pixel;
+  const Stored* masks =
+      conv.mask ? static_cast<const Stored*>(conv.mask) + plane * out_pixels + run.first_pixel
+                : nullptr;
+  const Stored* image =
+      static_cast<const Stored*>(conv.input) + run.image * outside * channels + run.first_channel;
   const int64_t top = run.position / x.kernel * y.dilation - y.padding;
   const int64_t left = run.position % x.kernel * x.dilation - x.padding;
 
   int64_t out_y = run.first_pixel / x.out, out_x = run.first_pixel % x.out;
   for (int64_t i = 0; i < run.pixels; ++i) {
-    T at_y = static_cast<T>(top + out_y * y.stride) + offsets[i];
-    T at_x = static_cast<T>(left + out_x * x.stride) + offsets[out_pixels + i];
+    T at_y = static_cast<T>(top + out_y * y.stride) + load<1>(offsets + i);
+    T at_x = static_cast<T>(left + out_x * x.stride) + load<1>(offsets + out_pixels + i);
     if (++out_x == x.out) out_x = 0, ++out_y;
     const bool is_near = with_rim ? at_y >= -1 && at_x >= -1 : at_y > -1 && at_x > -1;
     // NaN fails these too.
@@ -43,10 +48,10 @@ inline void for_each_sample(const DeformConv& conv, const SampleRun& run, bool w
       at_y = at_x = -2;
     const T floor_y = __builtin_floor(at_y), floor_x = __builtin_floor(at_x);
 
-    Corners<T> corners;
+    Corners<Stored> corners;
     corners.down = at_y - floor_y;
     corners.across = at_x - floor_x;
-    corners.mask = masks ? masks[i] : 1;
+    corners.mask = masks ? load<1>(masks + i) : 1;
     OPWHEEL_UNROLL
     for (int c = 0; c < 4; ++c) {
       const int64_t row = static_cast<int64_t>(floor_y) + c / 2,
@@ -54,7 +59,7 @@ inline void for_each_sample(const DeformConv& conv, const SampleRun& run, bool w
       const bool is_inside = (row >= 0) & (row < y.size) & (column >= 0) & (column < x.size);
       corners.pixel[c] = is_inside ? row * x.size + column : outside;
       corners.values[c] =
-          is_inside ? image + corners.pixel[c] * channels : static_cast<const T*>(run.zeros);
+          is_inside ? image + corners.pixel[c] * channels : static_cast<const Stored*>(run.zeros);
       corners.weight[c] =
           (c / 2 ? corners.down : 1 - corners.down) * (c % 2 ? corners.across : 1 - corners.across);
     }
@@ -62,9 +67,10 @@ inline void for_each_sample(const DeformConv& conv, const SampleRun& run, bool w
   }
 }
 
-template <class T>
+template <class Stored>
 void sample(const DeformConv& conv, const SampleRun run) {
-  for_each_sample<T>(conv, run, false, [&](int64_t row, const Corners<T>& corners) {
+  using T = Wide<Stored>;
+  for_each_sample<Stored>(conv, run, false, [&](int64_t row, const Corners<Stored>& corners) {
     T* samples = static_cast<T*>(run.samples) + row * run.row_step;
     for_each_vector<kLanes<T>>(run.channels, [&](auto lanes, int64_t channel) {
       constexpr int N = lanes();
@@ -115,7 +121,7 @@ void spread(const DeformConv& conv, const SampleRun run, T* tile, T* planes) {
 
 template <>
 void sample_input<kIsa>(const DeformConv& conv, const SampleRun& run) {
-  visit_wide_floating(conv.dtype, [&](auto element) { sample<decltype(element)>(conv, run); });
+  visit_floating(conv.dtype, [&](auto element) { sample<decltype(element)>(conv, run); });
 }
 
 template <>

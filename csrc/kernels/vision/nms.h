@@ -40,7 +40,7 @@ constexpr int64_t kKeptFields = 5;
 // They are filed by the cells of a grid, which has at most one for this many candidates.
 constexpr int64_t kCandidatesPerCell = 256;
 
-// A block for each cell to end in, and one that has room for its bounds and its place.
+// A block for each cell to end in, and one that has room for its bounds and its links.
 constexpr int64_t workspace_blocks(int64_t count) {
   return count / kKeptBlock + 2 * (count / kCandidatesPerCell + 1) + 1;
 }

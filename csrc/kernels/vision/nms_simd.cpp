@@ -31,16 +31,11 @@ inline bool any_overlap(const KeptBlock<T>& kept, const UprightBox<T>& box, cons
 }
 
 template <class T>
-bool is_suppressed(const KeptBlock<T>* blocks, int64_t kept_count, const UprightBox<T>& box,
-                   T threshold) {
+inline bool is_suppressed(const KeptBlock<T>& block, const UprightBox<T>& box, T threshold) {
   const auto is_near = [=](auto shared, auto both) { return may_exceed(shared, both, threshold); };
   const auto is_over = [=](auto shared, auto both) { return exceeds(shared, both, threshold); };
   const bool can_rule_out = threshold > 0;
-  for (int64_t block = 0; block * kKeptBlock < kept_count; ++block) {
-    if (can_rule_out && !any_overlap(blocks[block], box, is_near)) continue;
-    if (any_overlap(blocks[block], box, is_over)) return true;
-  }
-  return false;
+  return (!can_rule_out || any_overlap(block, box, is_near)) && any_overlap(block, box, is_over);
 }
 
 template <class T>
@@ -99,7 +94,8 @@ class Grid {
   T start_[2] = {}, scale_[2] = {};
 };
 
-// The boxes that are kept so far. A candidate meets only the cells whose boxes reach it.
+// The boxes that are kept so far. A candidate meets only the cells whose boxes reach it. A cell
+// takes its blocks as it needs them, so that the rest of the workspace is never touched.
 template <class T>
 class KeptBoxes {
  public:
@@ -110,20 +106,14 @@ class KeptBoxes {
         bounds_(static_cast<KeptBlock<T>*>(workspace)) {
     constexpr T kFar = std::numeric_limits<T>::infinity();
     const int64_t cells = grid_.cells();
-    KeptBlock<T>* next = bounds_ + blocks_for(cells);
-    cells_ = reinterpret_cast<Cell*>(next);
-    next += cells * sizeof(Cell) / sizeof(KeptBlock<T>) + 1;
+    cells_ = reinterpret_cast<Cell*>(bounds_ + blocks_for(cells));
+    later_ = reinterpret_cast<int64_t*>(cells_ + cells);
+    const int64_t link_bytes =
+        cells * sizeof(Cell) + (count / kKeptBlock + cells) * sizeof(*later_);
+    blocks_ = bounds_ + blocks_for(cells) + link_bytes / sizeof(KeptBlock<T>) + 1;
     for (int64_t cell = 0; cell < cells; ++cell) {
       put(bounds_, cell, {kFar, kFar, -kFar, -kFar});
-      cells_[cell].count = 0;
-    }
-    for (int64_t i = 0; i < count && cells > 1; ++i) {
-      ++cells_[grid_.cell_of(UprightBox<T>(boxes + 4 * candidates[i]))].count;
-    }
-    for (int64_t cell = 0; cell < cells; ++cell) {
-      const int64_t room = blocks_for(cells_[cell].count);
-      cells_[cell] = {next, 0};
-      next += room;
+      cells_[cell] = {kNone, kNone, 0};
     }
   }
 
@@ -144,7 +134,7 @@ class KeptBoxes {
       }
     }
 
-    put(cells_[own].blocks, cells_[own].count++, box);
+    append(cells_[own], box);
     // In this order they pass over NaN, with which a box suppresses nothing.
     KeptBlock<T>& block = bounds_[own / kKeptBlock];
     const int64_t at = own % kKeptBlock;
@@ -154,21 +144,37 @@ class KeptBoxes {
   }
 
  private:
+  static constexpr int64_t kNone = -1;
+
   struct Cell {
-    KeptBlock<T>* blocks;
-    int64_t count;
+    int64_t first_block, last_block, count;
   };
 
   static int64_t blocks_for(int64_t count) { return (count + kKeptBlock - 1) / kKeptBlock; }
 
   bool suppresses(int64_t cell, const UprightBox<T>& box) const {
-    return is_suppressed(cells_[cell].blocks, cells_[cell].count, box, threshold_);
+    for (int64_t block = cells_[cell].first_block; block != kNone; block = later_[block]) {
+      if (is_suppressed(blocks_[block], box, threshold_)) return true;
+    }
+    return false;
+  }
+
+  void append(Cell& cell, const UprightBox<T>& box) {
+    if (cell.count % kKeptBlock == 0) {
+      (cell.count == 0 ? cell.first_block : later_[cell.last_block]) = used_blocks_;
+      cell.last_block = used_blocks_++;
+      later_[cell.last_block] = kNone;
+    }
+    put(blocks_ + cell.last_block, cell.count++ % kKeptBlock, box);
   }
 
   Grid<T> grid_;
   T threshold_;
   KeptBlock<T>* bounds_;  // of each cell's boxes
   Cell* cells_;
+  int64_t* later_;  // for each block, the next one of its cell
+  KeptBlock<T>* blocks_;
+  int64_t used_blocks_ = 0;
 };
 
 template <class T>

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ._box_formats import box_convert, check_boxes, is_rotated, is_upright, widened
-from ._compiling import is_compiling
+from ._compiling import is_recorded
 from ._dtypes import as_wide_float
 
 _PAIRS_IN_STRIP = 2**17
@@ -93,7 +93,7 @@ def generalized_box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
     """`box_iou`, less the share of each pair's bounding box that neither covers."""
     iou = box_iou(boxes1, boxes2)
     if not torch.jit.is_scripting():
-        is_eager = not is_compiling() and not torch.jit.is_tracing() and type(iou) is Tensor
+        is_eager = not is_recorded() and type(iou) is Tensor
         if is_eager and iou.device.type == "cpu" and iou.numel() > _PAIRS_IN_STRIP:
             return _generalized_in_strips(iou, boxes1, boxes2)
     return _generalized(iou, boxes1, boxes2)

@@ -16,6 +16,11 @@ def is_compiling() -> bool:
         return False
 
 
+def is_recorded() -> bool:
+    """Whether a trace or a compiler keeps the path that this call takes, for other inputs too."""
+    return torch.jit.is_tracing() or is_compiling()
+
+
 def as_size(count: Tensor) -> int:
     """Under torch.export, int() would ask for the value itself and not for a symbol."""
     if not torch.jit.is_scripting():
