@@ -25,6 +25,7 @@ step = @printf '\n==> %s\n' "$(1)"
 # With the base folder, ccache serves every checkout from the same entries.
 within = PATH="$(ENVS)/$(1)/bin:$$PATH" CCACHE_BASEDIR="$(CURDIR)"
 pytest = $(ENVS)/$(1)/bin/python -m pytest -q $(PYTEST_ARGS)
+suite = $(call pytest,$(1)) -n 2
 host = $(CURDIR)/build/$(1)/host/run_model
 build_wheel = rm -rf build/$(1)/dist && $(call within,$(1)) python -m pip wheel . -v --no-deps \
   --no-build-isolation -w build/$(1)/dist --config-settings build-dir=build/$(1)/wheel \
@@ -64,6 +65,7 @@ benchmark = rm -rf build/bench && \
   $(ENVS)/$(1)/bin/python -m pip install -q --no-deps --target build/bench build/hosts/dist/*.whl && \
   PYTHONPATH="$(CURDIR)/build/bench$(3)" $(ENVS)/$(1)/bin/python benchmarks/run.py --page $(2) \
   $(or $(BENCH_ARGS),--output docs/figures)
+benchmark_on_newest = $(call benchmark,newest,newest,:$(ENVS)/newest/upstream)
 RECORDED_ONNX = $(if $(MODELS),tests/onnx_export/test_recorded_models.py --models "$(MODELS)")
 ONNX_TESTS = $(addprefix tests/onnx_export/test_,ops.py awkward_values.py export.py own_ops.py) \
   $(RECORDED_ONNX)
@@ -71,10 +73,15 @@ ONNX_TESTS = $(addprefix tests/onnx_export/test_,ops.py awkward_values.py export
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
 
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
+.PHONY: test-installed test-shipped installed
 .PHONY: test-compile test-onnx test-jit test-cuda test-emulated test-release test-wheels
 .PHONY: wheels cuda-wheels check-flavors check-torches check-windows check-aarch64 check-macos
 .PHONY: java dotnet hosts-wheel schemas lint format bench bench-newest bench-load stable-on-newest clean
 .NOTPARALLEL:
+
+# Else the idle threads of one test process spin on the cores that another needs.
+test: export OMP_WAIT_POLICY = PASSIVE
+test-%: export OMP_WAIT_POLICY = PASSIVE
 
 demo: install-dev host-dev
 	$(call step,Running a GNN in Python and in the C++ host)
@@ -82,18 +89,21 @@ demo: install-dev host-dev
 
 test: install-dev host-dev
 	$(call step,Testing the stable binding)
-	$(call pytest,dev)
+	$(call suite,dev)
 	$(call step,Testing the pinned binding)
-	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call pytest,dev)
+	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call suite,dev)
 	$(call step,Testing the C++ host)
 	$(call pytest,dev) tests/hosts/test_cpp.py --host "$(call host,dev)"
 
-test-all: test test-newest test-oldest test-upstream test-compile test-onnx test-jit test-install test-hosts
-test-all: test-cuda test-release test-wheels
+# Once `installed` is made, the two halves write to no common file.
+test-all: test-installed test-shipped
+test-installed: test test-newest test-oldest test-upstream test-compile test-onnx test-jit
+test-shipped: test-release test-install test-hosts test-cuda test-wheels
+installed: install-dev stable-on-newest install-oldest install-upstream
 
 test-newest: stable-on-newest
 	$(call step,Testing the same stable library on torch 2.16)
-	$(call pytest,newest)
+	$(call suite,newest)
 	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/upstream/test_import_order.py \
 	  tests/upstream/test_accelerate.py --upstream-packages torchvision
 	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/upstream/test_rotated.py \
@@ -101,11 +111,11 @@ test-newest: stable-on-newest
 
 test-oldest: install-oldest
 	$(call step,Testing the pinned binding on torch 1.12.1 and Python 3.9)
-	$(call pytest,oldest)
+	$(call suite,oldest)
 
 test-upstream: install-dev install-upstream host-upstream
 	$(call step,Testing the pinned binding on the torch 2.7.1 of conda-forge)
-	$(call pytest,upstream)
+	$(call suite,upstream)
 	$(call pytest,upstream) tests/hosts --host "$(call host,upstream)" \
 	  --misfit-library "$(pinned_dev_library)"
 	$(call step,Testing beside and against the upstream packages)
@@ -252,10 +262,10 @@ format: env-dev
 
 bench: hosts-wheel env-upstream env-newest
 	$(call benchmark,upstream,cpu,)
-	$(if $(BENCH_ARGS),,$(call benchmark,newest,newest,:$(ENVS)/newest/upstream))
+	$(if $(BENCH_ARGS),,$(benchmark_on_newest))
 
 bench-newest: hosts-wheel env-newest
-	$(call benchmark,newest,newest,:$(ENVS)/newest/upstream)
+	$(benchmark_on_newest)
 
 bench-load: install-dev
 	$(DEV)/python benchmarks/cached_load.py

@@ -50,7 +50,7 @@ case $name in
     ;;
   newest)
     venv
-    install torch==2.16.0 pytest-xdist -r "$tools/requirements-test.txt" \
+    install torch==2.16.0 -r "$tools/requirements-test.txt" \
       -r "$tools/requirements-onnx.txt"
     # Kept apart, since most tests need the upstream names to be free.
     install --upgrade --no-deps --target "$folder/upstream" 'torchvision==0.29.*' pillow
