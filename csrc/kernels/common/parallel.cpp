@@ -4,11 +4,15 @@
 #include <atomic>
 #include <exception>
 
+#include "kernels/common/fork.h"
+
 namespace opwheel::kernels {
 namespace {
 
 // Waking a thread costs about as much as touching this many elements.
 constexpr double kWorkPerThread = 16384;
+// And starting one, as this many.
+constexpr double kWorkPerNewThread = 16 * kWorkPerThread;
 // Several pieces a thread even out skewed work, such as power-law degrees.
 constexpr int64_t kPiecesPerThread = 8;
 
@@ -46,12 +50,14 @@ int thread_count() { return thread_pool.size ? thread_pool.size() : 1; }
 
 void run_ranges(int64_t count, int64_t item_cost, RangeFunction function, const void* context) {
   if (count <= 0) return;
-  const double useful = std::min<double>(count, count * (item_cost + 1.0) / kWorkPerThread);
+  const bool is_child = is_forked_child();
+  const double work_per_thread = is_child ? kWorkPerNewThread : kWorkPerThread;
+  const double useful = std::min<double>(count, count * (item_cost + 1.0) / work_per_thread);
   const int workers = useful < 2 ? 1 : static_cast<int>(std::min<double>(useful, thread_count()));
   if (workers == 1) return function(context, 0, count);
 
   Job job{function, context, count, std::max<int64_t>(count / (workers * kPiecesPerThread), 1)};
-  thread_pool.run(workers, take_pieces, &job);
+  (is_child ? run_on_new_threads : thread_pool.run)(workers, take_pieces, &job);
   if (job.error) std::rethrow_exception(job.error);
 }
 
