@@ -46,8 +46,8 @@ opwheel_status opwheel_set_cpu(const char* name) {
 const char* opwheel_internal_op_table(void) {
   const char* json = nullptr;
   reporting_errors([&] {
-    static const std::string table = describe_table();
-    json = table.c_str();
+    static const std::string* const table = new std::string(describe_table());
+    json = table->c_str();
   });
   return json;
 }

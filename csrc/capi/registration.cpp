@@ -81,9 +81,9 @@ const Outcome& registration() {
 }
 
 void define_aliases(std::string_view namespaces) {
-  static std::mutex mutex;
+  static auto& mutex = *new std::mutex;
   // The stable ABI logs an error for each name that is taken, so none is tried twice.
-  static std::set<const ops::Alias*> tried;
+  static auto& tried = *new std::set<const ops::Alias*>;
   const std::lock_guard<std::mutex> lock(mutex);
   const std::set<std::string_view> chosen = chosen_namespaces(namespaces);
   for (const ops::Alias& each : ops::table().aliases()) {
