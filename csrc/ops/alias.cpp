@@ -21,14 +21,25 @@ Value evaluate(const Formula& formula, const Values& arguments) {
 }
 
 void check_can_receive(const Tensor& out, const Tensor& result) {
-  check_usable("out", out);
   check_same_device("out", out, "the result", result);
   check_dtype("out", out, result.dtype());
   check_shape("out", out, result.shape());
+}
+
+void check_writable(const Tensor& out) {
+  check_usable("out", out);
   const Shape shape = out.shape(), strides = out.strides();
   for (size_t d = 0; d < shape.size() && out.numel() > 0; ++d) {
     if (shape[d] > 1 && strides[d] == 0) {
       fail("out is expanded (its strides are ", strides, "), so it cannot be written to");
+    }
+    // None can overlap if each stride steps past all that the smaller ones reach.
+    int64_t reach = 0;
+    for (size_t other = 0; other < shape.size(); ++other) {
+      if (other != d && strides[other] <= strides[d]) reach += (shape[other] - 1) * strides[other];
+    }
+    if (shape[d] > 1 && reach >= strides[d]) {
+      fail("out has the strides ", strides, ", so its elements may overlap");
     }
   }
 }
@@ -37,6 +48,7 @@ void check_can_receive(const Tensor& out, const Tensor& result) {
 
 Values run_alias(const Alias& alias, Values& arguments) {
   const Tensor* out = alias.out < 0 ? nullptr : std::get_if<Tensor>(&arguments[alias.out]);
+  if (out) naming_errors(alias.op->schema.name, [&] { check_writable(*out); });
   Values forwarded;
   forwarded.reserve(alias.arguments.size());
   for (const Formula& formula : alias.arguments) {

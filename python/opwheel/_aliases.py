@@ -10,7 +10,7 @@ import torch
 
 from ._errors import OpwheelError
 from ._formulas import evaluate
-from ._out import store
+from ._out import check_writable, store
 from ._table import Alias, defaults_of, find_op, fragment, namespace_of
 from ._untraced import untraced
 
@@ -65,6 +65,7 @@ def define_in_python(alias: Alias) -> None:
         forwarded = [evaluate(formula, alias["name"], slots) for formula in alias["arguments"]]
         if out is None:
             return op(*forwarded)
+        check_writable(op_name, out)
         # The op may save `out` for its gradient, and it is about to be overwritten.
         if torch.is_grad_enabled():
             forwarded = [out.clone() if each is out else each for each in forwarded]

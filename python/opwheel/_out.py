@@ -4,6 +4,34 @@ from typing import Optional
 
 from torch import Tensor
 
+from ._compiling import is_compiling
+
+
+def _may_overlap(out: Tensor) -> bool:
+    """It cannot if each stride steps past all that the smaller ones reach."""
+    for dim in range(out.dim()):
+        reach = 0
+        for other in range(out.dim()):
+            if other != dim and out.stride(other) <= out.stride(dim):
+                reach += (out.size(other) - 1) * out.stride(other)
+        if out.size(dim) > 1 and reach >= out.stride(dim):
+            return out.numel() > 0
+    return False
+
+
+def check_writable(op: str, out: Tensor) -> None:
+    for dim in range(out.dim()):
+        # The stride first: a compiler knows it even where the size depends on values.
+        if out.stride(dim) == 0 and out.size(dim) > 1 and out.numel() > 0:
+            raise RuntimeError(
+                f"opwheel::{op}: out is expanded along dimension {dim}, so it cannot be written to"
+            )
+    if not is_compiling() and not out.is_contiguous() and _may_overlap(out):
+        strides = [out.stride(dim) for dim in range(out.dim())]
+        raise RuntimeError(
+            f"opwheel::{op}: out has the strides {strides}, so its elements may overlap"
+        )
+
 
 def store(op: str, result: Tensor, out: Optional[Tensor]) -> Tensor:
     """Copies `result` into `out` and returns that; without `out`, returns `result`."""
@@ -18,10 +46,5 @@ def store(op: str, result: Tensor, out: Optional[Tensor]) -> Tensor:
             f"opwheel::{op}: out must have shape {list(result.shape)}, "
             f"but has shape {list(out.shape)}"
         )
-    for dim in range(out.dim()):
-        # The stride first: a compiler knows it even where the size depends on values.
-        if out.stride(dim) == 0 and out.size(dim) > 1 and out.numel() > 0:
-            raise RuntimeError(
-                f"opwheel::{op}: out is expanded along dimension {dim}, so it cannot be written to"
-            )
+    check_writable(op, out)
     return out.copy_(result)

@@ -82,6 +82,22 @@ def test_unfit_out_is_refused(module, name, out, pattern):
     assert (out == 9).all()
 
 
+@pytest.mark.parametrize("strides", [(1, 1), (2, 1), (1, 2), (2, 2)])
+def test_out_that_overlaps_itself_is_refused(module, strides):
+    storage = torch.full((16,), 9.0)
+    pattern = rf"segment_sum_csr: out has the strides \[{strides[0]}, {strides[1]}\], so .* overlap"
+    with pytest.raises(RuntimeError, match=pattern):
+        module.segment_sum_csr(torch.ones(4, 3), INDPTR, storage.as_strided((3, 3), strides))
+    assert (storage == 9).all()
+
+
+@pytest.mark.parametrize("strides", [(3, 1), (1, 3), (5, 2), (2, 5)])
+def test_out_may_have_any_other_strides(module, strides):
+    out = torch.zeros(16).as_strided((3, 3), strides)
+    module.segment_sum_csr(torch.arange(12.0).view(4, 3), INDPTR, out)
+    assert out.tolist() == [[3, 5, 7], [0, 0, 0], [15, 17, 19]]
+
+
 def test_out_may_be_src(module):
     src = tensor([1.0, 2, 3])
     module.scatter_sum(src, tensor([1, 2, 0]), 0, src, None)

@@ -5,8 +5,8 @@ from typing import Tuple
 import torch
 from torch import Tensor
 
+from .._compiling import is_recorded
 from ._box_formats import box_convert, check_boxes, is_rotated, is_upright, widened
-from ._compiling import is_recorded
 from ._dtypes import as_wide_float
 
 _PAIRS_IN_STRIP = 2**17

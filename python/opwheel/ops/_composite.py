@@ -5,8 +5,8 @@ from typing import Optional
 import torch
 from torch import Tensor
 
+from .._compiling import is_recorded
 from .._out import store
-from ._compiling import is_recorded
 from ._dtypes import as_wide_float
 
 
