@@ -29,6 +29,10 @@ bool wants_gradient(const Tensor& tensor);
 constexpr int64_t kSeedLimit = INT64_MAX;
 Tensor new_seed();
 
+// Its values as they read: a view can stand for the negative of its memory. The dispatcher resolves
+// that for an op, but the C API does not always pass through it.
+Tensor resolved(Tensor tensor);
+
 // A copy if autograd might keep the tensor for later, else the tensor itself.
 Tensor copy_if_recording(const Tensor& tensor);
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "binding/binding.h"
 #include "capi/handles.h"
 #include "capi/status.h"
 #include "ops/checks.h"
@@ -109,7 +110,7 @@ opwheel_status opwheel_tensor_read(const opwheel_tensor* tensor, void* data, int
     ops::check_usable("tensor", source);
     ops::check_real("tensor", source);
     check_buffer(data, bytes, source.shape(), source.dtype());
-    const Tensor elements = ops::on_host(source);
+    const Tensor elements = ops::on_host(binding::resolved(source));
     std::copy_n(static_cast<const uint8_t*>(elements.data()), bytes, static_cast<uint8_t*>(data));
   });
 }

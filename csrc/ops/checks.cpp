@@ -18,13 +18,19 @@ int64_t length_of(std::string_view name, const Tensor& vector) {
   return vector.numel();
 }
 
-// From its first element to its last.
+// From its first element to its last. torch has checked that this does not overflow.
 int64_t span_of(const Tensor& tensor) {
-  if (tensor.is_contiguous()) return tensor.numel();
   const Shape shape = tensor.shape(), strides = tensor.strides();
   int64_t span = 1;
   for (size_t d = 0; d < shape.size(); ++d) span += (shape[d] - 1) * strides[d];
   return span;
+}
+
+// An empty or expanded tensor can have any sizes. After this, no product of some overflows.
+void check_extent(std::string_view name, const Shape& shape) {
+  double extent = 1;
+  for (const int64_t size : shape) extent *= std::max<int64_t>(size, 1);
+  if (extent > kMostBytes) fail(name, " has shape ", shape, ", which is too large");
 }
 
 std::string name_of(Device device) { return device.is_cpu() ? "cpu" : text("cuda:", device.index); }
@@ -41,12 +47,18 @@ void check_usable(std::string_view name, const Tensor& tensor) {
     }
     if (!has_cuda_kernels()) fail_without_cuda_kernels(name);
   }
-  if (tensor.numel() == 0) return;
+  const int64_t count = tensor.numel();
+  const bool fills_its_span = count > 0 && tensor.is_contiguous();
+  if (!fills_its_span) check_extent(name, tensor.shape());
+  if (count == 0) return;
   // Sharded training frees the storage under a tensor, and leaves its shape.
-  const int64_t held = tensor.storage_bytes();
-  if ((tensor.storage_offset() + span_of(tensor)) * size_of(tensor.dtype()) > held) {
+  const int64_t held = tensor.storage_bytes(), size = size_of(tensor.dtype());
+  const int64_t start = tensor.storage_offset() * size;
+  if (start + (fills_its_span ? count : span_of(tensor)) * size > held) {
     fail(name, " has shape ", tensor.shape(), ", but its storage holds ", held, " bytes");
   }
+  // Forward-mode autograd makes tensors of zeros whose storage starts at null.
+  if (reinterpret_cast<intptr_t>(tensor.data()) == start) fail(name, " has no memory");
 }
 
 void check_same_device(std::string_view name, const Tensor& tensor, std::string_view other_name,

@@ -12,9 +12,12 @@ namespace {
 
 // Upstream multiplies in float32, unless it has a vector of float64 ratios.
 int64_t count_by_ratio(std::string_view name, double ratio, int64_t size, bool in_float64) {
+  if (!(ratio >= 0 && std::isfinite(ratio))) {
+    fail(name, " must be finite and at least 0, but is ", ratio);
+  }
   const double count =
       std::ceil(in_float64 ? size * ratio : static_cast<float>(size) * static_cast<float>(ratio));
-  if (!(ratio >= 0 && count < 0x1p47)) fail(name, " must be finite and at least 0, but is ", ratio);
+  if (!(count < kMostBytes)) fail(name, " is ", ratio, ", which is too large");
   return static_cast<int64_t>(count);
 }
 

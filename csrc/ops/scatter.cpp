@@ -8,12 +8,19 @@
 namespace opwheel::ops {
 namespace {
 
+// Broadcast to an empty `src`, an index loses its values or keeps them, as its strides happen to
+// be.
+int64_t count_of_groups(const Tensor& given, const CompactIndex& index) {
+  if (index.values.count() > 0) return index.values.highest() + 1;
+  return Indices("index", given, given.numel(), given.dim()).highest() + 1;
+}
+
 template <Reduce R>
-auto reduce_by_index(const Tensor& src, const CompactIndex& index, int64_t dim,
+auto reduce_by_index(const Tensor& src, const Tensor& given, const CompactIndex& index, int64_t dim,
                      const OptionalTensor& initial, OptionalSize dim_size) {
   check_real("src", src);
   const Shape members = src.shape();
-  int64_t count = initial || dim_size ? dim_size.value_or(0) : index.values.highest() + 1;
+  int64_t count = initial || dim_size ? dim_size.value_or(0) : count_of_groups(given, index);
   // As upstream, `initial` overrules dim_size.
   if (initial) {
     check_dtype(kInitial, *initial, src.dtype());
@@ -34,7 +41,8 @@ template <Reduce R>
 auto scatter(const Tensor& src, const Tensor& index, int64_t dim, const OptionalTensor& initial,
              OptionalSize dim_size) {
   dim = checked_dim(dim, "src", src);
-  return reduce_by_index<R>(src, compact_index(index, src.shape(), dim), dim, initial, dim_size);
+  return reduce_by_index<R>(src, index, compact_index(index, src.shape(), dim), dim, initial,
+                            dim_size);
 }
 
 template <Reduce R>
@@ -43,7 +51,7 @@ auto segment_coo(const Tensor& src, const Tensor& index, const OptionalTensor& i
   const int64_t dim = last_dim_of("index", index, src);
   const CompactIndex compact = compact_index(index, src.shape(), dim);
   compact.values.check_sorted();
-  return reduce_by_index<R>(src, compact, dim, initial, dim_size);
+  return reduce_by_index<R>(src, index, compact, dim, initial, dim_size);
 }
 
 // The result stays in the wide dtype, so that the gradient of a product is rounded only once.

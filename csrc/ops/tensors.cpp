@@ -16,10 +16,9 @@ Tensor allocate(const Shape& shape, DType dtype, Device device) {
     overflows |= __builtin_mul_overflow(stride, std::max<int64_t>(shape[d], 1), &stride);
   }
   overflows |= __builtin_mul_overflow(stride, size_of(dtype), &bytes);
-  // No address space is that large, and the stable ABI logs a backtrace for each failure.
-  constexpr int64_t kMostBytes = int64_t{1} << 47;
+  // Not left to torch, since the stable ABI logs a backtrace for each failure.
   const bool is_empty = std::count(shape.begin(), shape.end(), 0) > 0;
-  overflows |= !is_empty && bytes > kMostBytes;
+  overflows |= (is_empty ? stride : bytes) > kMostBytes;
   OptionalTensor tensor =
       overflows ? std::nullopt : Tensor::try_allocate(shape, strides, dtype, device);
   if (!tensor) {

@@ -6,6 +6,9 @@
 
 namespace opwheel::ops {
 
+// No address space is larger.
+constexpr int64_t kMostBytes = int64_t{1} << 47;
+
 // Contiguous and uninitialised.
 Tensor allocate(const Shape& shape, DType dtype, Device device = current_device());
 OptionalTensor allocate_if(bool wanted, const Shape& shape, DType dtype);

@@ -168,3 +168,16 @@ def test_large_input_against_torch(reduce, width):
     expected = torch.stack([getattr(group, reduce.replace("max", "amax"))(0) for group in groups])
     torch.testing.assert_close(ops.scatter(src, index, 0, reduce=reduce), expected)
     torch.testing.assert_close(ops.segment_coo(src[order], index[order], reduce=reduce), expected)
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+def test_an_empty_src_has_the_groups_of_its_index_whatever_the_strides(columns):
+    expanded = torch.tensor([[0], [4]]).expand(2, columns)
+    for index in expanded, expanded.contiguous():
+        assert ops.scatter_sum(torch.zeros(2, columns, 0), index, 0).shape == (5, columns, 0)
+
+
+def test_sizes_that_overflow_beside_an_empty_one():
+    src = torch.zeros(0, 1, 1).expand(0, 2**40, 2**40)
+    with pytest.raises(RuntimeError, match=r"scatter_sum: src has shape \[0, .* is too large"):
+        torch.ops.opwheel.scatter_sum(src, torch.zeros(0).long(), 0)

@@ -98,6 +98,20 @@ def test_arguments_are_only_borrowed():
     assert alive.expired()
 
 
+def test_a_view_that_stands_for_the_negative_of_its_memory():
+    negated = torch.complex(SRC, SRC).conj().imag[:1]
+    assert negated.is_neg() and negated.is_contiguous()
+    assert c_api.copy_out(borrowed(negated)).tolist() == [-SRC[0]]
+    assert call("scatter_sum", negated, INDEX[:1])[0].sum() == -SRC[0]
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_zeros_without_memory(start):
+    zeros = torch._efficientzerotensor([4])[start:]
+    with pytest.raises(Failure, match="opwheel_tensor_read: tensor has no memory"):
+        c_api.copy_out(borrowed(zeros))
+
+
 def test_a_gradient_is_recorded_or_refused():
     src, out = SRC.clone().requires_grad_(), torch.zeros(2)
     arguments = "torch_scatter::scatter_max", src, INDEX, 0, out, None

@@ -196,6 +196,8 @@ bool wants_gradient(const Tensor& tensor) {
 
 Tensor new_seed() { return wrap(at::empty({}, at::TensorOptions(at::kLong)).random_(kSeedLimit)); }
 
+Tensor resolved(Tensor tensor) { return wrap(aten(tensor).resolve_neg()); }
+
 Tensor copy_if_recording(const Tensor& tensor) {
   return c10::GradMode::is_enabled() ? wrap(aten(tensor).clone()) : tensor;
 }

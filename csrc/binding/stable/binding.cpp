@@ -139,7 +139,12 @@ bool define_op(const Operator& op) { return define(op, "CompositeExplicitAutogra
 bool define_alias(const Operator& alias) { return define(alias, "CompositeImplicitAutograd"); }
 
 // Not through the dispatcher, which would drop the text of an error.
-Values call(const Operator& op, Values& arguments) { return op.run(arguments); }
+Values call(const Operator& op, Values& arguments) {
+  for (Value& argument : arguments) {
+    if (auto* tensor = std::get_if<Tensor>(&argument)) *tensor = resolved(std::move(*tensor));
+  }
+  return op.run(arguments);
+}
 
 bool records_gradients(const Operator&) { return false; }
 
@@ -160,6 +165,13 @@ Tensor new_seed() {
       reinterpret<StableIValue>(Tensor::try_allocate({}, {}, DType::Int64, {}).value().release()),
       reinterpret<StableIValue>(kSeedLimit), kNoGenerator};
   OPWHEEL_CHECKED(torch_call_dispatcher("aten::random_", "to", stack, TORCH_TARGET_VERSION));
+  return Tensor(reinterpret<AtenTensorHandle>(stack[0]));
+}
+
+Tensor resolved(Tensor tensor) {
+  if (!tensor.is_defined()) return tensor;
+  StableIValue stack[] = {reinterpret<StableIValue>(tensor.release())};
+  OPWHEEL_CHECKED(torch_call_dispatcher("aten::resolve_neg", "", stack, TORCH_TARGET_VERSION));
   return Tensor(reinterpret<AtenTensorHandle>(stack[0]));
 }
 
