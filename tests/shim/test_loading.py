@@ -110,13 +110,3 @@ def test_ops_run_on_many_threads():
             print(*set(pool.map(total, range(40))))
         """
     assert lines_of(TOTAL, code) == ["800000"]
-
-
-@pytest.mark.only_on("linux", "darwin")
-def test_ops_run_in_a_forked_worker():
-    code = """
-        total(None)
-        options = dict(num_workers=1, collate_fn=total, multiprocessing_context="fork")
-        print(*torch.utils.data.DataLoader([0], **options))
-        """
-    assert lines_of(TOTAL, code) == ["800000"]

@@ -1,0 +1,95 @@
+"""With too little memory a call is refused, and the process goes on."""
+
+import json
+import re
+
+import pytest
+
+from support.processes import output_of, run_python
+
+pytestmark = pytest.mark.only_on("linux")
+
+UNDER_A_CAP = """
+import json, resource, torch
+from torch import tensor, ones, zeros
+from opwheel import ops
+
+def size_now(field):
+    return int(open("/proc/self/status").read().split(field + ":")[1].split()[0]) << 10
+
+def huge(*shape, dtype=torch.float32):
+    return zeros((), dtype=dtype).expand(shape)
+
+def works():
+    points = torch.arange(20_000.0)[:, None]
+    return ops.knn(points, points, 1)[1].tolist() == list(range(20_000))
+
+torch.set_num_threads(2)
+assert works()
+resource.setrlimit(resource.RLIMIT_AS, (size_now("VmSize") + 2**29, resource.RLIM_INFINITY))
+one, ends, image, roi = tensor([0]), tensor([0, 1]), ones(1, 1, 4, 4), tensor([[0.0, 0, 0, 3, 3]])
+outcomes = {{}}
+for call, N in {calls!r}:
+    before = size_now("VmHWM")
+    try:
+        eval(call)
+        message = "it was not refused"
+    except RuntimeError as error:
+        message = str(error)
+    outcomes[f"{{call}} {{N}}"] = message, size_now("VmHWM") - before
+assert works()
+print(json.dumps(outcomes))
+"""
+
+# The first cannot be had under the cap, the second on no machine, and the rest overflow.
+SIZES = 2**31, 2**45, 2**60, 2**62
+TOO_LARGE = [
+    "ops.scatter_sum(ones(1, 4), one, 0, dim_size=N)",
+    "ops.scatter_max(ones(1, 4), one + N, 0)",
+    "ops.segment_mean_coo(ones(1, 4), one, dim_size=N)",
+    "ops.segment_sum_csr(huge(1, N), ends)",
+    "ops.gather_csr(ones(1, 4), ends * N)",
+    "ops.softmax_csr(huge(N), ends)",
+    "ops.spmm(ends, one, None, huge(1, N))",
+    "ops.spspmm_sum(huge(N, dtype=torch.int64), one, None, ends, one, None, 1)",
+    "ops.ind2ptr(one, N)",
+    "ops.ptr2ind(ends * N, N)",
+    "ops.non_diag_mask(one, one + 1, N, N, 0)",
+    "ops.nms(huge(N // 4, 4), huge(N // 4), 0.5)",
+    "ops.box_iou(zeros(4, 4), huge(N // 4, 4))",
+    "ops.roi_align(image, roi, N)",
+    "ops.roi_pool(image, roi, (N, 1))",
+    "ops.ps_roi_align(huge(1, 1, N, 1), roi, 1)",
+    "ops.deform_conv2d(huge(1, N, 1, 1), zeros(1, 2, 1, 1), huge(1, N, 1, 1))",
+    "ops.fps(ones(2, 3), ratio=float(N))",
+    "ops.knn(ones(2, 3), ones(2, 3), 1, ends * N, ends * N)",
+    "ops.grid_cluster(huge(N, 1), ones(1))",
+    "ops.random_walk(one, one, one, N)",
+    "ops.spline_basis(huge(N, 1), one + 3, one.byte(), 1)",
+    "ops.spline_weighting(ones(1, 1), huge(1, 1, N), ones(1, 1), one[None])",
+]
+
+
+def outcomes_of(calls):
+    return json.loads(output_of(run_python(UNDER_A_CAP.format(calls=calls))))
+
+
+@pytest.fixture(scope="module")
+def refusals():
+    return outcomes_of([(call, size) for call in TOO_LARGE for size in SIZES])
+
+
+@pytest.mark.parametrize("call", TOO_LARGE, ids=lambda call: call[4:].partition("(")[0])
+def test_a_size_is_refused_before_any_work(refusals, call):
+    for size in SIZES:
+        message, memory_touched = refusals[f"{call} {size}"]
+        assert re.search(r"opwheel::\w+: .*(not enough memory|too large|at most)", message), size
+        assert memory_touched < 2**25
+
+
+def test_memory_that_runs_out_on_the_kernel_s_threads():
+    """A search learns the size of its result only as it goes."""
+    outcomes = outcomes_of([("ops.radius(zeros(N, 1), zeros(N, 1), 1.0, None, None, N)", 30_000)])
+    ((message, memory_touched),) = outcomes.values()
+    assert message == "opwheel::radius: not enough memory"
+    assert memory_touched > 2**25
