@@ -40,6 +40,11 @@ emulated = $(call within,dev) cmake -S tests/emulator -B build/$(1) -G Ninja -DO
   $(call within,dev) cmake --build build/$(1) && \
   sh tests/emulator/run.sh build/$(1) $(call pytest,dev) -n 2 --device emulated \
   --capture sys
+# The same for the stable library under sanitizers.
+sanitized = $(call within,dev) cmake -S tests/sanitizers -B build/$(1) -G Ninja -DOPWHEEL_FIND_RACES=$(2) \
+  -DPython_EXECUTABLE="$(DEV)/python" -DOPWHEEL_WERROR=$(WERROR) && \
+  $(call within,dev) cmake --build build/$(1) && \
+  bash tests/sanitizers/run.sh build/$(1) $(call pytest,dev) -n 2 --capture sys
 from_matrix = $(shell $(PYTHON) -c 'import json; \
   flavors = json.load(open("tools/matrix.json"))["flavors"]; print($(1))')
 FLAVORS = $(filter-out cpu,$(call from_matrix,*flavors))
@@ -73,7 +78,7 @@ ONNX_TESTS = $(addprefix tests/onnx_export/test_,ops.py awkward_values.py export
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
 
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
-.PHONY: test-installed test-shipped installed
+.PHONY: test-installed test-shipped installed test-sanitized check-races check-no-avx
 .PHONY: test-compile test-onnx test-jit test-cuda test-emulated test-release test-wheels
 .PHONY: wheels cuda-wheels check-flavors check-torches check-windows check-aarch64 check-macos
 .PHONY: java dotnet hosts-wheel schemas lint format bench bench-newest bench-load stable-on-newest clean
@@ -92,12 +97,16 @@ test: install-dev host-dev
 	$(call suite,dev)
 	$(call step,Testing the pinned binding)
 	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call suite,dev)
+	$(call step,Testing the public surface and the life of a process)
+	$(call suite,dev) tests/surface tests/process
+	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call suite,dev) tests/process
 	$(call step,Testing the C++ host)
 	$(call pytest,dev) tests/hosts/test_cpp.py --host "$(call host,dev)"
 
 # Once `installed` is made, the two halves write to no common file.
 test-all: test-installed test-shipped
-test-installed: test test-newest test-oldest test-upstream test-compile test-onnx test-jit
+test-installed: test test-newest test-oldest test-upstream test-compile test-onnx test-jit \
+  test-sanitized
 test-shipped: test-release test-install test-hosts test-cuda test-wheels
 installed: install-dev stable-on-newest install-oldest install-upstream
 
@@ -154,6 +163,21 @@ test-jit: stable-on-newest install-oldest install-upstream host-dev toolkit-12.8
 	$(call pytest,upstream) tests/jit/test_kinds.py
 	$(call step,Testing a torch that the wheel has no library for)
 	$(call pytest,upstream) tests/jit/test_own_library.py --misfit-wheel "$$(echo build/dev/dist/*.whl)"
+
+test-sanitized: install-dev
+	$(call step,Fuzzing under AddressSanitizer and UndefinedBehaviorSanitizer)
+	$(call sanitized,sanitized,OFF) tests/fuzz tests/process/test_lifetime.py -k "not child and not loader"
+
+check-races: install-dev
+	$(call step,Calling from many threads under ThreadSanitizer)
+	$(call sanitized,cpu-races,ON) tests/process/test_host_threads.py
+
+check-no-avx: install-dev hosts-wheel
+	$(call step,Testing the repaired wheel on a CPU without AVX)
+	rm -rf build/no-avx
+	$(DEV)/python -m pip install -q --no-deps --target build/no-avx build/hosts/dist/*.whl
+	PYTHONPATH="$(CURDIR)/build/no-avx" OMP_WAIT_POLICY=PASSIVE \
+	  qemu-x86_64 -cpu Nehalem $(call pytest,dev) tests/contract
 
 test-install: install-dev
 	$(call step,Testing source installs into clean environments)

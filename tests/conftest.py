@@ -6,6 +6,7 @@ import torch
 import opwheel
 from opwheel._loader import load_ops
 from support import devices
+from support.instruction_sets import usable_instruction_sets
 from support.no_skips import pytest_runtest_makereport  # noqa: F401
 from support.processes import UPSTREAM_PACKAGES
 
@@ -23,6 +24,7 @@ def pytest_addoption(parser):
     parser.addoption("--misfit-wheel", help="a wheel that has no library for this torch")
     parser.addoption("--models", help="a folder of recorded models, to run in DJL or convert")
     parser.addoption("--oracle", help="a Python that has the upstream packages")
+    parser.addoption("--seeds", default="0:100", help="FIRST:END, for tests/fuzz")
     parser.addoption("--upstream-packages", action="append", help="a list to import in every order")
 
 
@@ -53,11 +55,6 @@ def pytest_terminal_summary(terminalreporter):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
-
-
-def usable_instruction_sets():
-    sets = ["baseline", "avx2", "avx512"]
-    return sets[: sets.index(NATIVE.cpu()) + 1]
 
 
 def pytest_generate_tests(metafunc):

@@ -15,7 +15,7 @@ RTOL = {torch.float64: 1e-12, torch.float32: 1e-5, torch.float16: 2**-10, torch.
 WIDTHS = (1, 2, 3, 4, 7, 8, 13, 16, 19, 33, 64, 70, 131)
 
 
-@dataclass
+@dataclass(eq=False)
 class Case:
     op: str
     # Slow and obvious. It gets the op's keyword arguments, with tensors as float64 or int64.
@@ -78,6 +78,10 @@ def map_tensors(function, sample, names=None):
         name: function(value) if torch.is_tensor(value) and name in (names or sample) else value
         for name, value in sample.items()
     }
+
+
+def widened(tensor):
+    return tensor.double() if tensor.is_floating_point() else tensor.long()
 
 
 def column_major(tensor):

@@ -55,7 +55,8 @@ def nearest(x, y, ptr_x=None, ptr_y=None, batch_x=None, batch_y=None):
     return knn(1, x=y, y=x, ptr_x=ptr_y, ptr_y=ptr_x, batch_x=batch_y, batch_y=batch_x)[1]
 
 
-def fps(src, ptr=None, batch=None, ratio=None, ratios=None, count=None):
+def fps(src, ptr=None, batch=None, ratio=None, ratios=None, count=None, seed=None):
+    assert seed is None, "tests/ops/test_random.py covers random starts"
     clouds, picked = cloud_of(src, ptr, batch), []
     for cloud in clouds[clouds >= 0].unique().tolist():
         members = (clouds == cloud).nonzero()[:, 0]
@@ -80,6 +81,7 @@ def grid_cluster(pos, size, start=None, end=None):
     if not len(points):
         return ints()
     start, end = points.amin(0) if start is None else start, points.amax(0) if end is None else end
+    size, start, end = size.flatten(), start.flatten(), end.flatten()
     numbers, step = torch.zeros(len(points), dtype=torch.int64), 1
     for dim in range(points.size(1)):
         numbers += ((points[:, dim] - start[dim]) / size[dim]).long() * step

@@ -36,7 +36,9 @@ def dense_product(rowptr_a, col_a, value_a, rowptr_b, col_b, value_b, columns):
 def spspmm_sum(**sample):
     product = dense_product(**sample)
     rowptr = pointers((product != 0).sum(1))
-    return rowptr, product.nonzero()[:, 1], product[product != 0].to(sample["value_a"].dtype)
+    given = [sample[name] for name in ("value_a", "value_b") if sample[name] is not None]
+    value = [product[product != 0].to(given[0].dtype)] if given else []
+    return rowptr, product.nonzero()[:, 1], *value
 
 
 def spspmm_sum_backward(out_grad, rowptr, col, for_a, for_b, **sample):

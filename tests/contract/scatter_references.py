@@ -82,7 +82,9 @@ def spread(src, index, dim, mean):
 
 
 def gather(src, index, dim, size, mean):
-    dim, size = dim % src.dim(), len(index) if size is None else size
+    dim %= src.dim()
+    if size is None:
+        size = [*index.shape, *[1] * src.dim()][0 if index.dim() == 1 else dim]
     return spread(src, broadcast(index, resized(src.shape, dim, size), dim), dim, mean)
 
 
@@ -111,7 +113,7 @@ def write_winners(src, arg, dim, size):
     return reduce_members("sum", src, arg, dim % src.dim(), size)
 
 
-def product_of_others(src, index, dim, tangent):
+def product_of_others(src, index, dim, tangent, dim_size=None):
     assert tangent is None, "gradcheck covers the form with a tangent"
     dim %= src.dim()
     index = broadcast(index, src.shape, dim)

@@ -15,7 +15,7 @@ def ptr2ind(ptr, count):
 
 
 def non_diag_mask(row, col, rows, columns, offset=0):
-    entries = [(r, c, True) for r, c in zip(row.tolist(), col.tolist())]
+    entries = [(r, c, c - r != offset) for r, c in zip(row.tolist(), col.tolist())]
     entries += [(r, r + offset, False) for r in range(rows) if 0 <= r + offset < columns]
     return torch.tensor([off_diagonal for _, _, off_diagonal in sorted(entries)], dtype=torch.bool)
 

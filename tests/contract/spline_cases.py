@@ -19,7 +19,7 @@ def cardinal_spline(x, degree):
 def spline_basis(pseudo, kernel_size, is_open_spline, degree):
     basis, index, step = pseudo.new_ones(len(pseudo), 1), torch.zeros(len(pseudo), 1).long(), 1
     for dim, size in enumerate(kernel_size.tolist()):
-        position = pseudo[:, dim, None] * (size - degree * int(is_open_spline[dim]))
+        position = pseudo[:, dim, None] * (size - degree * bool(int(is_open_spline[dim])))
         knots = position.long() + torch.arange(degree + 1)
         basis = (
             cardinal_spline(position - knots + degree, degree)[:, :, None] * basis[:, None]

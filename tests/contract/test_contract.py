@@ -7,7 +7,7 @@ import torch
 from torch.autograd import forward_ad
 
 from contract.all_cases import CASES
-from contract.case import FLOATS, RTOL, as_tuple, column_major, map_tensors
+from contract.case import FLOATS, RTOL, as_tuple, column_major, map_tensors, widened
 from opwheel._fakes import supports_compilers
 from opwheel._loader import load_ops
 from support.calls import first_dtype
@@ -27,10 +27,6 @@ def for_cases_and_dtypes(keep=lambda case, dtype: True):
 
 def run(case, sample):
     return as_tuple(getattr(torch.ops.opwheel, case.op)(**sample))
-
-
-def widened(tensor):
-    return tensor.double() if tensor.is_floating_point() else tensor.long()
 
 
 def assert_matches(case, actual, expected):

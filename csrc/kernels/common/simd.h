@@ -165,11 +165,14 @@ inline bool any(Mask mask) {
   static_assert(sizeof(Mask) == kVectorBytes);
 #if defined(__AVX512F__)
   return _mm512_movepi32_mask(bit_cast<__m512i>(mask)) != 0;
-#elif defined(__AVX2__)
-  return _mm256_movemask_epi8(bit_cast<__m256i>(mask)) != 0;
 #else
-  const auto halves = bit_cast<Vec<uint64_t, 2>>(mask);
-  return (halves[0] | halves[1]) != 0;
+#ifdef __AVX2__
+  if constexpr (sizeof(Mask) == 32) return _mm256_movemask_epi8(bit_cast<__m256i>(mask)) != 0;
+#endif
+  const auto words = bit_cast<Vec<uint64_t, kVectorBytes / 8>>(mask);
+  uint64_t bits = 0;
+  for (int i = 0; i < kVectorBytes / 8; ++i) bits |= words[i];
+  return bits != 0;
 #endif
 }
 
@@ -181,10 +184,13 @@ inline unsigned bits_of(Mask mask) {
 #if defined(__AVX512F__)
   const auto whole = bit_cast<__m512i>(mask);
   return kIsFloat ? _mm512_movepi32_mask(whole) : _mm512_movepi64_mask(whole);
-#elif defined(__AVX2__)
-  return kIsFloat ? _mm256_movemask_ps(bit_cast<__m256>(mask))
-                  : _mm256_movemask_pd(bit_cast<__m256d>(mask));
 #else
+#ifdef __AVX2__
+  if constexpr (sizeof(Mask) == 32) {
+    return kIsFloat ? _mm256_movemask_ps(bit_cast<__m256>(mask))
+                    : _mm256_movemask_pd(bit_cast<__m256d>(mask));
+  }
+#endif
   unsigned bits = 0;
   for (unsigned i = 0; i < sizeof(Mask) / sizeof(mask[0]); ++i) bits |= mask[i] & (1u << i);
   return bits;

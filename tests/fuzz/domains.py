@@ -1,0 +1,63 @@
+"""Where the contract's references hold. They are simple, and so leave some input undefined."""
+
+import re
+
+
+def are_ordinary_boxes(*lists):
+    """Each has an area."""
+    return all(bool((boxes[..., 2:4] > boxes[..., :2]).all()) for boxes in lists)
+
+
+def meet_at_angles(first, second, allowed=0):
+    """Rotated boxes with an area, of which only `allowed` pairs have parallel sides."""
+    first, second = first.double(), second.double()
+    turns = (first[..., :, None, 4] - second[..., None, :, 4] + 0.01) % 90
+    has_area = all(bool((boxes[..., 2:4] > 0).all()) for boxes in (first, second))
+    return has_area and int((turns < 0.02).sum()) == allowed
+
+
+def are_winners(arg, members, dim):
+    """In range, with `members` for none, and each at most once."""
+    rising = arg.sort(dim).values.movedim(dim, 0)
+    repeats = (rising[1:] == rising[:-1]) & (rising[1:] < members)
+    return not (repeats.any() or (arg < 0).any() or (arg > members).any())
+
+
+def win_in_their_rows(rowptr, col, arg, **_):
+    if arg is None:
+        return True
+    in_row = (rowptr[:-1, None] <= arg) & (arg < rowptr[1:, None])
+    return bool((in_row | (arg == len(col))).all())
+
+
+def has_no_entry_twice(rowptr, col, **_):
+    rows = [col[first:end].tolist() for first, end in zip(rowptr, rowptr[1:])]
+    return all(row == sorted(set(row)) for row in rows)
+
+
+def are_comparable(x, y, cosine=False, **_):
+    has_angles = not cosine or all(point.any() for point in [*x, *y])
+    return has_angles and x.shape[1:].numel() == y.shape[1:].numel()
+
+
+DOMAINS = {
+    "nms|batched_nms": lambda boxes, **_: boxes.dim() == 2,
+    "nms_rotated": lambda boxes, **_: boxes.dim() == 2 and meet_at_angles(boxes, boxes, len(boxes)),
+    "_box_iou_backward": lambda boxes1, boxes2, **_: are_ordinary_boxes(boxes1, boxes2),
+    "_?box_iou_rotated.*": lambda boxes1, boxes2, **_: meet_at_angles(boxes1, boxes2),
+    "_ps_roi_.*": lambda pooled, **_: 0 not in pooled.shape[2:],
+    ".*roi_align.*": lambda sampling_ratio, **_: sampling_ratio < 10,  # else it takes minutes
+    "_roi_pool_backward": lambda height, width, **_: height * width > 0,
+    "knn|radius|nearest": are_comparable,
+    "fps": lambda seed, **_: seed is None,
+    "generalized_r?spmm_m..": lambda indices, rows, **_: len(indices[0].unique()) == rows,
+    "_spspmm_sum_backward": has_no_entry_twice,
+    "_spmm(_transposed|_sampled)?": win_in_their_rows,
+    "_read_winners": lambda src, arg, dim: are_winners(arg, src.size(dim), dim),
+    "_write_winners": lambda arg, dim, size, **_: are_winners(arg, size, dim),
+    "_product_of_others": lambda tangent, **_: tangent is None,
+}
+
+
+def has_reference(op, call):
+    return all(holds(**call) for names, holds in DOMAINS.items() if re.fullmatch(names, op))
