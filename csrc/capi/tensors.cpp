@@ -107,7 +107,7 @@ opwheel_status opwheel_tensor_shape(const opwheel_tensor* tensor, int64_t* shape
 opwheel_status opwheel_tensor_read(const opwheel_tensor* tensor, void* data, int64_t bytes) {
   return using_torch(__func__, [&] {
     const Tensor source = defined(tensor);
-    ops::check_usable("tensor", source);
+    ops::check_readable("tensor", source);
     ops::check_real("tensor", source);
     check_buffer(data, bytes, source.shape(), source.dtype());
     const Tensor elements = ops::on_host(binding::resolved(source));

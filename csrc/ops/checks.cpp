@@ -57,7 +57,13 @@ void check_usable(std::string_view name, const Tensor& tensor) {
   if (start + (fills_its_span ? count : span_of(tensor)) * size > held) {
     fail(name, " has shape ", tensor.shape(), ", but its storage holds ", held, " bytes");
   }
+}
+
+void check_readable(std::string_view name, const Tensor& tensor) {
+  check_usable(name, tensor);
+  if (tensor.numel() == 0) return;
   // Forward-mode autograd makes tensors of zeros whose storage starts at null.
+  const int64_t start = tensor.storage_offset() * size_of(tensor.dtype());
   if (reinterpret_cast<intptr_t>(tensor.data()) == start) fail(name, " has no memory");
 }
 

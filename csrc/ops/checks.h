@@ -12,6 +12,8 @@ constexpr std::string_view kInitial = "out (initial)";
 
 // Dense, with all its memory, and on a device that this library has kernels for.
 void check_usable(std::string_view name, const Tensor& tensor);
+// That, and its address is real. A compiler's fake tensor, which an alias may see, has none.
+void check_readable(std::string_view name, const Tensor& tensor);
 void check_same_device(std::string_view name, const Tensor& tensor, std::string_view other_name,
                        const Tensor& other);
 void check_floating(std::string_view name, const Tensor& tensor);

@@ -17,7 +17,7 @@ Device check_tensors(const Schema& schema, const Values& arguments) {
     const auto* tensor = std::get_if<Tensor>(&arguments[i]);
     if (!tensor) continue;
     const std::string_view name = schema.arguments[i].name;
-    check_usable(name, *tensor);
+    check_readable(name, *tensor);
     if (!first) {
       first = tensor;
       first_name = name;
