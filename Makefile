@@ -78,7 +78,7 @@ ONNX_TESTS = $(addprefix tests/onnx_export/test_,ops.py awkward_values.py export
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
 
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
-.PHONY: test-installed test-shipped installed test-sanitized check-races check-no-avx
+.PHONY: test-installed test-shipped test-slow installed test-sanitized check-races check-no-avx
 .PHONY: test-compile test-onnx test-jit test-cuda test-emulated test-release test-wheels
 .PHONY: wheels cuda-wheels check-flavors check-torches check-windows check-aarch64 check-macos
 .PHONY: java dotnet hosts-wheel schemas lint format bench bench-newest bench-load stable-on-newest clean
@@ -104,7 +104,7 @@ test: install-dev host-dev
 	$(call pytest,dev) tests/hosts/test_cpp.py --host "$(call host,dev)"
 
 # Once `installed` is made, the two halves write to no common file.
-test-all: test-installed test-shipped
+test-all: test-installed test-shipped test-slow
 test-installed: test test-newest test-oldest test-upstream test-compile test-onnx test-jit \
   test-sanitized
 test-shipped: test-release test-install test-hosts test-cuda test-wheels
@@ -123,8 +123,7 @@ test-oldest: install-oldest
 	$(call suite,oldest)
 
 test-upstream: install-dev install-upstream host-upstream
-	$(call step,Testing the pinned binding on the torch 2.7.1 of conda-forge)
-	$(call suite,upstream)
+	$(call step,Testing the C++ host on the torch 2.7.1 of conda-forge)
 	$(call pytest,upstream) tests/hosts --host "$(call host,upstream)" \
 	  --misfit-library "$(pinned_dev_library)"
 	$(call step,Testing beside and against the upstream packages)
@@ -136,31 +135,19 @@ test-upstream: install-dev install-upstream host-upstream
 	$(call step,Testing the benchmark)
 	PYTHONPATH=benchmarks $(call pytest,upstream) --confcutdir tests/benchmarks tests/benchmarks
 
-test-compile: stable-on-newest host-dev host-newest
+test-compile: install-dev host-dev
 	$(call step,Testing torch.compile and torch.export and AOTInductor)
 	$(call pytest,dev) tests/compile -n 2 --dist loadfile --host "$(call host,dev)"
 	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call pytest,dev) tests/compile/test_pinned.py
-	$(call step,Testing the same on torch 2.16 and beside torchvision)
-	$(call pytest,newest) tests/compile -n 2 --dist loadfile --host "$(call host,newest)"
-	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/compile/test_torchvision.py
 
-test-onnx: stable-on-newest install-upstream
+test-onnx: install-dev
 	$(call step,Testing ONNX export)
 	$(call pytest,dev) $(ONNX_TESTS) -n 2
-	$(call step,Testing ONNX export on torch 2.16 and beside torchvision)
-	$(call pytest,newest) $(ONNX_TESTS) -n 2 -k "not at_fixed_sizes and not (test_ops and torchscript)"
-	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/onnx_export/test_torchvision.py
-	$(call step,Testing ONNX export on torch 2.7.1)
-	$(call pytest,upstream) tests/onnx_export/test_awkward_values.py $(RECORDED_ONNX)
 
-test-jit: stable-on-newest install-oldest install-upstream host-dev toolkit-12.8
+test-jit: install-dev install-upstream host-dev toolkit-12.8
 	$(call step,Testing just-in-time builds)
 	$(call pytest,dev) tests/jit --ignore tests/jit/test_own_library.py -n 2 --dist loadfile \
 	  --host "$(call host,dev)" --cuda-home "$(call toolkit,12.8)"
-	$(call step,Testing extensions on other torch versions)
-	$(call pytest,newest) tests/jit/test_kinds.py
-	$(call pytest,oldest) tests/jit/test_kinds.py
-	$(call pytest,upstream) tests/jit/test_kinds.py
 	$(call step,Testing a torch that the wheel has no library for)
 	$(call pytest,upstream) tests/jit/test_own_library.py --misfit-wheel "$$(echo build/dev/dist/*.whl)"
 
@@ -181,7 +168,7 @@ check-no-avx: install-dev hosts-wheel
 
 test-install: install-dev
 	$(call step,Testing source installs into clean environments)
-	$(call pytest,dev) tests/install
+	$(call pytest,dev) tests/install -k "not from_git"
 
 test-hosts: install-dev java dotnet env-newest env-upstream
 	$(call step,Testing the packages in Java and .NET and the wheel in C and C++)
@@ -192,9 +179,6 @@ test-hosts: install-dev java dotnet env-newest env-upstream
 test-emulated: install-dev
 	$(call step,Testing the CUDA kernels on the emulator)
 	$(call emulated,emulator,OFF) tests/contract tests/ops tests/cuda tests/emulator
-	$(call step,Looking for data races in them)
-	$(call emulated,races,ON) tests/contract/test_contract.py::test_values tests/cuda/*_kernels.py \
-	  tests/emulator/test_planted_faults.py
 
 test-cuda: test-emulated cuda-wheels java dotnet env-newest env-upstream
 	$(call step,Testing the flavors in Python and in the hosts)
@@ -214,6 +198,28 @@ test-wheels: install-dev hosts-wheel cuda-wheels env-old-python
 	$(call step,Locking it downstream)
 	$(with_wheel_tools) $(call pytest,dev) tests/distribution --wheels build/hosts/dist \
 	  --wheels build/cuda/dist
+
+# What .ci/run has no time for. Most of it repeats a test on a further torch.
+test-slow: installed host-newest
+	$(call step,Testing the pinned binding on the torch 2.7.1 of conda-forge)
+	$(call suite,upstream)
+	$(call step,Testing the compilers on torch 2.16 and beside torchvision)
+	$(call pytest,newest) tests/compile -n 2 --dist loadfile --host "$(call host,newest)"
+	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/compile/test_torchvision.py
+	$(call step,Testing ONNX export on torch 2.16 and beside torchvision)
+	$(call pytest,newest) $(ONNX_TESTS) -n 2 -k "not at_fixed_sizes and not (test_ops and torchscript)"
+	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/onnx_export/test_torchvision.py
+	$(call step,Testing ONNX export on torch 2.7.1)
+	$(call pytest,upstream) tests/onnx_export/test_awkward_values.py $(RECORDED_ONNX)
+	$(call step,Testing extensions on other torch versions)
+	$(call pytest,newest) tests/jit/test_kinds.py
+	$(call pytest,oldest) tests/jit/test_kinds.py
+	$(call pytest,upstream) tests/jit/test_kinds.py
+	$(call step,Looking for data races in the CUDA kernels)
+	$(call emulated,races,ON) tests/contract/test_contract.py::test_values tests/cuda/*_kernels.py \
+	  tests/emulator/test_planted_faults.py
+	$(call step,Testing an install from git that brings its own torch)
+	$(call pytest,dev) tests/install -k from_git
 
 # The oldest GPU with the oldest compiler, which lack the most, and the newest with the newest.
 cuda-wheels: env-wheels

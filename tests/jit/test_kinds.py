@@ -1,4 +1,4 @@
-"""Each kind of source, with torch's real headers. `make test-jit` runs this on every torch."""
+"""Each kind of source, with torch's real headers. `make test-slow` runs this on further torches."""
 
 import copy
 import pickle
