@@ -39,7 +39,8 @@ void check_writable(const Tensor& out) {
       if (other != d && strides[other] <= strides[d]) reach += (shape[other] - 1) * strides[other];
     }
     if (shape[d] > 1 && reach >= strides[d]) {
-      fail("out has the strides ", strides, ", so its elements may overlap");
+      fail("out has the stride ", strides[d], " along dimension ", d,
+           ", so its elements may overlap");
     }
   }
 }

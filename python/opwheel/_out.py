@@ -2,21 +2,26 @@
 
 from typing import Optional
 
+import torch
 from torch import Tensor
 
-from ._compiling import is_compiling
+from ._compiling import is_recorded
 
 
-def _may_overlap(out: Tensor) -> bool:
-    """It cannot if each stride steps past all that the smaller ones reach."""
+def _check_no_overlap(op: str, out: Tensor) -> None:
+    """There is none if each stride steps past all that the smaller ones reach."""
+    if is_recorded() or out.is_contiguous():
+        return
     for dim in range(out.dim()):
         reach = 0
         for other in range(out.dim()):
             if other != dim and out.stride(other) <= out.stride(dim):
                 reach += (out.size(other) - 1) * out.stride(other)
-        if out.size(dim) > 1 and reach >= out.stride(dim):
-            return out.numel() > 0
-    return False
+        if out.size(dim) > 1 and reach >= out.stride(dim) and out.numel() > 0:
+            raise RuntimeError(
+                f"opwheel::{op}: out has the stride {out.stride(dim)} along dimension {dim}, "
+                "so its elements may overlap"
+            )
 
 
 def check_writable(op: str, out: Tensor) -> None:
@@ -26,11 +31,9 @@ def check_writable(op: str, out: Tensor) -> None:
             raise RuntimeError(
                 f"opwheel::{op}: out is expanded along dimension {dim}, so it cannot be written to"
             )
-    if not is_compiling() and not out.is_contiguous() and _may_overlap(out):
-        strides = [out.stride(dim) for dim in range(out.dim())]
-        raise RuntimeError(
-            f"opwheel::{op}: out has the strides {strides}, so its elements may overlap"
-        )
+    # In a script this would stay in the graph, where the ONNX exporter cannot take it.
+    if not torch.jit.is_scripting():
+        _check_no_overlap(op, out)
 
 
 def store(op: str, result: Tensor, out: Optional[Tensor]) -> Tensor:

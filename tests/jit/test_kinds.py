@@ -1,4 +1,4 @@
-"""Each kind of source, with torch's real headers. `make test-slow` runs this on further torches."""
+"""Each kind of source, with torch's real headers. `make test-slow` runs this on more torches."""
 
 import copy
 import pickle

@@ -85,7 +85,7 @@ def test_unfit_out_is_refused(module, name, out, pattern):
 @pytest.mark.parametrize("strides", [(1, 1), (2, 1), (1, 2), (2, 2)])
 def test_out_that_overlaps_itself_is_refused(module, strides):
     storage = torch.full((16,), 9.0)
-    pattern = rf"segment_sum_csr: out has the strides \[{strides[0]}, {strides[1]}\], so .* overlap"
+    pattern = f"segment_sum_csr: out has the stride {max(strides)} along dimension ., so .* overlap"
     with pytest.raises(RuntimeError, match=pattern):
         module.segment_sum_csr(torch.ones(4, 3), INDPTR, storage.as_strided((3, 3), strides))
     assert (storage == 9).all()
