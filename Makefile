@@ -33,18 +33,14 @@ build_wheel = rm -rf build/$(1)/dist && $(call within,$(1)) python -m pip wheel 
 build_program = $(call within,$(1)) cmake -S $(2) -B build/$(1)/$(3) -G Ninja \
   -DPython_EXECUTABLE="$(ENVS)/$(1)/bin/python" -DOPWHEEL_WERROR=$(WERROR) && \
   $(call within,$(1)) cmake --build build/$(1)/$(3)
-# Build folder, and whether to look for races. Builds the emulator, and starts pytest on it.
-# A fault ends the process, so its report must not be captured.
-emulated = $(call within,dev) cmake -S tests/emulator -B build/$(1) -G Ninja -DOPWHEEL_FIND_RACES=$(2) \
+# Folder in tests/, build folder, whether to look for races, and the shell for its run.sh. Builds
+# it, and starts pytest on it. A fault ends the process, so its report must not be captured.
+instrumented = $(call within,dev) cmake -S tests/$(1) -B build/$(2) -G Ninja -DOPWHEEL_FIND_RACES=$(3) \
   -DPython_EXECUTABLE="$(DEV)/python" -DOPWHEEL_WERROR=$(WERROR) && \
-  $(call within,dev) cmake --build build/$(1) && \
-  sh tests/emulator/run.sh build/$(1) $(call pytest,dev) -n 2 --device emulated \
-  --capture sys
-# The same for the stable library under sanitizers.
-sanitized = $(call within,dev) cmake -S tests/sanitizers -B build/$(1) -G Ninja -DOPWHEEL_FIND_RACES=$(2) \
-  -DPython_EXECUTABLE="$(DEV)/python" -DOPWHEEL_WERROR=$(WERROR) && \
-  $(call within,dev) cmake --build build/$(1) && \
-  bash tests/sanitizers/run.sh build/$(1) $(call pytest,dev) -n 2 --capture sys
+  $(call within,dev) cmake --build build/$(2) && \
+  $(4) tests/$(1)/run.sh build/$(2) $(call pytest,dev) -n 2
+emulated = $(call instrumented,emulator,$(1),$(2),sh) --device emulated --capture sys
+sanitized = $(call instrumented,sanitizers,$(1),$(2),bash) --capture sys
 from_matrix = $(shell $(PYTHON) -c 'import json; \
   flavors = json.load(open("tools/matrix.json"))["flavors"]; print($(1))')
 FLAVORS = $(filter-out cpu,$(call from_matrix,*flavors))

@@ -132,13 +132,13 @@ def check_against_reference(case, call, results):
     assert_same(actual, [x.to(y.dtype) for x, y in zip(expected, actual)], 1e-9)
 
 
-def play(case, seed, announce):
+def play(case, seed):
     """Gives how far the call came: "refused", "accepted", "repeated" or "verified"."""
     random.seed(f"{case.op} {seed}")
     call, mutations = drawn_call(case)
     name, arguments = drawn_name(case, call)
     route, isa = random.choice([by_schema, by_c_api]), random.choice(usable_instruction_sets())
-    announce(f"seed {seed}, {mutations}, {name} {route.__name__} on {isa}: {described(call)}")
+    print(f"seed {seed}, {mutations}, {name} {route.__name__} on {isa}: {described(call)}")
     load_ops().native.set_cpu(isa)
     torch.set_num_threads(random.choice([1, 2, 3]))
 

@@ -12,7 +12,7 @@ from support.processes import run_python
 @pytest.mark.filterwarnings("ignore:Casting complex", "ignore:.*nested tensors")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
 def test_the_right_value_or_a_clear_error(case, seeds):
-    outcomes = Counter(play(case, seed, print) for seed in seeds)
+    outcomes = Counter(play(case, seed) for seed in seeds)
     assert outcomes["refused"] and outcomes["verified"], outcomes
 
 

@@ -1,4 +1,4 @@
-"""Many threads of a host call at once. `make test-sanitized` looks for races in this."""
+"""Many threads of a host call at once. `make check-races` looks for races in this."""
 
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
