@@ -33,12 +33,12 @@ build_wheel = rm -rf build/$(1)/dist && $(call within,$(1)) python -m pip wheel 
 build_program = $(call within,$(1)) cmake -S $(2) -B build/$(1)/$(3) -G Ninja \
   -DPython_EXECUTABLE="$(ENVS)/$(1)/bin/python" -DOPWHEEL_WERROR=$(WERROR) && \
   $(call within,$(1)) cmake --build build/$(1)/$(3)
-# Folder in tests/, build folder, whether to look for races, and the shell for its run.sh. Builds
+# Folder in tests/csrc, build folder, whether to look for races, and the shell for its run.sh. Builds
 # it, and starts pytest on it. A fault ends the process, so its report must not be captured.
-instrumented = $(call within,dev) cmake -S tests/$(1) -B build/$(2) -G Ninja -DOPWHEEL_FIND_RACES=$(3) \
+instrumented = $(call within,dev) cmake -S tests/csrc/$(1) -B build/$(2) -G Ninja -DOPWHEEL_FIND_RACES=$(3) \
   -DPython_EXECUTABLE="$(DEV)/python" -DOPWHEEL_WERROR=$(WERROR) && \
   $(call within,dev) cmake --build build/$(2) && \
-  $(4) tests/$(1)/run.sh build/$(2) $(call pytest,dev) -n 2
+  $(4) tests/csrc/$(1)/run.sh build/$(2) $(call pytest,dev) -n 2
 emulated = $(call instrumented,emulator,$(1),$(2),sh) --device emulated --capture sys
 sanitized = $(call instrumented,sanitizers,$(1),$(2),bash) --capture sys
 from_matrix = $(shell $(PYTHON) -c 'import json; \
@@ -67,8 +67,8 @@ benchmark = rm -rf build/bench && \
   PYTHONPATH="$(CURDIR)/build/bench$(3)" $(ENVS)/$(1)/bin/python benchmarks/run.py --page $(2) \
   $(or $(BENCH_ARGS),--output docs/figures)
 benchmark_on_newest = $(call benchmark,newest,newest,:$(ENVS)/newest/upstream)
-RECORDED_ONNX = $(if $(MODELS),tests/onnx_export/test_recorded_models.py --models "$(MODELS)")
-ONNX_TESTS = $(addprefix tests/onnx_export/test_,ops.py awkward_values.py export.py own_ops.py) \
+RECORDED_ONNX = $(if $(MODELS),tests/python/onnx_export/test_recorded_models.py --models "$(MODELS)")
+ONNX_TESTS = $(addprefix tests/python/onnx_export/test_,ops.py awkward_values.py export.py own_ops.py) \
   $(RECORDED_ONNX)
 # A pattern that matches nothing stays as it is, and so fails the tests.
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
@@ -94,10 +94,10 @@ test: install-dev host-dev
 	$(call step,Testing the pinned binding)
 	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call suite,dev)
 	$(call step,Testing the public surface and the life of a process)
-	$(call suite,dev) tests/surface tests/process
-	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call suite,dev) tests/process
+	$(call suite,dev) tests/surface tests/csrc/process
+	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call suite,dev) tests/csrc/process
 	$(call step,Testing the C++ host)
-	$(call pytest,dev) tests/hosts/test_cpp.py --host "$(call host,dev)"
+	$(call pytest,dev) tests/hosts/cpp/test_cpp.py --host "$(call host,dev)"
 
 # Once `installed` is made, the two halves write to no common file.
 test-all: test-installed test-shipped test-slow
@@ -109,9 +109,9 @@ installed: install-dev stable-on-newest install-oldest install-upstream
 test-newest: stable-on-newest
 	$(call step,Testing the same stable library on torch 2.16)
 	$(call suite,newest)
-	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/upstream/test_import_order.py \
-	  tests/upstream/test_accelerate.py --upstream-packages torchvision
-	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/upstream/test_rotated.py \
+	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/python/upstream/test_import_order.py \
+	  tests/python/upstream/test_accelerate.py --upstream-packages torchvision
+	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/python/upstream/test_rotated.py \
 	  --oracle "$(ENVS)/newest/bin/python"
 
 test-oldest: install-oldest
@@ -120,21 +120,21 @@ test-oldest: install-oldest
 
 test-upstream: install-dev install-upstream host-upstream
 	$(call step,Testing the C++ host on the torch 2.7.1 of conda-forge)
-	$(call pytest,upstream) tests/hosts --host "$(call host,upstream)" \
+	$(call pytest,upstream) tests/hosts/cpp --host "$(call host,upstream)" \
 	  --misfit-library "$(pinned_dev_library)"
 	$(call step,Testing beside and against the upstream packages)
-	$(call pytest,upstream) tests/upstream/test_import_order.py \
-	  tests/upstream/test_accelerate.py tests/upstream/test_geometric.py \
+	$(call pytest,upstream) tests/python/upstream/test_import_order.py \
+	  tests/python/upstream/test_accelerate.py tests/python/upstream/test_geometric.py \
 	  --upstream-packages torch_scatter,torch_sparse,torchvision \
 	  --upstream-packages pyg_lib,torch_cluster,torch_spline_conv
-	$(call pytest,dev) tests/upstream/test_oracle.py --oracle "$(ENVS)/upstream/bin/python"
+	$(call pytest,dev) tests/python/upstream/test_oracle.py --oracle "$(ENVS)/upstream/bin/python"
 	$(call step,Testing the benchmark)
 	PYTHONPATH=benchmarks $(call pytest,upstream) --confcutdir tests/benchmarks tests/benchmarks
 
 test-compile: install-dev host-dev
 	$(call step,Testing torch.compile and torch.export and AOTInductor)
-	$(call pytest,dev) tests/compile -n 2 --dist loadfile --host "$(call host,dev)"
-	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call pytest,dev) tests/compile/test_pinned.py
+	$(call pytest,dev) tests/python/compile -n 2 --dist loadfile --host "$(call host,dev)"
+	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call pytest,dev) tests/python/compile/test_pinned.py
 
 test-onnx: install-dev
 	$(call step,Testing ONNX export)
@@ -142,18 +142,18 @@ test-onnx: install-dev
 
 test-jit: install-dev install-upstream host-dev toolkit-12.8
 	$(call step,Testing just-in-time builds)
-	$(call pytest,dev) tests/jit --ignore tests/jit/test_own_library.py -n 2 --dist loadfile \
+	$(call pytest,dev) tests/python/jit --ignore tests/python/jit/test_own_library.py -n 2 --dist loadfile \
 	  --host "$(call host,dev)" --cuda-home "$(call toolkit,12.8)"
 	$(call step,Testing a torch that the wheel has no library for)
-	$(call pytest,upstream) tests/jit/test_own_library.py --misfit-wheel "$$(echo build/dev/dist/*.whl)"
+	$(call pytest,upstream) tests/python/jit/test_own_library.py --misfit-wheel "$$(echo build/dev/dist/*.whl)"
 
 test-sanitized: install-dev
 	$(call step,Fuzzing under AddressSanitizer and UndefinedBehaviorSanitizer)
-	$(call sanitized,sanitized,OFF) tests/fuzz tests/process/test_lifetime.py -k "not child and not loader"
+	$(call sanitized,sanitized,OFF) tests/csrc/fuzz tests/csrc/process/test_lifetime.py -k "not child and not loader"
 
 check-races: install-dev
 	$(call step,Calling from many threads under ThreadSanitizer)
-	$(call sanitized,cpu-races,ON) tests/process/test_host_threads.py
+	$(call sanitized,cpu-races,ON) tests/csrc/process/test_host_threads.py
 
 check-no-avx: install-dev hosts-wheel
 	$(call step,Testing the repaired wheel on a CPU without AVX)
@@ -164,35 +164,36 @@ check-no-avx: install-dev hosts-wheel
 
 test-install: install-dev
 	$(call step,Testing source installs into clean environments)
-	$(call pytest,dev) tests/install -k "not from_git"
+	$(call pytest,dev) tests/tools/install -k "not from_git"
 
 test-hosts: install-dev java dotnet env-newest env-upstream
 	$(call step,Testing the packages in Java and .NET and the wheel in C and C++)
-	$(call build_program,dev,tests/packages/dotnet,stand_in)
-	$(with_dotnet) $(call pytest,dev) tests/packages --ignore tests/packages/test_flavor.py \
+	$(call build_program,dev,tests/hosts/packages/dotnet,stand_in)
+	$(with_dotnet) $(call pytest,dev) tests/hosts/packages --ignore tests/hosts/packages/test_flavor.py \
 	  $(if $(MODELS),--models "$(MODELS)")
 
 test-emulated: install-dev
 	$(call step,Testing the CUDA kernels on the emulator)
-	$(call emulated,emulator,OFF) tests/contract tests/ops tests/cuda tests/emulator
+	$(call emulated,emulator,OFF) tests/contract tests/python/ops \
+	  $(addprefix tests/csrc/,ops cuda emulator)
 
 test-cuda: test-emulated cuda-wheels java dotnet env-newest env-upstream
 	$(call step,Testing the flavors in Python and in the hosts)
-	$(call pytest,dev) tests/flavors --flavor-wheels build/cuda/dist
-	$(with_dotnet) $(call pytest,dev) tests/packages/test_flavor.py
+	$(call pytest,dev) tests/tools/flavors --flavor-wheels build/cuda/dist
+	$(with_dotnet) $(call pytest,dev) tests/hosts/packages/test_flavor.py
 
 test-release: env-wheels
 	$(call step,Testing the workflows and their tools)
-	$(with_wheel_tools) $(call pytest,wheels) --confcutdir tests/release tests/release
+	$(with_wheel_tools) $(call pytest,wheels) --confcutdir tests/tools/release tests/tools/release
 
 test-wheels: install-dev hosts-wheel cuda-wheels env-old-python
 	$(call step,Testing the audit)
-	$(call pytest,dev) tests/audit
+	$(call pytest,dev) tests/tools/audit
 	$(call step,Testing the repaired wheel beside the newest and the oldest torch)
 	$(wheels) sdist cpu --pins hosts --output build/hosts/dist
 	$(with_wheel_tools) python tools/check_wheel.py build/hosts/dist/*.whl --torch oldest
 	$(call step,Locking it downstream)
-	$(with_wheel_tools) $(call pytest,dev) tests/distribution --wheels build/hosts/dist \
+	$(with_wheel_tools) $(call pytest,dev) tests/tools/distribution --wheels build/hosts/dist \
 	  --wheels build/cuda/dist
 
 # What .ci/run has no time for. Most of it repeats a test on a further torch.
@@ -200,22 +201,22 @@ test-slow: installed host-newest
 	$(call step,Testing the pinned binding on the torch 2.7.1 of conda-forge)
 	$(call suite,upstream)
 	$(call step,Testing the compilers on torch 2.16 and beside torchvision)
-	$(call pytest,newest) tests/compile -n 2 --dist loadfile --host "$(call host,newest)"
-	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/compile/test_torchvision.py
+	$(call pytest,newest) tests/python/compile -n 2 --dist loadfile --host "$(call host,newest)"
+	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/python/compile/test_torchvision.py
 	$(call step,Testing ONNX export on torch 2.16 and beside torchvision)
 	$(call pytest,newest) $(ONNX_TESTS) -n 2 -k "not at_fixed_sizes and not (test_ops and torchscript)"
-	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/onnx_export/test_torchvision.py
+	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/python/onnx_export/test_torchvision.py
 	$(call step,Testing ONNX export on torch 2.7.1)
-	$(call pytest,upstream) tests/onnx_export/test_awkward_values.py $(RECORDED_ONNX)
+	$(call pytest,upstream) tests/python/onnx_export/test_awkward_values.py $(RECORDED_ONNX)
 	$(call step,Testing extensions on other torch versions)
-	$(call pytest,newest) tests/jit/test_kinds.py
-	$(call pytest,oldest) tests/jit/test_kinds.py
-	$(call pytest,upstream) tests/jit/test_kinds.py
+	$(call pytest,newest) tests/python/jit/test_kinds.py
+	$(call pytest,oldest) tests/python/jit/test_kinds.py
+	$(call pytest,upstream) tests/python/jit/test_kinds.py
 	$(call step,Looking for data races in the CUDA kernels)
-	$(call emulated,races,ON) tests/contract/test_contract.py::test_values tests/cuda/*_kernels.py \
-	  tests/emulator/test_planted_faults.py
+	$(call emulated,races,ON) tests/contract/test_contract.py::test_values tests/csrc/cuda/*_kernels.py \
+	  tests/csrc/emulator/test_planted_faults.py
 	$(call step,Testing an install from git that brings its own torch)
-	$(call pytest,dev) tests/install -k from_git
+	$(call pytest,dev) tests/tools/install -k from_git
 
 # The oldest GPU with the oldest compiler, which lack the most, and the newest with the newest.
 cuda-wheels: env-wheels
@@ -242,7 +243,7 @@ check-flavors: install-dev env-wheels
 	$(call step,Linking cu113 to the runtime of CUDA 11.3)
 	$(call link_to_cuda_11_3,build/wheels/cmake/cu113)
 	$(call step,Testing the files)
-	$(call pytest,dev) tests/flavors/test_files.py --flavor-wheels dist \
+	$(call pytest,dev) tests/tools/flavors/test_files.py --flavor-wheels dist \
 	  $(if $(filter-out all,$(PINS) $(ARCHITECTURES)),,--complete)
 	$(call step,Looking for register spills)
 	$(DEV)/python tools/check_spills.py $(addprefix build/wheels/cmake/,$(FLAVORS))

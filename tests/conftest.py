@@ -24,7 +24,7 @@ def pytest_addoption(parser):
     parser.addoption("--misfit-wheel", help="a wheel that has no library for this torch")
     parser.addoption("--models", help="a folder of recorded models, to run in DJL or convert")
     parser.addoption("--oracle", help="a Python that has the upstream packages")
-    parser.addoption("--seeds", default="0:100", help="FIRST:END, for tests/fuzz")
+    parser.addoption("--seeds", default="0:100", help="FIRST:END, for tests/csrc/fuzz")
     parser.addoption("--upstream-packages", action="append", help="a list to import in every order")
 
 

@@ -41,15 +41,16 @@ def build(architectures: str) -> Iterator[Command]:
 
 def tests() -> Iterator[Command]:
     workers = ["-n", str(min(os.cpu_count() or 1, 6))] if find_spec("xdist") else []
-    yield [*PYTEST, *workers, "tests/contract", "tests/ops", "tests/cuda"], {}
+    folders = "tests/contract", "tests/csrc/cuda", "tests/csrc/ops", "tests/python/ops"
+    yield [*PYTEST, *workers, *folders], {}
     # The kernels are the same, so the pinned binding needs only the tests of its own part.
     for pinned in SITE.glob("opwheel/lib/libopwheel_cu*_torch*"):
-        files = "tests/cuda/test_device.py", "tests/cuda/test_functions.py"
+        files = "tests/csrc/cuda/test_device.py", "tests/csrc/cuda/test_functions.py"
         yield [*PYTEST, *workers, *files, "-k", "not fake"], {"OPWHEEL_LIBRARY": str(pinned)}
 
 
 def sanitizer() -> Iterator[Command]:
-    files = [str(path.relative_to(ROOT)) for path in sorted(ROOT.glob("tests/cuda/*_kernels.py"))]
+    files = sorted(map(str, ROOT.glob("tests/csrc/cuda/*_kernels.py")))
     for tool in "memcheck", "racecheck", "synccheck":
         options = f"--tool={tool}", "--error-exitcode=1", "--kernel-name=kns=opwheel"
         # Within torch's large blocks, no overrun would show.

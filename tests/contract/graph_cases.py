@@ -1,4 +1,4 @@
-"""The random ops. tests/ops/test_random.py checks their distributions."""
+"""The random ops. tests/csrc/ops/test_random.py checks their distributions."""
 
 import math
 

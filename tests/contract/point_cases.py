@@ -56,7 +56,7 @@ def nearest(x, y, ptr_x=None, ptr_y=None, batch_x=None, batch_y=None):
 
 
 def fps(src, ptr=None, batch=None, ratio=None, ratios=None, count=None, seed=None):
-    assert seed is None, "tests/ops/test_random.py covers random starts"
+    assert seed is None, "tests/csrc/ops/test_random.py covers random starts"
     clouds, picked = cloud_of(src, ptr, batch), []
     for cloud in clouds[clouds >= 0].unique().tolist():
         members = (clouds == cloud).nonzero()[:, 0]

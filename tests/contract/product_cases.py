@@ -166,7 +166,7 @@ def messages_backward(out_grad, extreme, for_values, for_input, for_relation, **
 
 
 def graph(dtype, relations, rows, columns, entries, width, add=False, is_sorted=True):
-    """No row is empty, since the result there depends on the dtype: see tests/ops/test_sparse.py.
+    """No row is empty, since the result there depends on the dtype: see test_sparse.py.
 
     But in float64, the numbers are quarters. So messages are exact, and tie in every dtype alike.
     """

@@ -259,7 +259,7 @@ def test_each_tensor_s_device_is_checked(case):
     good = next(iter(case.samples(first_dtype(case))))
     names = [name for name, value in good.items() if torch.is_tensor(value)]
     for name in names:
-        # Where its only tensor is on meta, the call asks for shapes: see tests/compile.
+        # Where its only tensor is on meta, the call asks for shapes: see tests/python/compile.
         if not supports_compilers() or set(names) - {"seed"} != {name}:
             with pytest.raises(RuntimeError, match=rf"opwheel::{case.op}: .*{name}\)? is on meta"):
                 run(case, map_tensors(lambda tensor: tensor.to("meta"), good, [name]))

@@ -9,9 +9,8 @@ from pathlib import Path
 import torch
 
 from support import torchscript
+from support.paths import ROOT
 from support.processes import output_of, run
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 def blocks_of(page):

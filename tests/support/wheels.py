@@ -6,7 +6,7 @@ import venv
 import zipfile
 
 import opwheel
-from support.manual import ROOT
+from support.paths import ROOT
 from support.processes import output_of, run
 
 

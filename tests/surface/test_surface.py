@@ -12,8 +12,8 @@ import opwheel
 from opwheel._cli import _parser
 from opwheel._loader import load_ops
 from support.c_api import C
+from support.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 RELEASED = Path(__file__).with_name("released.txt")
 HEADER = Path(opwheel.__file__).parent / "include/opwheel.h"
 

@@ -18,8 +18,13 @@ from opwheel._cache import cache_folder
 
 WORK = ROOT / "build/cross/windows"
 PIN = MATRIX["stable_since"]
-TESTS = ["tests/contract", "tests/shim/test_binaries.py", "tests/shim/test_windows_loader.py"]
-TESTS += ["tests/shim/test_c_api.py", "tests/shim/test_looked_up_symbols.py"]
+TESTS = [
+    "tests/contract",
+    "tests/python/shim/test_binaries.py",
+    "tests/python/shim/test_windows_loader.py",
+    "tests/csrc/binding",
+    "tests/csrc/capi",
+]
 
 
 def build(strict: bool) -> Path:

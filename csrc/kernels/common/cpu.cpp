@@ -33,7 +33,7 @@ Isa best_isa() {
   __asm__("xgetbv" : "=a"(saved_state), "=d"(edx) : "c"(0));
   if (!__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)) return Isa::baseline;
   if (!has_all(saved_state, kYmmState) || !has_all(ebx, bit_AVX2)) return Isa::baseline;
-#ifdef OPWHEEL_AVX512_BY_HALVES  // for tests/sanitizers
+#ifdef OPWHEEL_AVX512_BY_HALVES  // for tests/csrc/sanitizers
   return Isa::avx512;
 #endif
   const unsigned avx512 = bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL;

@@ -1,10 +1,10 @@
 """Exports models to ONNX, with standard operators for opwheel's ops. See docs/onnx.md."""
 
 import importlib.util
-import sys
 
 from .._errors import OpwheelError
 from .._libtorch import imported_torch
+from .._shell import python_command
 
 if imported_torch().minor < (2, 6):
     raise OpwheelError(f"opwheel.onnx needs torch 2.6 or later, but this is {imported_torch()}")
@@ -12,7 +12,7 @@ for _package in "onnx", "onnxruntime", "onnxscript":
     if importlib.util.find_spec(_package) is None:
         raise OpwheelError(
             f"opwheel.onnx needs {_package}, which is not installed.\n"
-            f"To mend this, run: {sys.executable} -m pip install 'opwheel[onnx]'"
+            f"To mend this, run: {python_command('pip', 'install', 'opwheel[onnx]')}"
         )
 
 from ._catalog import ExportError, register  # noqa: E402

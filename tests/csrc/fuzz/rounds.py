@@ -1,0 +1,181 @@
+"""One round: a changed sample goes to an op, which must give the right value or a clear error."""
+
+import functools
+import math
+import random
+import re
+from contextlib import suppress
+
+import torch
+
+from contract.case import as_tuple, map_tensors, widened, without
+from opwheel._loader import load_ops
+from support import c_api
+from support.calls import in_order
+from support.devices import deterministic_algorithms
+from support.instruction_sets import usable_instruction_sets
+from support.tensor_bytes import bytes_of
+from support.upstream_calls import ORDERS, twin_of, upstream_arguments
+
+from .domains import has_reference
+from .mutations import mutated
+
+# The references are loops in Python.
+MOST_FOR_REFERENCE = 3000
+MOST_FOR_COPY = 10**7
+
+
+@functools.cache
+def samples_of(case, dtype):
+    torch.manual_seed(0)
+    return list(case.samples(dtype)) if dtype else [case.large()]
+
+
+def drawn_call(case):
+    """With the defaults spelled out, so that they are changed too."""
+    dtype = None if random.random() < 0.02 else random.choice(case.dtypes)
+    declared = getattr(torch.ops.opwheel, case.op).default._schema.arguments
+    defaults = {each.name: each.default_value for each in declared}
+    sample = random.choice(samples_of(case, dtype))
+    torch.manual_seed(random.getrandbits(32))
+    call, mutations = mutated(map_tensors(torch.clone, {**defaults, **sample}))
+    return {name: call[name] for name in defaults}, mutations
+
+
+def by_schema(name, arguments):
+    namespace, op = name.split("::")
+    return as_tuple(getattr(getattr(torch.ops, namespace), op)(*arguments))
+
+
+def by_c_api(name, arguments):
+    return as_tuple(c_api.call(name, *arguments))
+
+
+def drawn_name(case, call):
+    """The op or one of its upstream names, with the arguments for it."""
+    name = random.choice([f"opwheel::{case.op}", *(x for x in ORDERS if twin_of(x) == case.op)])
+    arguments = None
+    if name in ORDERS and is_plain(call) and call.get("seed") is None and not case.check:
+        given = {key: x for key, x in call.items() if x is not None or key in ORDERS[name]}
+        # A changed call may have no upstream form.
+        with suppress(AttributeError, LookupError, TypeError, ZeroDivisionError, RuntimeError):
+            arguments = upstream_arguments(name, given)
+    return (name, arguments) if arguments else (f"opwheel::{case.op}", in_order(case.op, call))
+
+
+def tensors_in(call):
+    return [value for value in call.values() if torch.is_tensor(value)]
+
+
+def is_plain(call):
+    def is_plain_tensor(tensor):
+        is_dense = tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_quantized)
+        is_lazy = tensor.is_neg() or tensor._is_zerotensor()
+        return is_dense and not is_lazy
+
+    return all(map(is_plain_tensor, tensors_in(call)))
+
+
+def extent_of(tensor):
+    return math.prod(max(size, 1) for size in tensor.shape)
+
+
+def memory_of(call):
+    whole = [torch.empty(0, dtype=torch.uint8).set_(x.untyped_storage()) for x in tensors_in(call)]
+    return list(map(bytes_of, whole))
+
+
+def laid_out_plainly(tensor):
+    return torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor)
+
+
+def is_tame(call, results):
+    """Whether rounding leaves the result alone, and the reference has the time."""
+    tensors = [*tensors_in(call), *results]
+    if sum(map(extent_of, tensors)) > MOST_FOR_REFERENCE:
+        return False
+    numbers = [torch.tensor(float(x)) for x in call.values() if type(x) in (int, float)]
+    sizes = torch.cat([each.flatten().double().abs() for each in [*tensors_in(call), *numbers]])
+    return bool(((sizes == 0) | ((sizes > 1e-6) & (sizes < 2000))).all())
+
+
+def assert_same(actual, expected, tolerance=0.0):
+    assert len(actual) == len(expected)
+    for ours, theirs in zip(actual, expected):
+        ours, theirs = widened(ours), widened(theirs)
+        finite = theirs.flatten().nan_to_num(0, 0, 0).abs()
+        scale = max(finite.max().item(), 1) if len(finite) else 1
+        atol = tolerance * scale if ours.is_floating_point() else 0
+        torch.testing.assert_close(ours, theirs.to(ours.dtype), rtol=0, atol=atol, equal_nan=True)
+
+
+def in_float64(case, call):
+    """So that no decision hangs on rounding. Integer boxes would be computed in float32."""
+    if case.op in ("fps", "grid_cluster"):
+        return call
+    names = [name for name, x in call.items() if torch.is_tensor(x) and x.is_floating_point()]
+    return map_tensors(torch.Tensor.double, call, [*names, "boxes1", "boxes2"])
+
+
+def check_against_reference(case, call, results):
+    if case.check:
+        return case.check(*results, **call)
+    wide = in_float64(case, call)
+    actual = by_schema(f"opwheel::{case.op}", in_order(case.op, wide))
+    expected = as_tuple(case.reference(**map_tensors(widened, wide)))
+    assert_same(actual, [x.to(y.dtype) for x, y in zip(expected, actual)], 1e-9)
+
+
+def play(case, seed):
+    """Gives how far the call came: "refused", "accepted", "repeated" or "verified"."""
+    random.seed(f"{case.op} {seed}")
+    call, mutations = drawn_call(case)
+    name, arguments = drawn_name(case, call)
+    route, isa = random.choice([by_schema, by_c_api]), random.choice(usable_instruction_sets())
+    print(f"seed {seed}, {mutations}, {name} {route.__name__} on {isa}: {described(call)}")
+    load_ops().native.set_cpu(isa)
+    torch.set_num_threads(random.choice([1, 2, 3]))
+
+    before = is_plain(call) and memory_of(call)
+    sizes = [1 if each.is_nested else extent_of(each) for each in tensors_in(call)]
+    can_copy = max(sizes, default=0) < MOST_FOR_COPY
+    plain = can_copy and plain_copy(call)
+    try:
+        results = route(name, arguments)
+    except (RuntimeError, c_api.Failure) as error:
+        assert re.search(rf"::({case.op}|{name.split('::')[1]})\b", str(error)), error
+        assert not before or memory_of(call) == before, "an error must leave all untouched"
+        return "refused"
+    writes = not name.startswith("opwheel") and call.get("initial") is not None
+    assert writes or not before or memory_of(call) == before, "an argument was changed"
+    if not plain or max(map(extent_of, results), default=0) >= MOST_FOR_COPY:
+        return "accepted"
+
+    # With the flag, torch fills new tensors, so what the op leaves unwritten differs.
+    torch.set_num_threads(1)
+    with deterministic_algorithms(True):
+        assert_same(results, by_schema(f"opwheel::{case.op}", in_order(case.op, plain)))
+    if not is_tame(without(plain, "seed"), results) or not has_reference(case.op, plain):
+        return "repeated"
+    check_against_reference(case, plain, results)
+    return "verified"
+
+
+def plain_copy(call):
+    """The same values, each contiguous in memory of its own; or None if torch cannot copy them."""
+    try:
+        return map_tensors(laid_out_plainly, call)
+    except RuntimeError:
+        return None
+
+
+def described(call):
+    def describe(value):
+        if not torch.is_tensor(value):
+            return value
+        if not is_plain({"": value}):
+            return "a foreign tensor"
+        few = value.flatten().tolist() if extent_of(value) <= 12 else ""
+        return f"{str(value.dtype)[6:]}{list(value.shape)} by {list(value.stride())} {few}"
+
+    return ", ".join(f"{name}={describe(value)}" for name, value in call.items())

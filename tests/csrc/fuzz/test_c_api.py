@@ -1,0 +1,82 @@
+"""The C functions on any sizes, kinds and names. Pointers are valid or null, as C demands."""
+
+import ctypes
+import math
+import random
+from collections import Counter
+
+import torch
+
+from opwheel._loader import load_ops
+from support import c_api
+from support.c_api import C, Failure, Value
+
+from .mutations import HUGE, SIZES
+
+ITEM_SIZES = {code: torch.empty(0, dtype=x).element_size() for x, code in c_api.DTYPES.items()}
+
+
+def any_integer():
+    far = random.choice([-1, random.choice(HUGE), -random.choice(HUGE) - 1])
+    return random.choice([*random.choices(range(4), k=5), random.choice(SIZES), far])
+
+
+def off_or_right(right):
+    return random.choice([*[right] * 6, max(right - 1, 0), right + 1])
+
+
+def make_and_read():
+    code = random.choice([*ITEM_SIZES, -1, 8, 9, 16, 2**31 - 1])
+    shape = [any_integer() for _ in range(random.choice([0, 1, 2, 3, 6, 70]))]
+    needed = math.prod(shape) * ITEM_SIZES.get(code, 1)
+    data = random.randbytes(off_or_right(needed if 0 <= needed < 10**6 else 8))
+    print(f"dtype {code}, shape {shape}, {len(data)} bytes")
+    handle = c_api.new(code, shape, data)
+    try:
+        assert len(data) == needed and min(shape, default=0) >= 0
+        sizes = (ctypes.c_int64 * off_or_right(len(shape)))()
+        c_api.check(C.opwheel_tensor_shape(handle, sizes, len(sizes)))
+        assert sizes[: len(shape)] == shape
+        read = ctypes.create_string_buffer(off_or_right(needed))
+        c_api.check(C.opwheel_tensor_read(handle, read, ctypes.c_int64(len(read))))
+        is_bool = code == c_api.DTYPES[torch.bool]
+        assert read.raw == (bytes(map(bool, data)) if is_bool else data)
+    finally:
+        C.opwheel_tensor_free(handle)
+
+
+def test_a_tensor_reads_as_it_was_made_or_is_refused(seeds):
+    outcomes = Counter()
+    for seed in seeds:
+        random.seed(seed)
+        for _ in range(20):
+            try:
+                make_and_read()
+                outcomes["read"] += 1
+            except Failure as error:
+                assert str(error).startswith("opwheel_tensor_"), error
+                outcomes["refused"] += 1
+    assert outcomes["read"] and outcomes["refused"]
+
+
+def any_value():
+    kind = random.choice([*range(7), c_api.TENSOR, c_api.TENSOR, any_integer()])
+    if kind != c_api.TENSOR:
+        return Value(kind=kind, integer=any_integer())
+    shape = random.choices(range(5), k=random.randrange(5))
+    return random.choice([Value(kind=kind), torch.ones(shape), torch.zeros(shape).long()])
+
+
+def test_a_call_with_any_values_gives_results_or_a_message(seeds):
+    names = [schema.partition("(")[0] for schema in load_ops().native.schemas()]
+    for seed in seeds:
+        random.seed(seed)
+        for _ in range(50):
+            name = random.choice(names)
+            name = random.choice([name, name, name, name[: random.randrange(len(name))], name * 99])
+            arguments = [any_value() for _ in range(random.choice([0, 1, 2, 2, 3, 4, 6, 20]))]
+            print(f"seed {seed}, {name[:60]}")
+            try:
+                assert c_api.call(name, *arguments, capacity=random.choice([0, 1, 8, 8]))
+            except Failure as error:
+                assert name in str(error) or str(error).startswith("opwheel::"), error
