@@ -25,8 +25,8 @@ bool records_gradients(const Operator& op);
 // Whether grad mode is on, and the tensor requires a gradient.
 bool wants_gradient(const Tensor& tensor);
 
-// An int64 scalar in [0, kSeedLimit), as torch.randint would draw it.
 constexpr int64_t kSeedLimit = INT64_MAX;
+// An int64 scalar in [0, kSeedLimit), as torch.randint would draw it.
 Tensor new_seed();
 
 // Its values as they read: a view can stand for the negative of its memory. The dispatcher resolves

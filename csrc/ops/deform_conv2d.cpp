@@ -43,13 +43,12 @@ struct Steps {
 class CheckedConv {
  public:
   CheckedConv(const Tensor& input, const Tensor& offset, const Tensor& weight,
-              const OptionalTensor& mask, const Steps& steps, DType kernel_dtype)
-      : dtype_(input.dtype()) {
+              const OptionalTensor& mask, const Steps& steps, DType kernel_dtype) {
     check_floating("input", input);
     check_rank("input", input, 4);
-    check_dtype("weight", weight, dtype_);
+    check_dtype("weight", weight, input.dtype());
     check_rank("weight", weight, 4);
-    check_dtype("offset", offset, dtype_);
+    check_dtype("offset", offset, input.dtype());
     check_rank("offset", offset, 4);
     conv_.dtype = kernel_dtype;
     conv_.images = input.size(0);
@@ -74,7 +73,7 @@ class CheckedConv {
     }
     check_shape("offset", offset, out_shape(offset.size(1)));
     if (mask) {
-      check_dtype("mask", *mask, dtype_);
+      check_dtype("mask", *mask, input.dtype());
       check_shape("mask", *mask, out_shape(offset.size(1) / 2));
     }
 
@@ -90,14 +89,7 @@ class CheckedConv {
     return {conv_.images, channels, conv_.y.out, conv_.x.out};
   }
 
-  Tensor checked_grad(const Tensor& out_grad) const {
-    check_dtype("out_grad", out_grad, dtype_);
-    check_shape("out_grad", out_grad, out_shape(conv_.filters));
-    return dense(out_grad, conv_.dtype);
-  }
-
  private:
-  DType dtype_;
   kernels::DeformConv conv_;
   OptionalTensor input_, offset_, mask_;
 };
@@ -135,7 +127,7 @@ std::tuple<Tensor, Tensor, OptionalTensor> backward(const Tensor& out_grad, cons
   const CheckedConv conv(input, offset, weight, mask,
                          {stride_h, stride_w, pad_h, pad_w, dilation_h, dilation_w},
                          wide(input.dtype()));
-  const Tensor grad = conv.checked_grad(out_grad);
+  const Tensor grad = checked_grad(out_grad, conv.out_shape(conv->filters), input.dtype());
   const Tensor input_grad = allocate(input.shape(), conv->dtype),
                offset_grad = allocate(offset.shape(), conv->dtype);
   const OptionalTensor mask_grad =
@@ -156,7 +148,7 @@ std::tuple<Tensor, Tensor> weight_backward(const Tensor& out_grad, const Tensor&
   const CheckedConv conv(input, offset, weight, mask,
                          {stride_h, stride_w, pad_h, pad_w, dilation_h, dilation_w},
                          wide(input.dtype()));
-  const Tensor grad = conv.checked_grad(out_grad);
+  const Tensor grad = checked_grad(out_grad, conv.out_shape(conv->filters), input.dtype());
   const Tensor weight_grad = allocate(weight.shape(), conv->dtype),
                bias_grad = allocate({conv->filters}, conv->dtype);
   OPWHEEL_KERNEL(deform_conv2d_weight_backward)(*conv, grad.data(), weight_grad.data(),

@@ -41,7 +41,7 @@ Tensor fps(const Tensor& src, const OptionalTensor& ptr, const OptionalTensor& b
   const kernels::Clouds clouds = checked.for_kernel();
   const OptionalTensor wide_ratios =
       ratios ? OptionalTensor(dense(on_host(*ratios), DType::Float64)) : std::nullopt;
-  const auto* each_ratio = static_cast<const double*>(data_or_null(wide_ratios));
+  const double* each_ratio = data_or_null<double>(wide_ratios);
   const bool in_float64 = ratios && ratios->dim() > 0 && ratios->dtype() == DType::Float64;
   const auto count_of = [&](int64_t cloud) {
     const int64_t size = clouds.size(cloud);
@@ -56,7 +56,7 @@ Tensor fps(const Tensor& src, const OptionalTensor& ptr, const OptionalTensor& b
   }
   const Tensor out = allocate({out_ptr.back()}, DType::Int64);
   OPWHEEL_KERNEL(fps)(clouds, out_ptr.data(), start_seed ? &*start_seed : nullptr,
-                      static_cast<int64_t*>(out.data()));
+                      data_of<int64_t>(out));
   return out;
 }
 

@@ -97,8 +97,8 @@ Tensor read_winners(const Tensor& src, const Tensor& arg, int64_t dim) {
   check_shape("arg", arg, with_size(src.shape(), dim, arg.size(dim)));
   const Tensor out = allocate(arg.shape(), src.dtype());
   OPWHEEL_KERNEL(read_winners)(extents_of(src.shape(), dim, arg.size(dim)),
-                               static_cast<const int64_t*>(dense(arg).data()), src.dtype(),
-                               dense(src).data(), out.data());
+                               data_of<int64_t>(dense(arg)), src.dtype(), dense(src).data(),
+                               out.data());
   return out;
 }
 
@@ -110,8 +110,8 @@ Tensor write_winners(const Tensor& src, const Tensor& arg, int64_t dim, int64_t 
   check_size("size", size);
   const Tensor out = allocate(with_size(src.shape(), dim, size), src.dtype());
   OPWHEEL_KERNEL(write_winners)(extents_of(out.shape(), dim, src.size(dim)),
-                                static_cast<const int64_t*>(dense(arg).data()), src.dtype(),
-                                dense(src).data(), out.data());
+                                data_of<int64_t>(dense(arg)), src.dtype(), dense(src).data(),
+                                out.data());
   return out;
 }
 

@@ -16,9 +16,8 @@ Tensor graclus(const Tensor& rowptr, const Tensor& col, const OptionalTensor& we
   }
   const OptionalTensor weights = dense(weight, DType::Float64);
   const Tensor cluster = allocate({graph.nodes()}, DType::Int64);
-  const kernels::Graph view{graph.rowptr.data(), graph.col.data(),
-                            static_cast<const double*>(data_or_null(weights)), graph.nodes(),
-                            col.numel()};
+  const kernels::Graph view{graph.rowptr.data(), graph.col.data(), data_or_null<double>(weights),
+                            graph.nodes(), col.numel()};
   OPWHEEL_KERNEL(graclus)(view, checked_seed(seed), data_of<int64_t>(cluster));
   return cluster;
 }

@@ -16,10 +16,6 @@ OptionalTensor one_per_dim(std::string_view name, const OptionalTensor& given, i
   return dense(*given, DType::Float64);
 }
 
-const double* numbers_of(const OptionalTensor& tensor) {
-  return static_cast<const double*>(data_or_null(tensor));
-}
-
 void check_sides(const Tensor& size) {
   if (OPWHEEL_KERNEL(all_positive)(data_of<double>(size), size.numel())) return;
   const Tensor sides = on_host(size);
@@ -55,13 +51,13 @@ Tensor grid_cluster(const Tensor& pos, const Tensor& size, const OptionalTensor&
                            pos.size(0),
                            dims,
                            points.data(),
-                           numbers_of(sizes),
-                           numbers_of(starts),
-                           numbers_of(ends),
+                           data_or_null<double>(sizes),
+                           data_or_null<double>(starts),
+                           data_or_null<double>(ends),
                            rounding_for(pos.dtype(), origin, size.dtype()),
                            rounding_for(end.value_or(pos).dtype(), origin, size.dtype())};
   const Tensor out = allocate({pos.size(0)}, DType::Int64);
-  if (!OPWHEEL_KERNEL(number_voxels)(grid, static_cast<int64_t*>(out.data()))) {
+  if (!OPWHEEL_KERNEL(number_voxels)(grid, data_of<int64_t>(out))) {
     fail("size is too small for the extent of pos: int64 cannot number the voxels");
   }
   return out;

@@ -56,7 +56,7 @@ Tensor suppress(const Tensor& boxes, const Tensor& scores, const OptionalTensor&
   const OptionalTensor labels = idxs ? OptionalTensor(class_labels(*idxs)) : std::nullopt;
   const auto find_kept = on_cuda() ? kept_on_cuda : kept_on_cpu;
   return find_kept({count, corners.dtype(), corners.data(), ranks.dtype(), ranks.data(),
-                    static_cast<const int64_t*>(data_or_null(labels)), rotated},
+                    data_or_null<int64_t>(labels), rotated},
                    iou_threshold);
 }
 

@@ -36,8 +36,8 @@ std::tuple<Tensor, Tensor> random_walk(const Tensor& rowptr, const Tensor& col, 
   if (checks_all) check_whole_graph();
   starts.check_below(node_count, "the count of nodes is");
 
-  const kernels::Walks walks{static_cast<const int64_t*>(pointers.data()),
-                             static_cast<const int64_t*>(targets.data()),
+  const kernels::Walks walks{data_of<int64_t>(pointers),
+                             data_of<int64_t>(targets),
                              node_count,
                              col.numel(),
                              checks_all,
@@ -47,8 +47,7 @@ std::tuple<Tensor, Tensor> random_walk(const Tensor& rowptr, const Tensor& col, 
                              p,
                              q,
                              checked_seed(seed)};
-  if (!OPWHEEL_KERNEL(random_walk)(walks, static_cast<int64_t*>(nodes.data()),
-                                   static_cast<int64_t*>(edges.data()))) {
+  if (!OPWHEEL_KERNEL(random_walk)(walks, data_of<int64_t>(nodes), data_of<int64_t>(edges))) {
     check_whole_graph();
     fail("rowptr or col changed during the call");
   }

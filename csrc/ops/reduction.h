@@ -24,7 +24,7 @@ auto run_reduction(const Tensor& src, const OptionalTensor& initial, const Shape
     const Tensor dense_src = dense(src, dtype);
     const OptionalTensor dense_initial = dense(initial, dtype);
     kernel(kernels::Reduction{R, dtype, dense_src.data(), data_or_null(dense_initial), out.data(),
-                              static_cast<int64_t*>(data_or_null(arg))});
+                              data_or_null<int64_t>(arg)});
   }
   if constexpr (WithArg) {
     return std::tuple<Tensor, Tensor>(dense(out, src.dtype()), *arg);

@@ -145,7 +145,7 @@ std::tuple<Tensor, Tensor> roi_pool(const Tensor& input, const Tensor& rois, dou
   Prepared call = prepare_forward(input, rois, pooled_height, pooled_width,
                                   {spatial_scale, Binning::ClosedWindow});
   const Tensor argmax = allocate(call.pooled.shape(), DType::Int32);
-  call.problem.argmax = static_cast<int32_t*>(argmax.data());
+  call.problem.argmax = data_of<int32_t>(argmax);
   OPWHEEL_KERNEL(pool_rois)(call.problem, call.map.data(), call.pooled.data());
   return {call.pooled, argmax};
 }

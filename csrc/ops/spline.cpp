@@ -65,7 +65,7 @@ class CheckedBasis {
                terms,
                pseudo_->data(),
                sizes_.data(),
-               static_cast<const int64_t*>(is_open_->data())};
+               data_of<int64_t>(*is_open_)};
     if (!on_cuda() || overflows || !OPWHEEL_CUDA_KERNEL(spline_fits)(spline_)) check_on_host();
   }
 
@@ -95,8 +95,7 @@ std::tuple<Tensor, Tensor> spline_basis(const Tensor& pseudo, const Tensor& kern
   const CheckedBasis spline(pseudo, kernel_size, is_open_spline, degree);
   const Tensor basis = allocate(spline.basis_shape(), wide(pseudo.dtype()));
   const Tensor weight_index = allocate(spline.basis_shape(), DType::Int64);
-  OPWHEEL_KERNEL(spline_basis)(spline.for_kernel(), basis.data(),
-                               static_cast<int64_t*>(weight_index.data()));
+  OPWHEEL_KERNEL(spline_basis)(spline.for_kernel(), basis.data(), data_of<int64_t>(weight_index));
   return {dense(basis, pseudo.dtype()), weight_index};
 }
 

@@ -61,10 +61,6 @@ CheckedMatrix matrix_for(const Tensor& rowptr, const Tensor& col, const Tensor& 
   return {rowptr, col, dense_operand.size(-2), "the count of rows in dense is"};
 }
 
-kernels::Weighting weighting(bool mean, const OptionalTensor& winners) {
-  return {mean, static_cast<const int64_t*>(data_or_null(winners))};
-}
-
 template <Reduce R, bool WithArg = has_winner(R)>
 auto spmm(const Tensor& rowptr, const Tensor& col, const OptionalTensor& value,
           const Tensor& operand) {
@@ -94,7 +90,7 @@ Tensor spmm_weighted(const Tensor& rowptr, const Tensor& col, const OptionalTens
   const OptionalTensor winners = matrix.winners(arg, operand);
   const DType dtype = wide(operand.dtype());
   const Tensor out = allocate(matrix.product_shape(operand), dtype);
-  OPWHEEL_KERNEL(spmm_of_winners)(matrix.for_kernel(operand), weighting(mean, winners).arg, dtype,
+  OPWHEEL_KERNEL(spmm_of_winners)(matrix.for_kernel(operand), data_of<int64_t>(*winners), dtype,
                                   data_or_null(weights), dense(operand, dtype).data(), out.data());
   return dense(out, operand.dtype());
 }
@@ -109,8 +105,9 @@ Tensor spmm_transposed(const Tensor& rowptr, const Tensor& col, const OptionalTe
   const OptionalTensor weights = matrix.wide_values(value, src), winners = matrix.winners(arg, src);
   const DType dtype = arg ? wide(src.dtype()) : src.dtype();
   const Tensor out = allocate(matrix.dense_shape(src), dtype);
-  OPWHEEL_KERNEL(spmm_transposed)(matrix.for_kernel(src), weighting(mean, winners), dtype,
-                                  data_or_null(weights), dense(src, dtype).data(), out.data());
+  OPWHEEL_KERNEL(spmm_transposed)(matrix.for_kernel(src), {mean, data_or_null<int64_t>(winners)},
+                                  dtype, data_or_null(weights), dense(src, dtype).data(),
+                                  out.data());
   return dense(out, src.dtype());
 }
 
@@ -124,7 +121,7 @@ Tensor spmm_sampled(const Tensor& rowptr, const Tensor& col, const Tensor& src,
   const DType dtype = arg ? wide(src.dtype()) : src.dtype();
   const Tensor out = allocate({matrix.entries()}, wide(dtype));
   OPWHEEL_KERNEL(spmm_sampled)(
-      matrix.for_kernel(src), weighting(mean, winners),
+      matrix.for_kernel(src), {mean, data_or_null<int64_t>(winners)},
       {dtype, dense(src, dtype).data(), dense(operand, dtype).data(), out.data()});
   return dense(out, src.dtype());
 }

@@ -14,8 +14,7 @@ Tensor ind2ptr(const Tensor& ind, int64_t size) {
   index.check_below(size, "size is");
   index.check_sorted();
   const Tensor ptr = allocate({size + 1}, DType::Int64);
-  OPWHEEL_KERNEL(pointers_from_sorted)(index.data(), index.count(), size,
-                                       static_cast<int64_t*>(ptr.data()));
+  OPWHEEL_KERNEL(pointers_from_sorted)(index.data(), index.count(), size, data_of<int64_t>(ptr));
   return ptr;
 }
 
@@ -30,7 +29,7 @@ Tensor ptr2ind(const Tensor& ptr, int64_t count) {
   }
   const Tensor ind = allocate({count}, DType::Int64);
   OPWHEEL_KERNEL(index_from_pointers)(pointers.data(), pointers.count() - 1, count,
-                                      static_cast<int64_t*>(ind.data()));
+                                      data_of<int64_t>(ind));
   return ind;
 }
 
@@ -47,7 +46,7 @@ Tensor non_diag_mask(const Tensor& row, const Tensor& col, int64_t rows, int64_t
   const kernels::Diagonal diagonal = kernels::diagonal_of(rows, columns, offset);
   const Tensor mask = allocate({row_of.count() + diagonal.length}, DType::Bool);
   const int64_t misplaced = OPWHEEL_KERNEL(mark_off_diagonal)(
-      row_of.data(), column_of.data(), row_of.count(), diagonal, static_cast<bool*>(mask.data()));
+      row_of.data(), column_of.data(), row_of.count(), diagonal, data_of<bool>(mask));
   if (misplaced >= 0) {
     const Tensor copy = on_host(column_of.tensor());
     const int64_t* values = data_of<int64_t>(copy);

@@ -27,8 +27,9 @@ T* data_of(const Tensor& tensor) {
   return static_cast<T*>(tensor.data());
 }
 
-inline void* data_or_null(const OptionalTensor& tensor) {
-  return tensor ? tensor->data() : nullptr;
+template <class T = void>
+T* data_or_null(const OptionalTensor& tensor) {
+  return tensor ? data_of<T>(*tensor) : nullptr;
 }
 
 // Of [N, C, H, W]. A tensor that is contiguous as well does not count.

@@ -47,10 +47,7 @@ __global__ void find_pointers(const int64_t* index, int64_t count, int64_t group
 }
 
 __global__ void find_groups(const int64_t* ptr, int64_t groups, int64_t count, int64_t* index) {
-  for (const int64_t member : each_thread(count)) {
-    const int64_t group = group_of(ptr, groups, member);
-    if (group >= 0) index[member] = group;
-  }
+  for (const int64_t member : each_thread(count)) index[member] = group_of(ptr, groups, member);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 namespace opwheel::kernels::cuda {
 
 void pointers_from_sorted(const int64_t* index, int64_t count, int64_t groups, int64_t* ptr);
+// Unlike its twin, it also writes -1 for each member of no group.
 void index_from_pointers(const int64_t* ptr, int64_t groups, int64_t count, int64_t* index);
 void sort_by_group(const int64_t* index, int64_t count, int64_t groups, int64_t* ptr,
                    int64_t* order);

@@ -1,5 +1,5 @@
+#include <cstdio>
 #include <stdexcept>
-#include <string>
 
 #include "kernels/cuda/memory.cuh"
 

@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "kernels/points/ball.h"
 #include "kernels/points/neighbors.h"
 #include "kernels/points/shortlist.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 
 #include "kernels/points/distances.h"
 #include "kernels/points/neighbors.h"

@@ -5,8 +5,8 @@
 
 namespace opwheel::kernels {
 
-// Reduces each group's members, in an order that the shapes alone decide. With a per-column index
-// the dtype must be wide.
+// Reduces each group's members, in an order that the shapes alone decide. On CUDA, only a
+// deterministic call is sure of that. With a per-column index the dtype must be wide.
 void scatter(const Reduction& reduction, const GroupIndex& groups);
 
 // For each member, the product of the rest of its group. Given `tangent`, the derivative of that

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "kernels/common/fold_groups.cuh"
+#include "kernels/common/indices.cuh"
 #include "kernels/scatter/groups.cuh"
 #include "kernels/scatter/softmax.h"
 
@@ -45,7 +46,7 @@ struct Powers {
     return {1, grad ? grad[at] : 0, src[at]};
   }
 
-  // An infinite member makes its whole group NaN.
+  // Where the largest member is infinite, the whole group gets NaN.
   __device__ void store(int64_t group, int64_t column, Value totals) const {
     const T scale = 1 / static_cast<T>(totals.plain) + (totals.largest - totals.largest);
     normalisers[group * extents.batches * extents.width + column] = {
@@ -56,12 +57,6 @@ struct Powers {
   const T *src, *grad;
   Normaliser<T>* normalisers;
 };
-
-__global__ void find_groups(Segments segments, int64_t* groups) {
-  for (const int64_t member : each_thread(segments.members)) {
-    groups[member] = group_of(segments.ptr, segments.groups, member);
-  }
-}
 
 template <class T>
 __global__ void normalise(Powers<T> powers, const int64_t* ptr, const int64_t* groups, T* out) {
@@ -88,7 +83,7 @@ __global__ void normalise(Powers<T> powers, const int64_t* ptr, const int64_t* g
 void softmax(const Softmax& operands, const Segments& segments) {
   if (member_elements(segments) == 0) return;
   const Scratch<int64_t> groups(segments.members);
-  launch_threads(find_groups, segments.members, segments, groups.get());
+  cuda::index_from_pointers(segments.ptr, segments.groups, segments.members, groups.get());
   visit_wide_floating(operands.dtype, [&](auto element) {
     using T = decltype(element);
     const Scratch<Normaliser<T>> normalisers(segments.groups, segments.batches, segments.width);

@@ -16,6 +16,7 @@ struct Softmax {
   void* out;
 };
 
+// All batches share one row of pointers.
 void softmax(const Softmax& operands, const Segments& segments);
 
 template <Isa>

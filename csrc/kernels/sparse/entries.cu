@@ -4,10 +4,6 @@
 namespace opwheel::kernels::cuda {
 namespace {
 
-__global__ void find_rows(const int64_t* rowptr, int64_t rows, int64_t entries, int64_t* row_of) {
-  for (const int64_t entry : each_thread(entries)) row_of[entry] = group_of(rowptr, rows, entry);
-}
-
 __global__ void find_keys(const int64_t* row_of, const int64_t* col, int64_t columns,
                           int64_t entries, int64_t* keys) {
   for (const int64_t entry : each_thread(entries)) {
@@ -24,7 +20,7 @@ __global__ void gather_rows(const int64_t* row_of, const int64_t* entry, int64_t
 
 Scratch<int64_t> rows_of_entries(const int64_t* rowptr, int64_t rows, int64_t entries) {
   Scratch<int64_t> row_of(entries);
-  launch_threads(find_rows, entries, rowptr, rows, entries, row_of.get());
+  cuda::index_from_pointers(rowptr, rows, entries, row_of.get());
   return row_of;
 }
 

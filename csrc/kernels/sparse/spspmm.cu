@@ -3,11 +3,11 @@
 //
 // There can be far more terms than entries, so the rows go in batches.
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "kernels/common/indices.cuh"
 #include "kernels/cuda/sort.cuh"
-#include "kernels/cuda/warp.cuh"
 #include "kernels/sparse/entries.cuh"
 #include "kernels/sparse/spspmm.h"
 

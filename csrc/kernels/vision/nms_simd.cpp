@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "kernels/common/simd.h"
 #include "kernels/vision/nms.h"
 #include "kernels/vision/nms_rules.h"

@@ -13,12 +13,8 @@ namespace {
 // With fewer channels, most of a tile would be padding.
 constexpr int64_t kFewestTiledChannels = 4;
 
-int64_t pooled_size(const Pooling& problem) {
-  return problem.roi_count * problem.channels * problem.bins();
-}
-
 bool is_empty(const Pooling& problem) {
-  return problem.map_size() == 0 || pooled_size(problem) == 0;
+  return problem.map_size() == 0 || problem.pooled_size() == 0;
 }
 
 template <class W>
@@ -133,8 +129,8 @@ bool rois_fit_batch(DType dtype, const void* rois, int64_t count, int64_t images
 }
 
 void pool_rois(const Pooling& problem, const void* map, void* pooled) {
-  if (is_empty(problem) && problem.argmax) std::fill_n(problem.argmax, pooled_size(problem), -1);
-  if (is_empty(problem)) return fill_zero(pooled, pooled_size(problem) * size_of(problem.dtype));
+  if (is_empty(problem) && problem.argmax) std::fill_n(problem.argmax, problem.pooled_size(), -1);
+  if (is_empty(problem)) return fill_zero(pooled, problem.pooled_size() * size_of(problem.dtype));
   visit_wide_floating(wide(problem.dtype),
                       [&](auto element) { pool<decltype(element)>(problem, map, pooled); });
 }

@@ -225,7 +225,7 @@ bool rois_fit_batch(DType dtype, const void* rois, int64_t count, int64_t images
 OPWHEEL_CUDA_TWIN(rois_fit_batch);
 
 void pool_rois(const Pooling& problem, const void* map, void* pooled) {
-  const int64_t pooled_size = problem.roi_count * problem.channels * problem.bins();
+  const int64_t pooled_size = problem.pooled_size();
   if (pooled_size == 0 || problem.map_size() == 0) {
     if (problem.argmax)
       launch_threads(fill_cycles, pooled_size, problem.argmax, pooled_size, -1, 1);

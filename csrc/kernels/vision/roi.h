@@ -34,6 +34,8 @@ struct Pooling {
 
   OPWHEEL_PORTABLE int64_t bins() const { return pooled_height * pooled_width; }
   int64_t map_size() const { return images * channels * height * width; }
+  // Not for the position-sensitive kernels, whose pooled tensor has fewer channels.
+  int64_t pooled_size() const { return roi_count * channels * bins(); }
 };
 
 // Whether each roi's batch index is in [0, images). The other kernels rely on it.

@@ -270,7 +270,7 @@ OPWHEEL_CUDA_TWIN(ps_pool_rois_backward);
 
 bool roi_pool_backward(const Pooling& problem, const void* pooled, void* map) {
   cuda::fill_zero(map, problem.map_size() * size_of(problem.dtype));
-  const int64_t pooled_size = problem.roi_count * problem.channels * problem.bins();
+  const int64_t pooled_size = problem.pooled_size();
   if (problem.map_size() == 0 || pooled_size == 0) return true;
   const Check check;
   visit_wide_floating(problem.dtype, [&](auto element) {

@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "kernels/vision/roi_tiles.h"
 
 namespace opwheel::kernels {
