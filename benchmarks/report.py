@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import platform
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from importlib import metadata
@@ -140,7 +140,7 @@ class Report:
         for workload in self._checked(workloads):
             self._weigh(f"{workload.name}, {workload.column}", footprint_of(workload.ours))
             rows.setdefault(workload.name, {})[workload.column] = times(self._time(workload).ratio)
-        columns: Sequence[str] = list({column: 0 for cells in rows.values() for column in cells})
+        columns = dict.fromkeys(column for cells in rows.values() for column in cells)
         yield from heading("Op", *columns)
         for name, cells in rows.items():
             yield line(name, *(cells.get(column, "wrong") for column in columns))

@@ -32,9 +32,8 @@ class Gnn(nn.Module):
         nodes = x.size(0)
         rowptr = torch.ops.torch_sparse.ind2ptr(row, nodes)
         x = self.first(x)
-        x = (
-            x + torch.ops.torch_sparse.spmm_mean(None, rowptr, col, None, None, None, None, x)
-        ).tanh()
+        mean = torch.ops.torch_sparse.spmm_mean(None, rowptr, col, None, None, None, None, x)
+        x = (x + mean).tanh()
         strongest, _ = torch.ops.torch_scatter.scatter_max(x[col], row, 0, None, nodes)
         return self.second(x + strongest)
 
@@ -89,9 +88,8 @@ def main() -> None:
         right = "" if each is sides else f"  {int((each == sides).sum())} of {len(sides)} right"
         print(f"  {name:<7}{''.join(map(str, each.tolist()))}{right}")
     torch.testing.assert_close(in_host, in_python)
-    print(
-        f"\nPython and C++ agree: the largest difference is {(in_host - in_python).abs().max():g}."
-    )
+    difference = (in_host - in_python).abs().max()
+    print(f"\nPython and C++ agree: the largest difference is {difference:g}.")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from torch import Tensor
 from opwheel import ops
 
 from .inputs import even_graph, power_law_graph
-from .workload import Call, Workload, with_backward
+from .workload import Call, Workload, pair_distances, with_backward
 
 GROUPS = 100_000
 NODES, EDGES = 170_000, 1_200_000
@@ -73,11 +73,6 @@ def _knn_by_cdist(clouds: Tensor, k: int) -> Tensor:
     return torch.stack([torch.arange(count * size).repeat_interleave(k), found.flatten()])
 
 
-def _pair_distances(points: Tensor, pairs: Tensor) -> Tensor:
-    """Rounding may order near ties differently."""
-    return (points[pairs[0]] - points[pairs[1]]).norm(dim=1)
-
-
 def _fps_by_loop(clouds: Tensor, count: int) -> Tensor:
     each = torch.arange(len(clouds))
     picks, nearest = [torch.zeros_like(each)], torch.full(clouds.shape[:2], torch.inf)
@@ -98,7 +93,7 @@ def points() -> Iterator[Workload]:
             f"knn, {shape}, k 16",
             partial(ops.knn, flat, flat, 16, batch, batch),
             {"cdist and topk": partial(_knn_by_cdist, clouds, 16)},
-            essence=partial(_pair_distances, flat),
+            essence=partial(pair_distances, flat),
         )
         yield Workload(
             f"fps, {shape}, ratio 0.25",

@@ -15,7 +15,7 @@ from torch import Tensor
 from opwheel import ops
 
 from .inputs import clustered_points
-from .workload import Backward, Workload, beside, with_backward
+from .workload import Backward, Workload, beside, pair_distances, with_backward
 
 row = partial(beside, torch_cluster)
 
@@ -35,8 +35,7 @@ def knn_with_scipy(points: Tensor, k: int) -> Tensor:
 
 def knn(name: str, points: Tensor, k: int, batch: Tensor | None = None) -> Workload:
     workload = row("knn", f"knn, {name}, k {k}", points, points, k, batch, batch)
-    # Rounding may order near ties differently.
-    workload.essence = lambda pairs: (points[pairs[0]] - points[pairs[1]]).norm(dim=1)
+    workload.essence = partial(pair_distances, points)
     if batch is None:
         workload.peers = {**workload.peers, "SciPy cKDTree": partial(knn_with_scipy, points, k)}
     return workload
@@ -114,10 +113,8 @@ def clusters() -> Iterator[Workload]:
 
 
 def splines() -> Iterator[Workload]:
-    pseudo, grid = (
-        torch.rand(100_000, 3),
-        (torch.full((3,), 5), torch.ones(3, dtype=torch.uint8), 1),
-    )
+    pseudo = torch.rand(100_000, 3)
+    grid = torch.full((3,), 5), torch.ones(3, dtype=torch.uint8), 1
     name = "spline_basis, 100,000 edges in 3-D, degree 1"
     yield beside(torch_spline_conv, "spline_basis", name, pseudo, *grid)
     ours, theirs = (

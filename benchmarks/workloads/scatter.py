@@ -100,8 +100,8 @@ def segment() -> Iterator[Workload]:
 
 
 def softmax() -> Iterator[Workload]:
-    index = torch.randint(100_000, (1_000_000,)).sort().values
-    ptr = ops.ind2ptr(index, 100_000)
+    index = torch.randint(GROUPS, (1_000_000,)).sort().values
+    ptr = ops.ind2ptr(index, GROUPS)
     peers: dict[str, Callable[..., Tensor]] = {
         "pyg-lib": partial(pyg_lib.ops.softmax_csr, ptr=ptr),
         "torch_scatter": partial(torch_scatter.scatter_softmax, index=index, dim=0),

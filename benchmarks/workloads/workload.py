@@ -33,6 +33,11 @@ class Workload:
     column: str = ""
 
 
+def pair_distances(points: Tensor, pairs: Tensor) -> Tensor:
+    """The essence of a knn, in which rounding may order near ties differently."""
+    return (points[pairs[0]] - points[pairs[1]]).norm(dim=1)
+
+
 class Backward:
     """Runs the forward pass now, so that a call is the backward pass alone."""
 

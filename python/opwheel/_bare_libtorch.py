@@ -16,6 +16,7 @@ from pathlib import Path
 from ._dlopen import open_library
 from ._errors import OpwheelError
 from ._libtorch import Libtorch, TorchBuild, inspect_libtorch
+from ._paths import absolute
 
 _CORE_NAMES = ("libtorch_cpu.so", "libtorch_cpu.dylib", "torch_cpu.dll")
 _SUBFOLDERS = (".", "lib", "runtimes/*/native")
@@ -70,7 +71,7 @@ def _identify(core: Path) -> TorchBuild:
 
 def read_folder(folder: Path) -> Libtorch:
     """Any libtorch. For one without headers, `include_dir` does not exist."""
-    folder = folder.expanduser().absolute()
+    folder = absolute(folder)
     try:
         return inspect_libtorch(folder)
     except OpwheelError:

@@ -15,6 +15,7 @@ from typing import Any
 
 from ._errors import OpwheelError
 from ._lock import exclusive
+from ._paths import absolute
 
 _MANIFEST = "manifest.json"
 _ABANDONED_SECONDS = 24 * 3600
@@ -22,11 +23,10 @@ _ABANDONED_SECONDS = 24 * 3600
 
 def cache_folder() -> Path:
     if named := os.environ.get("OPWHEEL_CACHE"):
-        return Path(named).expanduser().resolve()
+        return absolute(named).resolve()
     try:
-        return (
-            Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "opwheel"
-        )
+        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        return caches.resolve() / "opwheel"
     except (KeyError, RuntimeError):
         raise OpwheelError("This user has no home folder. Set OPWHEEL_CACHE to a folder.") from None
 

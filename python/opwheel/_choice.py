@@ -24,6 +24,7 @@ from ._flavor_choice import UnusableFlavor, flavor_for_python, library_of_flavor
 from ._installation import reinstall_command
 from ._integrity import UnusableLibrary, read_fitting_library
 from ._libtorch import Libtorch, TorchBuild, imported_torch, installed_libtorch, require_supported
+from ._paths import absolute
 from ._shell import python_command, unset_command, with_variable
 
 # Elsewhere a missing pin takes an install from source.
@@ -152,7 +153,7 @@ def choose_for_python(may_build: bool = True, flavor: str | None = None) -> Choi
     named = os.environ.get("OPWHEEL_LIBRARY")
     if not named:
         return _choose_any_flavor(torch, may_build)
-    path = Path(named).expanduser().absolute()
+    path = absolute(named)
     try:
         return Choice(read_fitting_library(path, torch), torch, "OPWHEEL_LIBRARY names it")
     except UnusableLibrary as problem:

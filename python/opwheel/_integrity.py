@@ -37,6 +37,11 @@ def build_info(content: bytes) -> dict[str, Any]:
     return json.loads(_BUILD_INFO.findall(content)[0])
 
 
+def companion_info(content: bytes) -> dict[str, Any]:
+    """As build_info, for a companion."""
+    return json.loads(_COMPANION_INFO.findall(content)[0])
+
+
 def _whole_content(path: Path) -> bytes:
     try:
         content = path.read_bytes()
@@ -54,7 +59,7 @@ def _require_this_release(version: str) -> None:
         raise UnusableLibrary(f"is from opwheel {version}, but this is opwheel {__version__}")
 
 
-def read_library(path: Path) -> Library:
+def _read_library(path: Path) -> Library:
     """What the file says that it is, whatever its name."""
     content = _whole_content(path)
     try:
@@ -68,7 +73,7 @@ def read_library(path: Path) -> Library:
 
 
 def read_fitting_library(path: Path, torch: TorchBuild) -> Library:
-    library = read_library(path)
+    library = _read_library(path)
     if not library.fits(torch):
         raise UnusableLibrary(f"is for {library.serves}")
     return library
@@ -77,7 +82,7 @@ def read_fitting_library(path: Path, torch: TorchBuild) -> Library:
 def _describe_companion(path: Path) -> str:
     content = _whole_content(path)
     try:
-        info = json.loads(_COMPANION_INFO.findall(content)[0])
+        info = companion_info(content)
         version, nvcc, architectures = info["version"], info["nvcc"], info["architectures"]
     except (LookupError, ValueError):
         raise UnusableLibrary("is damaged, or is not opwheel's") from None

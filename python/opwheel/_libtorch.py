@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import OpwheelError
+from ._paths import absolute
 from ._shell import python_command
 
 
@@ -74,7 +75,7 @@ def imported_torch() -> TorchBuild:
 
 def inspect_libtorch(folder: Path) -> Libtorch:
     """Reads a libtorch folder, a torch package's folder or a conda prefix. Loads nothing."""
-    folder = folder.expanduser().resolve()
+    folder = absolute(folder).resolve()
     roots = [folder]
     if folder.name == "lib":
         roots.append(folder.parent)

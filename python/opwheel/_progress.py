@@ -1,4 +1,4 @@
-"""Tells the user about work that takes long."""
+"""Tells the user of long work, and of problems, on standard error."""
 
 import sys
 from contextlib import suppress

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from opwheel._integrity import build_info
+from opwheel._integrity import build_info, companion_info
 
 from .faults import Fault
 
@@ -23,9 +21,7 @@ def role_of(name: str) -> str:
 def info_of(name: str, content: bytes) -> dict[str, Any]:
     """Empty if there is none."""
     try:
-        if role_of(name) == "kernels":
-            return json.loads(re.findall(rb"opwheel-companion-info:(\{[ -~]*\})\0", content)[0])
-        return build_info(content)
+        return companion_info(content) if role_of(name) == "kernels" else build_info(content)
     except (LookupError, ValueError):
         return {}
 

@@ -13,6 +13,7 @@ import zipfile
 from pathlib import Path
 
 from crossing import (
+    FOR_TORCH,
     MATRIX,
     ROOT,
     audit,
@@ -34,9 +35,7 @@ _PIN = MATRIX["stable_since"]
 _PREREQUISITES = "On Debian: apt-get install g++-aarch64-linux-gnu qemu-user"
 # The same as this one, so that the bytecode which pip writes here serves there.
 _PYTHON = "{}.{}".format(*sys.version_info)
-# torch's are named, since pip would judge its markers by this machine, and add CUDA.
-_BESIDE_TORCH = ["filelock", "fsspec", "jinja2", "networkx", "numpy", "pytest>=8", "sympy"]
-_BESIDE_TORCH += ["typing-extensions"]
+_BESIDE_TORCH = sorted([*FOR_TORCH, "pytest>=8"])
 # Emulated, the references are slow. The libraries share their kernels, so the pinned one gets what
 # passes through its binding: errors and gradients.
 _TESTS = {

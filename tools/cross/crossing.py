@@ -21,6 +21,8 @@ from opwheel._cache import cache_folder, key_of, make_once  # noqa: E402
 from opwheel._errors import OpwheelError  # noqa: E402
 
 MATRIX = json.loads((ROOT / "tools/matrix.json").read_text())
+# Named here, since pip would judge torch's own markers by this machine, and add CUDA.
+FOR_TORCH = ("filelock", "fsspec", "jinja2", "networkx", "numpy", "sympy", "typing-extensions")
 
 
 def step(title: str) -> None:
@@ -64,16 +66,17 @@ def cached(name: str, recipe: object, fill: Callable[[Path], None]) -> Path:
     )
 
 
-def conda_packages(name: str, *arguments: str) -> Path:
-    def fill(prefix: Path) -> None:
-        program = os.environ.get("MICROMAMBA", "micromamba")
-        micromamba = require_program(program, f"The {name} comes from conda-forge.")
-        options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
-        # The solver cannot ask a foreign system for its versions.
-        versions = {"CONDA_OVERRIDE_GLIBC": "2.28", "CONDA_OVERRIDE_OSX": "11.0"}
-        run(micromamba, "create", *options, "--prefix", prefix, *arguments, **versions)
+def create_conda_prefix(name: str, prefix: Path, *arguments: str) -> None:
+    program = os.environ.get("MICROMAMBA", "micromamba")
+    micromamba = require_program(program, f"The {name} comes from conda-forge.")
+    options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+    # The solver cannot ask a foreign system for its versions.
+    versions = {"CONDA_OVERRIDE_GLIBC": "2.28", "CONDA_OVERRIDE_OSX": "11.0"}
+    run(micromamba, "create", *options, "--prefix", prefix, *arguments, **versions)
 
-    return cached(name, arguments, fill)
+
+def conda_packages(name: str, *arguments: str) -> Path:
+    return cached(name, arguments, lambda prefix: create_conda_prefix(name, prefix, *arguments))
 
 
 def build_wheel(

@@ -12,13 +12,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
-from crossing import cached
+from crossing import FOR_TORCH, cached, create_conda_prefix
 
 _PYTHON = "3.11"
 # The rest of what libwine depends on is for sound, graphics and devices.
 _DEBIAN_PACKAGES = ("wine64", "libwine", "libz-mingw-w64", "libunwind8")
-# pip would read torch's own list as on Linux, and fetch CUDA.
-_FOR_TORCH = ("filelock", "fsspec", "jinja2", "networkx", "numpy", "sympy", "typing-extensions")
 _FOR_TESTS = ("colorama", "pip", "pytest>=8")
 _OVERRIDES = (
     # No download of Mono or Gecko, no menu entries, and no debugger that waits after a crash.
@@ -45,15 +43,13 @@ def _unpack_wine(folder: Path) -> None:
 
 
 def _unpack_python(torch: str, folder: Path) -> None:
-    create = [os.environ.get("MICROMAMBA", "micromamba"), "create", "--yes", "--quiet"]
-    create += ["--override-channels", "--channel", "conda-forge", "--platform", "win-64"]
-    subprocess.run([*create, "--prefix", str(folder), f"python={_PYTHON}"], check=True)
+    create_conda_prefix("windows-python", folder, "--platform=win-64", f"python={_PYTHON}")
     # micromamba puts pip where it goes on Linux, and on Windows that name would hide Lib.
     shutil.rmtree(folder / "lib", ignore_errors=True)
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--upgrade"]
     install += ["--only-binary=:all:", "--platform", "win_amd64", "--python-version", _PYTHON]
     install += ["--target", str(folder / "Lib/site-packages")]
-    subprocess.run([*install, *_FOR_TORCH, *_FOR_TESTS], check=True)
+    subprocess.run([*install, *FOR_TORCH, *_FOR_TESTS], check=True)
     subprocess.run([*install, "--no-deps", f"torch==={torch}"], check=True)
 
 
@@ -89,7 +85,7 @@ class WindowsPython:
 def windows_python(torch: str, prefix: Path) -> Iterator[WindowsPython]:
     """`prefix` is wine's folder for drive C. Its server ends with the block."""
     wine = cached("windows-wine", _DEBIAN_PACKAGES, _unpack_wine)
-    recipe = (_PYTHON, torch, _FOR_TORCH, _FOR_TESTS)
+    recipe = (_PYTHON, torch, FOR_TORCH, _FOR_TESTS)
     python = cached("windows-python", recipe, partial(_unpack_python, torch))
     loader, server = (str(wine / "usr/lib/wine" / name) for name in ("wine64", "wineserver64"))
     environment = {

@@ -48,15 +48,15 @@ def _all_in(wheel: Path) -> Iterator[Native]:
 def natives_in(wheel: Path) -> list[Native]:
     """The hosts' pins, and the stable library for hosts that are newer than those."""
     matrix = json.loads((ROOT / "tools/matrix.json").read_text())
-    present = list(_all_in(wheel))
+    platform, present = platform_of(wheel), list(_all_in(wheel))
     chosen = [each for each in present if each.info["binding"] == "stable"]
     pinned = [each for each in present if each.info["binding"] == "pinned"]
     for pin in matrix["host_pins"]:
         minor, _, abi = pin.partition("-")
         # Elsewhere a minor has one library, whose ABI on Linux aarch64 may be the old one.
-        abi = abi if platform_of(wheel) == "linux-x86_64" else ""
+        abi = abi if platform == "linux-x86_64" else ""
         found = [x for x in pinned if x.info["torch"] == minor and abi in ("", x.info["abi"])]
-        if not found and (not present or present[0].platform in matrix["pins"][minor]["wheels"]):
+        if not found and (not present or platform in matrix["pins"][minor]["wheels"]):
             raise SystemExit(f"{wheel} lacks the pin {pin}. Build it with OPWHEEL_PINS=hosts.")
         chosen += found
     return chosen

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from .._paths import absolute
 from .extension import Extension
-from .flags import OneOrMore, PathLike, absolute, parse_flags, strings_of
+from .flags import OneOrMore, PathLike, parse_flags, strings_of
 from .recipe import Recipe, Source
 
 # torch's loaders take these. The first two change nothing here, and the others must be off.

@@ -21,8 +21,9 @@ from .._libtorch import (
     parse_minor,
     require_supported,
 )
+from .._paths import absolute
 from .._progress import say
-from .flags import absolute, parse_flags
+from .flags import parse_flags
 from .own_library import build_own_library
 from .plan import Target
 from .recipe import Recipe, Source

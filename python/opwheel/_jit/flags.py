@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Union
 
+from .._paths import absolute
 from .compiler import search_path
 
 PathLike = Union[str, "os.PathLike[str]"]
@@ -42,10 +43,6 @@ def strings_of(argument: str, value: Any) -> list[str]:
         if not isinstance(item, (str, os.PathLike)):
             raise TypeError(f"{argument} must be a string, a path or a list of them, got {item!r}")
     return [os.fspath(item) for item in items]
-
-
-def absolute(path: PathLike) -> Path:
-    return Path(path).expanduser().absolute()
 
 
 def _is_file(word: str) -> bool:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from .._errors import OpwheelError
 from .._progress import say
+from .._shell import python_command
 from .compiler import SEARCH_VARIABLES, search_path
 
 _NINJA_OWN_LINE = re.compile(r"\[\d+/\d+\] |FAILED: |ninja: build stopped")
@@ -44,7 +45,8 @@ def _ninja_program(task: str) -> str:
         folder = getattr(ninja, "BIN_DIR", None)
     if found := (folder and shutil.which("ninja", path=folder)) or shutil.which("ninja"):
         return str(Path(found).absolute())
-    raise OpwheelError(f"Cannot {task}: ninja was not found. To mend this, run: pip install ninja")
+    remedy = python_command("pip", "install", "ninja")
+    raise OpwheelError(f"Cannot {task}: ninja was not found. To mend this, run: {remedy}")
 
 
 def _jobs() -> int:

@@ -55,7 +55,8 @@ def _follow_sizes(node: Any, schema: Any, arguments: list[Any]) -> None:
 
 
 def _trace(op: Any, name: str, given: Any, named: dict[str, Any]) -> Any:
-    position, out = aliases()[name]["out"] if name in aliases() else -1, None
+    position = aliases()[name]["out"] if name in aliases() else -1
+    out = None
     if position >= 0:
         given, named = in_order(getattr(op, "default", op)._schema, given, named), {}
         out = given[position]

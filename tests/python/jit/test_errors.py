@@ -95,7 +95,7 @@ def test_ninja_is_found_off_the_path_and_named_if_missing(shop, source):
         except opwheel.OpwheelError as error:
             print(error)
         """
-    assert output_of(run_python(code, hidden=["ninja"])).endswith("run: pip install ninja")
+    assert output_of(run_python(code, hidden=["ninja"])).endswith(" -m pip install ninja")
     assert output_of(run_python(code)) == "libmine.so"
 
 

@@ -35,9 +35,8 @@ def _on_map(g: Graph, rois: Value, scale: Operand, dtype: torch.dtype) -> tuple[
     """Each roi's image, and its corners in pixels."""
     rois = rois.to(dtype)
     corners = narrow(rois, 1, 1) * scalar(g, scale, dtype)
-    return take(rois, 0, 1).to(torch.int64), where(
-        all_along(is_finite(corners), 1), corners, _NOWHERE
-    )
+    images = take(rois, 0, 1).to(torch.int64)
+    return images, where(all_along(is_finite(corners), 1), corners, _NOWHERE)
 
 
 @lowers("roi_align")
@@ -124,10 +123,8 @@ def _pool_by_loop(
 def roi_pool(
     g: Graph, input: Value, rois: Value, spatial_scale: Operand, height: int, width: int
 ) -> list[Value]:
-    features, bins = (
-        widened(input),
-        (static("pooled_height", height), static("pooled_width", width)),
-    )
+    features = widened(input)
+    bins = static("pooled_height", height), static("pooled_width", width)
     images, corners = _on_map(g, rois, spatial_scale, features.dtype)
     # NaN never wins. As in our kernel, float64 has float32's floor.
     lowest = max(torch.finfo(input.dtype).min, torch.finfo(torch.float32).min)
