@@ -154,6 +154,8 @@ function(add_libraries_for name option)
       string(APPEND suffix _oldabi)
     endif()
     add_binding(pinned ${suffix} ${LIBTORCH_MAJOR}.${LIBTORCH_MINOR} ${LIBTORCH_ABI} true)
+    # Most of the time goes into reading torch's headers.
+    set_target_properties(binding_${suffix} PROPERTIES UNITY_BUILD ON)
     target_link_libraries(binding_${suffix} PRIVATE ${name}::aten)
     target_compile_definitions(binding_${suffix} PRIVATE
       OPWHEEL_TORCH_MAJOR=${LIBTORCH_MAJOR} OPWHEEL_TORCH_MINOR=${LIBTORCH_MINOR})

@@ -17,6 +17,8 @@ TORCHES ?= all
 export OPWHEEL_CACHE MICROMAMBA
 # These would send a build or a test to another torch or library than the target means.
 unexport OPWHEEL_LIBTORCH OPWHEEL_LIBRARY OPWHEEL_PINS OPWHEEL_NO_BUILD OPWHEEL_FLAVOR
+# The environments come without bytecode, and hundreds of test processes import torch.
+unexport PYTHONDONTWRITEBYTECODE
 
 # Each environment has a name: its folder under ENVS, and that of its build under build/.
 ENVS := $(OPWHEEL_CACHE)/envs
@@ -26,10 +28,15 @@ step = @printf '\n==> %s\n' "$(1)"
 within = PATH="$(ENVS)/$(1)/bin:$$PATH" CCACHE_BASEDIR="$(CURDIR)"
 pytest = $(ENVS)/$(1)/bin/python -m pytest -q $(PYTEST_ARGS)
 suite = $(call pytest,$(1)) -n 2
+with_torchvision = PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest)
+beside = $(patsubst %,tests/python/upstream/test_%.py,$(1))
 host = $(CURDIR)/build/$(1)/host/run_model
 build_wheel = rm -rf build/$(1)/dist && $(call within,$(1)) python -m pip wheel . -v --no-deps \
   --no-build-isolation -w build/$(1)/dist --config-settings build-dir=build/$(1)/wheel \
   --config-settings cmake.define.OPWHEEL_WERROR=$(WERROR)
+# For builds by pip in a temporary folder, so that ccache has their objects.
+as_dev_build = CCACHE_BASEDIR="$${TMPDIR:-/tmp}" SKBUILD_BUILD_DIR=build/dev/wheel \
+  SKBUILD_CMAKE_DEFINE=OPWHEEL_WERROR=$(WERROR)
 build_program = $(call within,$(1)) cmake -S $(2) -B build/$(1)/$(3) -G Ninja \
   -DPython_EXECUTABLE="$(ENVS)/$(1)/bin/python" -DOPWHEEL_WERROR=$(WERROR) && \
   $(call within,$(1)) cmake --build build/$(1)/$(3)
@@ -70,6 +77,8 @@ benchmark_on_newest = $(call benchmark,newest,newest,:$(ENVS)/newest/upstream)
 RECORDED_ONNX = $(if $(MODELS),tests/python/onnx_export/test_recorded_models.py --models "$(MODELS)")
 ONNX_TESTS = $(addprefix tests/python/onnx_export/test_,ops.py awkward_values.py export.py own_ops.py) \
   $(RECORDED_ONNX)
+own_library_tests = $(call pytest,upstream) tests/python/jit/test_own_library.py \
+  --misfit-wheel "$$(echo build/dev/dist/*.whl)"
 # A pattern that matches nothing stays as it is, and so fails the tests.
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
 
@@ -109,10 +118,8 @@ installed: install-dev stable-on-newest install-oldest install-upstream
 test-newest: stable-on-newest
 	$(call step,Testing the same stable library on torch 2.16)
 	$(call suite,newest)
-	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/python/upstream/test_import_order.py \
-	  tests/python/upstream/test_accelerate.py --upstream-packages torchvision
-	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/python/upstream/test_rotated.py \
-	  --oracle "$(ENVS)/newest/bin/python"
+	$(with_torchvision) $(call beside,import_order accelerate) --upstream-packages torchvision
+	$(with_torchvision) $(call beside,rotated) --oracle "$(ENVS)/newest/bin/python"
 
 test-oldest: install-oldest
 	$(call step,Testing the pinned binding on torch 1.12.1 and Python 3.9)
@@ -123,11 +130,10 @@ test-upstream: install-dev install-upstream host-upstream
 	$(call pytest,upstream) tests/hosts/cpp --host "$(call host,upstream)" \
 	  --misfit-library "$(pinned_dev_library)"
 	$(call step,Testing beside and against the upstream packages)
-	$(call pytest,upstream) tests/python/upstream/test_import_order.py \
-	  tests/python/upstream/test_accelerate.py tests/python/upstream/test_geometric.py \
-	  --upstream-packages torch_scatter,torch_sparse,torchvision \
-	  --upstream-packages pyg_lib,torch_cluster,torch_spline_conv
-	$(call pytest,dev) tests/python/upstream/test_oracle.py --oracle "$(ENVS)/upstream/bin/python"
+	$(call pytest,upstream) $(call beside,import_order accelerate geometric) \
+	  --upstream-packages torch_scatter,torch_sparse --upstream-packages pyg_lib,torchvision \
+	  --upstream-packages torch_cluster,torch_spline_conv
+	$(call pytest,dev) $(call beside,oracle) --oracle "$(ENVS)/upstream/bin/python"
 	$(call step,Testing the benchmark)
 	PYTHONPATH=benchmarks $(call pytest,upstream) --confcutdir tests/benchmarks tests/benchmarks
 
@@ -142,14 +148,15 @@ test-onnx: install-dev
 
 test-jit: install-dev install-upstream host-dev toolkit-12.8
 	$(call step,Testing just-in-time builds)
-	$(call pytest,dev) tests/python/jit --ignore tests/python/jit/test_own_library.py -n 2 --dist loadfile \
-	  --host "$(call host,dev)" --cuda-home "$(call toolkit,12.8)"
+	$(call suite,dev) tests/python/jit --ignore tests/python/jit/test_own_library.py \
+	  --dist loadfile --host "$(call host,dev)" --cuda-home "$(call toolkit,12.8)"
 	$(call step,Testing a torch that the wheel has no library for)
-	$(call pytest,upstream) tests/python/jit/test_own_library.py --misfit-wheel "$$(echo build/dev/dist/*.whl)"
+	$(own_library_tests) -k "not contract and not another_torch"
 
 test-sanitized: install-dev
 	$(call step,Fuzzing under AddressSanitizer and UndefinedBehaviorSanitizer)
-	$(call sanitized,sanitized,OFF) tests/csrc/fuzz tests/csrc/process/test_lifetime.py -k "not child and not loader"
+	$(call sanitized,sanitized,OFF) tests/csrc/fuzz tests/csrc/process/test_lifetime.py \
+	  -k "not child and not loader"
 
 check-races: install-dev
 	$(call step,Calling from many threads under ThreadSanitizer)
@@ -164,7 +171,7 @@ check-no-avx: install-dev hosts-wheel
 
 test-install: install-dev
 	$(call step,Testing source installs into clean environments)
-	$(call pytest,dev) tests/tools/install -k "not from_git"
+	$(as_dev_build) $(call pytest,dev) tests/tools/install -k "not from_git"
 
 test-hosts: install-dev java dotnet env-newest env-upstream
 	$(call step,Testing the packages in Java and .NET and the wheel in C and C++)
@@ -172,9 +179,10 @@ test-hosts: install-dev java dotnet env-newest env-upstream
 	$(with_dotnet) $(call pytest,dev) tests/hosts/packages --ignore tests/hosts/packages/test_flavor.py \
 	  $(if $(MODELS),--models "$(MODELS)")
 
+# As deep in build/ as the wheel's, so that ccache has the objects that they share.
 test-emulated: install-dev
 	$(call step,Testing the CUDA kernels on the emulator)
-	$(call emulated,emulator,OFF) tests/contract tests/python/ops \
+	$(call emulated,dev/emulator,OFF) tests/contract tests/python/ops \
 	  $(addprefix tests/csrc/,ops cuda emulator)
 
 test-cuda: test-emulated cuda-wheels java dotnet env-newest env-upstream
@@ -202,19 +210,25 @@ test-slow: installed host-newest
 	$(call suite,upstream)
 	$(call step,Testing the compilers on torch 2.16 and beside torchvision)
 	$(call pytest,newest) tests/python/compile -n 2 --dist loadfile --host "$(call host,newest)"
-	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/python/compile/test_torchvision.py
+	$(with_torchvision) tests/python/compile/test_torchvision.py
 	$(call step,Testing ONNX export on torch 2.16 and beside torchvision)
 	$(call pytest,newest) $(ONNX_TESTS) -n 2 -k "not at_fixed_sizes and not (test_ops and torchscript)"
-	PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest) tests/python/onnx_export/test_torchvision.py
+	$(with_torchvision) tests/python/onnx_export/test_torchvision.py
 	$(call step,Testing ONNX export on torch 2.7.1)
 	$(call pytest,upstream) tests/python/onnx_export/test_awkward_values.py $(RECORDED_ONNX)
 	$(call step,Testing extensions on other torch versions)
 	$(call pytest,newest) tests/python/jit/test_kinds.py
 	$(call pytest,oldest) tests/python/jit/test_kinds.py
 	$(call pytest,upstream) tests/python/jit/test_kinds.py
+	$(call step,Testing a library built at first use in full)
+	$(own_library_tests)
+	$(call step,Testing the import orders of three upstream packages at a time)
+	$(call pytest,upstream) $(call beside,import_order) \
+	  --upstream-packages torch_scatter,torch_sparse,torchvision \
+	  --upstream-packages pyg_lib,torch_cluster,torch_spline_conv
 	$(call step,Looking for data races in the CUDA kernels)
-	$(call emulated,races,ON) tests/contract/test_contract.py::test_values tests/csrc/cuda/*_kernels.py \
-	  tests/csrc/emulator/test_planted_faults.py
+	$(call emulated,dev/races,ON) tests/contract/test_contract.py::test_values \
+	  tests/csrc/cuda/*_kernels.py tests/csrc/emulator/test_planted_faults.py
 	$(call step,Testing an install from git that brings its own torch)
 	$(call pytest,dev) tests/tools/install -k from_git
 

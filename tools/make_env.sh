@@ -39,8 +39,15 @@ conda() {
   "$MICROMAMBA" create --yes --quiet --override-channels --channel conda-forge --prefix "$folder" "$@"
 }
 
+# Few of the modules are ever imported, so none is compiled beforehand.
 install() {
-  "$folder/bin/python" -m pip install "$@"
+  "$folder/bin/python" -m pip install --no-compile "$@"
+}
+
+# Into the cache from which the wheels' tests take the same torch.
+install_with_uv() {
+  install uv
+  "$folder/bin/uv" pip install --cache-dir "$folder/../../uv" --python "$folder/bin/python" "$@"
 }
 
 case $name in
@@ -50,7 +57,7 @@ case $name in
     ;;
   newest)
     venv
-    install torch==2.16.0 -r "$tools/requirements-test.txt" \
+    install_with_uv torch==2.16.0 -r "$tools/requirements-test.txt" \
       -r "$tools/requirements-onnx.txt"
     # Kept apart, since most tests need the upstream names to be free.
     install --upgrade --no-deps --target "$folder/upstream" 'torchvision==0.29.*' pillow

@@ -45,12 +45,11 @@ def _compile_and_link(
     binding = [*recipe["binding_flags"], "-I.", *language_flags(libtorch)]
     binding += [f"-DOPWHEEL_TORCH_MAJOR={major}", f"-DOPWHEEL_TORCH_MINOR={minor}"]
     binding += system_includes(header_folders(libtorch))
-    files = [
-        *sorted(sources.glob("csrc/binding/pinned/*.cpp")),
-        sources / "csrc/capi/build_info.cpp",
-    ]
-    # These take longest, so they go first.
-    units = [[*binding, f"source/{file.relative_to(sources)}"] for file in files]
+    # One unit, since most of its time goes into torch's headers. It takes longest, so it is first.
+    files = sorted(file.name for file in sources.glob("csrc/binding/pinned/*.cpp"))
+    includes = "".join(f'#include "binding/pinned/{name}"\n' for name in files)
+    (folder / "pinned.cpp").write_text(includes)
+    units = [[*binding, "pinned.cpp"], [*binding, "source/csrc/capi/build_info.cpp"]]
     units += map(placed, recipe["units_without_torch"])
     steps = [
         Step(f"{number}.o", [*compiler, *placed(recipe["flags"]), "-c", *unit, "-o", f"{number}.o"])
