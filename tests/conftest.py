@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -46,6 +47,13 @@ def pytest_collection_modifyitems(config, items):
     if left_out := [item for item in items if is_left_out(item)]:
         config.hook.pytest_deselected(items=left_out)
         items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_sessionfinish(session, exitstatus):
+    # A target has several steps, and one's own -k may match in only some of them.
+    narrowed = session.config.option.keyword and not os.environ.get("CI")
+    if narrowed and exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+        session.exitstatus = pytest.ExitCode.OK
 
 
 def pytest_terminal_summary(terminalreporter):
