@@ -30,6 +30,12 @@ class _ChildDied(Exception):
 
 
 def _mapped_libraries() -> set[str]:
+    """By their resolved paths."""
+    if sys.platform == "darwin":
+        dyld = ctypes.CDLL(None)
+        dyld._dyld_get_image_name.restype = ctypes.c_char_p
+        names = map(dyld._dyld_get_image_name, range(dyld._dyld_image_count()))
+        return {os.path.realpath(os.fsdecode(name)) for name in names if name}
     try:
         maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
     except OSError:
