@@ -21,6 +21,7 @@ sys.path.insert(0, str(ROOT / "python"))
 
 from opwheel._errors import OpwheelError  # noqa: E402
 from opwheel._fetch import python_of_pin  # noqa: E402
+from opwheel._flavors import pin_suffix  # noqa: E402
 from release.matrix import read_matrix  # noqa: E402
 
 # Prints torch's version, the library that Python takes unasked, and the flavor's that fit.
@@ -49,8 +50,8 @@ def torches_served(matrix: dict[str, Any], wheel: Path) -> list[str]:
         # PyPI's torch has the first ABI of its row.
         is_old = "linux" in wheel.name and "x86_64" in wheel.name
         is_old = is_old and matrix["pins"][minor]["linux_x86_64_abis"][0] == "old"
-        stem = f"torch{minor.replace('.', '_')}"
-        return f"{stem}_oldabi" in stems or (stem in stems and not is_old)
+        abis = ["old"] if is_old else ["old", "new"]
+        return any(pin_suffix(minor, abi) in stems for abi in abis)
 
     stable = [matrix["stable_since"], *matrix["later_torches"]] if "stable" in stems else []
     return list(dict.fromkeys([*filter(has_pin, matrix["pins"]), *stable]))

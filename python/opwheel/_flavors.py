@@ -1,4 +1,4 @@
-"""What the matrix says of the flavors. The build uses this too."""
+"""What the matrix says of the flavors and their pins. The build uses this too."""
 
 from __future__ import annotations
 
@@ -28,6 +28,11 @@ def pins_of(matrix: dict[str, Any], flavor: str, platform: str) -> list[str]:
     minors = [minor for minor, pin in pins.items() if platform in pin["wheels"]]
     twice = [minor for minor in minors if len(pins[minor]["linux_x86_64_abis"]) > 1]
     return minors + [f"{minor}-new" for minor in twice if platform == "linux-x86_64"]
+
+
+def pin_suffix(minor: str, abi: str | None) -> str:
+    """How the name of a pinned library ends, as in torch2_5_oldabi."""
+    return f"torch{minor.replace('.', '_')}{'_oldabi' * (abi == 'old')}"
 
 
 def build_info_header(matrix: dict[str, Any], info: dict[str, Any]) -> str:

@@ -51,16 +51,16 @@ def _modules_of(package: str, functions: dict[str, Any]) -> dict[str, ModuleType
     modules: dict[str, ModuleType] = {}
     for path, names in _FUNCTIONS.items():
         parts = path.split(".")
-        for depth in range(1, len(parts) + 1) if parts[0] == package else ():
-            name = ".".join(parts[:depth])
+        if parts[0] != package:
+            continue
+        for depth, part in enumerate(parts):
+            parent, name = ".".join(parts[:depth]), ".".join(parts[: depth + 1])
             if name not in modules:
                 spec = ModuleSpec(name, None, origin="opwheel.compat", is_package=name != path)
                 modules[name] = module_from_spec(spec)
-                if depth > 1:
+                if parent:
                     # As upstream, `torch_cluster.knn` is the function and not the submodule.
-                    vars(modules[name.rpartition(".")[0]]).setdefault(
-                        parts[depth - 1], modules[name]
-                    )
+                    vars(modules[parent]).setdefault(part, modules[name])
             vars(modules[name]).update({each: functions[each] for each in names})
     vars(modules[package])["__version__"] = _VERSIONS[package]
     return modules

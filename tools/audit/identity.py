@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
+from opwheel._flavors import pin_suffix
 from opwheel._integrity import build_info, companion_info
 
 from .faults import Fault
@@ -26,14 +27,10 @@ def info_of(name: str, content: bytes) -> dict[str, Any]:
         return {}
 
 
-def pinned_role(minor: str, abi: str) -> str:
-    return "torch" + minor.replace(".", "_") + "_oldabi" * (abi == "old")
-
-
 def _role_in(info: dict[str, Any]) -> str:
     if "binding" not in info:
         return "kernels"
-    return "stable" if info["binding"] == "stable" else pinned_role(info["torch"], info["abi"])
+    return "stable" if info["binding"] == "stable" else pin_suffix(info["torch"], info["abi"])
 
 
 def identity_faults(name: str, content: bytes, system: str) -> Iterator[Fault]:

@@ -10,6 +10,8 @@ from email.parser import BytesHeaderParser
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from release.matrix import PYPI_SIZE_LIMIT
+
 from .completeness import MATRIX, matrix_faults
 from .faults import Fault, for_each
 from .formats import is_native
@@ -17,9 +19,8 @@ from .identity import info_of, role_of
 from .library import library_faults
 from .tags import parse_tag
 
-# In bytes. The first is PyPI's, and the second is for the wheel that every user gets.
-FLAVOR_SIZE_LIMIT = 100_000_000
-OWN_SIZE_LIMIT = 30_000_000
+FLAVOR_SIZE_LIMIT = PYPI_SIZE_LIMIT
+OWN_SIZE_LIMIT = 30_000_000  # lower, since every user gets this wheel
 
 _NAME = re.compile(
     r"(?P<distribution>\w+)-(?P<version>[^-]+)(-\d\w*)?"

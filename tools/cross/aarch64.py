@@ -29,6 +29,7 @@ from crossing import (
 )
 
 from opwheel._errors import OpwheelError
+from opwheel._flavors import pin_suffix
 
 WORK = ROOT / "build/cross/aarch64"
 _PIN = MATRIX["stable_since"]
@@ -87,7 +88,7 @@ def test(wheel: Path, qemu: str, compiler: str, whole: bool, pytest_arguments: l
         "OMP_WAIT_POLICY": "passive",
         "OPENBLAS_NUM_THREADS": "1",
     }
-    for binding, suffix in {"stable": "stable", "pinned": f"torch{_PIN.replace('.', '_')}"}.items():
+    for binding, suffix in {"stable": "stable", "pinned": pin_suffix(_PIN, "new")}.items():
         step(f"Testing the {binding} library under qemu")
         tests = [_CONTRACT] if whole else [f"{_CONTRACT}::test_{x}" for x in _TESTS[binding]]
         library = installed / f"opwheel/lib/libopwheel_cpu_{suffix}.so"

@@ -12,11 +12,9 @@ from host_packages.dotnet import RIDS
 from opwheel._errors import OpwheelError
 from opwheel._version import __version__
 
-from .matrix import jobs_of
+from .matrix import PYPI_SIZE_LIMIT, jobs_of
 
 _CHECKSUMS = "SHA256SUMS"
-# PyPI would refuse a larger file, with some of the others already published.
-_LARGEST = 100_000_000
 _JAR, _NUGET = f"opwheel-djl-{__version__}.jar", f"OpWheel.{__version__}.nupkg"
 
 
@@ -43,8 +41,9 @@ def _problems(matrix: dict[str, Any], folder: Path) -> Iterator[str]:
     yield from (f"{name} is missing" for name in sorted(expected - present))
     yield from (f"{name} does not belong" for name in sorted(present - expected))
     for name in sorted(present):
-        if (size := (folder / name).stat().st_size) > _LARGEST:
-            yield f"{name} has {size} bytes, and PyPI takes {_LARGEST}"
+        # PyPI would refuse it with some of the others already published.
+        if (size := (folder / name).stat().st_size) > PYPI_SIZE_LIMIT:
+            yield f"{name} has {size} bytes, and PyPI takes {PYPI_SIZE_LIMIT}"
     natives = {
         _JAR: {platform: f"org/opwheel/native/{platform}" for platform in platforms},
         _NUGET: {platform: f"runtimes/{RIDS[platform]}/native" for platform in platforms},

@@ -13,6 +13,7 @@ from opwheel._flavors import pins_of
 from opwheel._version import __version__
 
 ROOT = Path(__file__).resolve().parents[2]
+PYPI_SIZE_LIMIT = 100_000_000  # in bytes
 
 
 @dataclass(frozen=True)

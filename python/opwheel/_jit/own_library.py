@@ -10,7 +10,7 @@ from pathlib import Path
 from .._cache import is_sealed, make_once, read_entry, seal
 from .._catalog import folder_of_built_libraries, matrix, source_folder
 from .._errors import OpwheelError
-from .._flavors import build_info_header
+from .._flavors import build_info_header, pin_suffix
 from .._libtorch import Libtorch, require_supported
 from .._progress import say
 from .compiler import require_compiler
@@ -57,7 +57,7 @@ def _compile_and_link(
     ]
     run_steps(steps, folder, task, verbose)
 
-    pin = f"torch{major}_{minor}{'_oldabi' * (abi == 'old')}"
+    pin = pin_suffix(info["torch"], abi)
     library = folder / "entry" / f"libopwheel_{info['flavor']}_{pin}{LIBRARY_SUFFIX}"
     naming = "-install_name,@rpath/" if sys.platform == "darwin" else "-soname,"
     link = [*compiler, "-shared", f"-Wl,{naming}{library.name}", *placed(recipe["link_flags"])]
