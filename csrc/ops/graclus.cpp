@@ -1,6 +1,6 @@
 #include "kernels/points/graclus.h"
 
-#include "ops/graph.h"
+#include "ops/csr.h"
 #include "ops/table.h"
 #include "ops/tensors.h"
 
@@ -9,15 +9,15 @@ namespace {
 
 Tensor graclus(const Tensor& rowptr, const Tensor& col, const OptionalTensor& weight,
                const Tensor& seed) {
-  const CheckedGraph graph(rowptr, col);
+  const CheckedCsr graph = checked_graph(rowptr, col);
   if (weight) {
     check_real("weight", *weight);
     check_shape("weight", *weight, col.shape());
   }
   const OptionalTensor weights = dense(weight, DType::Float64);
-  const Tensor cluster = allocate({graph.nodes()}, DType::Int64);
+  const Tensor cluster = allocate({graph.rows()}, DType::Int64);
   const kernels::Graph view{graph.rowptr.data(), graph.col.data(), data_or_null<double>(weights),
-                            graph.nodes(), col.numel()};
+                            graph.rows(), graph.entries()};
   OPWHEEL_KERNEL(graclus)(view, checked_seed(seed), data_of<int64_t>(cluster));
   return cluster;
 }

@@ -1,6 +1,6 @@
 #include "kernels/points/random_walk.h"
 
-#include "ops/graph.h"
+#include "ops/csr.h"
 #include "ops/table.h"
 #include "ops/tensors.h"
 
@@ -29,11 +29,10 @@ std::tuple<Tensor, Tensor> random_walk(const Tensor& rowptr, const Tensor& col, 
   check_rank("rowptr", rowptr, 1);
   check_rank("col", col, 1);
   const Tensor pointers = as_int64("rowptr", rowptr), targets = as_int64("col", col);
-  const auto check_whole_graph = [&] { CheckedGraph{pointers, targets}; };
   const int64_t node_count = rowptr.numel() - 1;
   const bool checks_all = node_count < 0 || node_count + col.numel() <
                                                 kIndicesPerCall + kIndicesPerStep * edges.numel();
-  if (checks_all) check_whole_graph();
+  if (checks_all) checked_graph(pointers, targets);
   starts.check_below(node_count, "the count of nodes is");
 
   const kernels::Walks walks{data_of<int64_t>(pointers),
@@ -48,7 +47,7 @@ std::tuple<Tensor, Tensor> random_walk(const Tensor& rowptr, const Tensor& col, 
                              q,
                              checked_seed(seed)};
   if (!OPWHEEL_KERNEL(random_walk)(walks, data_of<int64_t>(nodes), data_of<int64_t>(edges))) {
-    check_whole_graph();
+    checked_graph(pointers, targets);
     fail("rowptr or col changed during the call");
   }
   return {nodes, edges};

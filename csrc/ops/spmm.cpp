@@ -4,23 +4,19 @@
 // operand. So _spmm, _spmm_transposed and _spmm_sampled are each other's gradients, to any order.
 #include "kernels/sparse/spmm.h"
 
-#include "ops/checks.h"
+#include "ops/csr.h"
 #include "ops/reduction.h"
 #include "ops/table.h"
 
 namespace opwheel::ops {
 namespace {
 
-class CheckedMatrix {
+class CheckedMatrix : public CheckedCsr {
  public:
   CheckedMatrix(const Tensor& rowptr, const Tensor& col, int64_t columns, std::string_view bound)
-      : rowptr_("rowptr", rowptr), col_("col", col), columns_(columns) {
-    rowptr_.check_pointers(col_.count(), "the size of col is");
-    col_.check_below(columns, bound);
+      : CheckedCsr(rowptr, col), columns_(columns) {
+    this->col.check_below(columns, bound);
   }
-
-  int64_t rows() const { return rowptr_.count() - 1; }
-  int64_t entries() const { return col_.count(); }
 
   // The shapes of the dense operand and of the product, given either.
   Shape dense_shape(const Tensor& like) const {
@@ -32,7 +28,7 @@ class CheckedMatrix {
 
   kernels::SpmmShape for_kernel(const Tensor& like) const {
     const int64_t batches = product(like.shape(), 0, like.dim() - 2);
-    return {rowptr_.data(), col_.data(), rows(), columns_, entries(), batches, like.size(-1)};
+    return {rowptr.data(), col.data(), rows(), columns_, entries(), batches, like.size(-1)};
   }
 
   OptionalTensor wide_values(const OptionalTensor& value, const Tensor& like) const {
@@ -52,7 +48,6 @@ class CheckedMatrix {
   }
 
  private:
-  Indices rowptr_, col_;
   int64_t columns_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "ops/checks.h"
+#include "ops/csr.h"
 #include "ops/table.h"
 #include "ops/tensors.h"
 
@@ -14,12 +14,11 @@ struct CsrNames {
 };
 constexpr CsrNames kA{"rowptr_a", "col_a", "value_a"}, kB{"rowptr_b", "col_b", "value_b"};
 
-class CheckedCsr {
+class CheckedOperand : public CheckedCsr {
  public:
-  CheckedCsr(const CsrNames& names, const Tensor& rowptr, const Tensor& col,
-             const OptionalTensor& value, DType dtype)
-      : rowptr_(names.rowptr, rowptr), col_(names.col, col) {
-    rowptr_.check_pointers(col_.count(), text("the size of ", names.col, " is"));
+  CheckedOperand(const CsrNames& names, const Tensor& rowptr, const Tensor& col,
+                 const OptionalTensor& value, DType dtype)
+      : CheckedCsr(rowptr, col, names.rowptr, names.col) {
     if (!value) return;
     check_real(names.value, *value);
     check_dtype(names.value, *value, dtype);
@@ -27,14 +26,11 @@ class CheckedCsr {
     value_ = dense(*value, wide(dtype));
   }
 
-  int64_t rows() const { return rowptr_.count() - 1; }
-  const Indices& col() const { return col_; }
   kernels::Csr for_kernel() const {
-    return {rows(), col_.count(), rowptr_.data(), col_.data(), data_or_null(value_)};
+    return {rows(), entries(), rowptr.data(), col.data(), data_or_null(value_)};
   }
 
  private:
-  Indices rowptr_, col_;
   OptionalTensor value_;
 };
 
@@ -81,10 +77,11 @@ std::tuple<Tensor, Tensor, OptionalTensor> spspmm_sum(const Tensor& rowptr_a, co
                                                       const OptionalTensor& value_b,
                                                       int64_t columns) {
   const DType dtype = value_a ? value_a->dtype() : value_b ? value_b->dtype() : DType::Int64;
-  const CheckedCsr a(kA, rowptr_a, col_a, value_a, dtype), b(kB, rowptr_b, col_b, value_b, dtype);
-  a.col().check_below(b.rows(), kInnerSize);
+  const CheckedOperand a(kA, rowptr_a, col_a, value_a, dtype),
+      b(kB, rowptr_b, col_b, value_b, dtype);
+  a.col.check_below(b.rows(), kInnerSize);
   check_size("columns", columns);
-  b.col().check_below(columns, "columns is");
+  b.col.check_below(columns, "columns is");
 
   const Tensor rowptr = allocate({a.rows() + 1}, DType::Int64);
   ProductEntries entries(wide(dtype), value_a || value_b);
@@ -100,9 +97,10 @@ std::tuple<OptionalTensor, OptionalTensor> spspmm_sum_backward(
     const OptionalTensor& value_b, bool for_a, bool for_b) {
   check_floating("out_grad", out_grad);
   const DType dtype = out_grad.dtype();
-  const CheckedCsr a(kA, rowptr_a, col_a, value_a, dtype), b(kB, rowptr_b, col_b, value_b, dtype);
-  a.col().check_below(b.rows(), kInnerSize);
-  const CheckedCsr grad({"rowptr", "col", "out_grad"}, rowptr, col, out_grad, dtype);
+  const CheckedOperand a(kA, rowptr_a, col_a, value_a, dtype),
+      b(kB, rowptr_b, col_b, value_b, dtype);
+  a.col.check_below(b.rows(), kInnerSize);
+  const CheckedOperand grad({"rowptr", "col", "out_grad"}, rowptr, col, out_grad, dtype);
   check_shape("rowptr", rowptr, rowptr_a.shape());
 
   const OptionalTensor a_grad = allocate_if(for_a, col_a.shape(), wide(dtype)),
