@@ -41,7 +41,7 @@ class Tensor {
   bool is_strided() const;
   bool is_contiguous() const;
   Device device() const;
-  const char* device_type() const;  // "cpu", "cuda", ...
+  const char* device_type() const;  // if neither the CPU nor CUDA: "meta", "mps", ...
   DType dtype() const;
   int64_t dim() const;
   int64_t size(int64_t dim) const;

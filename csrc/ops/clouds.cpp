@@ -56,9 +56,10 @@ void CheckedClouds::allow_for(int64_t count) {
 
 void CheckedClouds::make_unit_vectors() {
   const Tensor units = allocate({points_.size(0), dims_ + 1}, points_.dtype());
-  OPWHEEL_KERNEL(unit_vectors)(points_.dtype(), points_.size(0), dims_++, points_.data(),
+  OPWHEEL_KERNEL(unit_vectors)(points_.dtype(), points_.size(0), dims_, points_.data(),
                                units.data());
   points_ = units;
+  ++dims_;
 }
 
 }  // namespace opwheel::ops

@@ -8,8 +8,7 @@
 namespace opwheel::ops {
 namespace {
 
-// Broadcast to an empty `src`, an index loses its values or keeps them, as its strides happen to
-// be.
+// Broadcasting to an empty `src` may leave the index no values, and then the given one decides.
 int64_t count_of_groups(const Tensor& given, const CompactIndex& index) {
   if (index.values.count() > 0) return index.values.highest() + 1;
   return Indices("index", given, given.numel(), given.dim()).highest() + 1;
@@ -20,14 +19,14 @@ auto reduce_by_index(const Tensor& src, const Tensor& given, const CompactIndex&
                      const OptionalTensor& initial, OptionalSize dim_size) {
   check_real("src", src);
   const Shape members = src.shape();
-  int64_t count = initial || dim_size ? dim_size.value_or(0) : count_of_groups(given, index);
   // As upstream, `initial` overrules dim_size.
   if (initial) {
     check_dtype(kInitial, *initial, src.dtype());
     check_rank(kInitial, *initial, src.dim());
-    count = initial->size(dim);
-    check_shape(kInitial, *initial, with_size(members, dim, count));
+    dim_size = initial->size(dim);
+    check_shape(kInitial, *initial, with_size(members, dim, *dim_size));
   }
+  const int64_t count = dim_size ? *dim_size : count_of_groups(given, index);
   check_size("dim_size", count);
   const auto groups = checked_groups(index, members, dim, count,
                                      initial ? "the size of out (initial) is" : "dim_size is");

@@ -60,10 +60,8 @@ Device Tensor::device() const {
 }
 
 const char* Tensor::device_type() const {
-  const at::Device device = aten(*this).device();
-  if (device.is_cpu()) return "cpu";
   thread_local std::string name;
-  name = c10::DeviceTypeName(device.type(), /*lower_case=*/true);
+  name = c10::DeviceTypeName(aten(*this).device().type(), /*lower_case=*/true);
   return name.c_str();
 }
 

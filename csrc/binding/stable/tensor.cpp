@@ -76,8 +76,6 @@ Device Tensor::device() const {
 
 const char* Tensor::device_type() const {
   const int32_t type = ask(aoti_torch_get_device_type, *this);
-  if (type == aoti_torch_device_type_cpu()) return "cpu";
-  if (binding::is_cuda(device())) return "cuda";
   if (type == aoti_torch_device_type_meta()) return "meta";
   if (type == aoti_torch_device_type_mps()) return "mps";
   if (type == aoti_torch_device_type_xpu()) return "xpu";

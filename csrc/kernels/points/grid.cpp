@@ -75,9 +75,11 @@ bool all_positive(const double* values, int64_t count) {
 
 bool number_voxels(const Grid& grid, int64_t* out) {
   if (grid.count == 0) return true;
-  if (grid.dtype == DType::Float32)
-    return number_all(grid, static_cast<const float*>(grid.points), out);
-  return number_all(grid, static_cast<const double*>(grid.points), out);
+  bool all_fit = true;
+  visit_wide_floating(grid.dtype, [&](auto element) {
+    all_fit = number_all(grid, static_cast<const decltype(element)*>(grid.points), out);
+  });
+  return all_fit;
 }
 
 }  // namespace opwheel::kernels
