@@ -162,7 +162,8 @@ Tensor roi_pool_backward(const Tensor& pooled, const Tensor& rois, const Tensor&
     const Tensor readable = on_host(winners);
     const int32_t* first = data_of<int32_t>(readable);
     const auto is_outside = [&](int32_t place) { return place < -1 || place >= height * width; };
-    fail("argmax holds ", *std::find_if(first, first + winners.numel(), is_outside),
+    // If another thread has mended the tensor since, this stops at its last element.
+    fail("argmax holds ", *std::find_if(first, first + winners.numel() - 1, is_outside),
          ", but the count of pixels is ", height * width);
   }
   return dense(call.map, pooled.dtype());

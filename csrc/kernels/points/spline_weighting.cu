@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "kernels/common/indices.cuh"
+#include "kernels/common/matrices.cuh"
 #include "kernels/common/sum_per_item.cuh"
 #include "kernels/cuda/memory.cuh"
 #include "kernels/points/spline.h"
@@ -152,15 +153,6 @@ void multiply(const Products<T>& products) {
 }
 
 template <class T>
-__global__ void transpose_matrices(const T* from, int64_t count, int64_t height, int64_t width,
-                                   T* to) {
-  for (const int64_t at : each_thread(count * width * height)) {
-    const int64_t line = at / height;
-    to[at] = from[(line / width * height + at % height) * width + line % width];
-  }
-}
-
-template <class T>
 Products<T> forward_products(const SplineWeighting& spline, void* out) {
   return {spline.edges,
           spline.terms,
@@ -191,8 +183,7 @@ void spline_weighting_backward(const SplineWeighting& spline, const void* out_gr
   visit_wide_floating(spline.dtype, [&](auto element) {
     using T = decltype(element);
     const Scratch<T> transposed(spline.kernels, out, in);
-    launch_threads(transpose_matrices<T>, spline.kernels * out * in, spline.weight, spline.kernels,
-                   in, out, transposed.get());
+    cuda::transpose_each(spline.dtype, spline.kernels, in, out, spline.weight, transposed.get());
     Products<T> products = forward_products<T>(spline, x_grad);
     std::swap(products.depth, products.width);
     products.other = std::exchange(products.rows, static_cast<const T*>(out_grad));
