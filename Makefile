@@ -14,6 +14,8 @@ PINS ?= all
 ARCHITECTURES ?= all
 # What check-torches installs: all, oldest, newest, or as in 2.4,2.5.
 TORCHES ?= all
+# If set, the long targets run a sample of their tests, as in CI.
+BRIEF ?=
 export OPWHEEL_CACHE MICROMAMBA
 # These would send a build or a test to another torch or library than the target means.
 unexport OPWHEEL_LIBTORCH OPWHEEL_LIBRARY OPWHEEL_PINS OPWHEEL_NO_BUILD OPWHEEL_FLAVOR
@@ -25,25 +27,24 @@ ENVS := $(OPWHEEL_CACHE)/envs
 DEV := $(ENVS)/dev/bin
 step = @printf '\n==> %s\n' "$(1)"
 # With the base folder, ccache serves every checkout from the same entries.
-within = PATH="$(ENVS)/$(1)/bin:$$PATH" CCACHE_BASEDIR="$(CURDIR)"
+within = PATH="$(ENVS)/$(1)/bin:$$PATH" CCACHE_BASEDIR="$(CURDIR)" CCACHE_SLOPPINESS=locale
 pytest = $(ENVS)/$(1)/bin/python -m pytest -q $(PYTEST_ARGS)
 suite = $(call pytest,$(1)) -n 2
+# A prime, so that it does not always meet the same value of a parameter.
+sample = $(if $(BRIEF),--every $(1))
 with_torchvision = PYTHONPATH="$(ENVS)/newest/upstream" $(call pytest,newest)
 beside = $(patsubst %,tests/python/upstream/test_%.py,$(1))
 host = $(CURDIR)/build/$(1)/host/run_model
 build_wheel = rm -rf build/$(1)/dist && $(call within,$(1)) python -m pip wheel . -v --no-deps \
   --no-build-isolation -w build/$(1)/dist --config-settings build-dir=build/$(1)/wheel \
   --config-settings cmake.define.OPWHEEL_WERROR=$(WERROR)
-# For builds by pip in a temporary folder, so that ccache has their objects.
-as_dev_build = CCACHE_BASEDIR="$${TMPDIR:-/tmp}" SKBUILD_BUILD_DIR=build/dev/wheel \
-  SKBUILD_CMAKE_DEFINE=OPWHEEL_WERROR=$(WERROR)
 build_program = $(call within,$(1)) cmake -S $(2) -B build/$(1)/$(3) -G Ninja \
   -DPython_EXECUTABLE="$(ENVS)/$(1)/bin/python" -DOPWHEEL_WERROR=$(WERROR) && \
   $(call within,$(1)) cmake --build build/$(1)/$(3)
 # Folder in tests/csrc, build folder, whether to look for races, and the shell for its run.sh. Builds
 # it, and starts pytest on it. A fault ends the process, so its report must not be captured.
-instrumented = $(call within,dev) cmake -S tests/csrc/$(1) -B build/$(2) -G Ninja -DOPWHEEL_FIND_RACES=$(3) \
-  -DPython_EXECUTABLE="$(DEV)/python" -DOPWHEEL_WERROR=$(WERROR) && \
+instrumented = $(call within,dev) CXX=$(CXX) cmake -S tests/csrc/$(1) -B build/$(2) -G Ninja \
+  -DOPWHEEL_FIND_RACES=$(3) -DPython_EXECUTABLE="$(DEV)/python" -DOPWHEEL_WERROR=$(WERROR) && \
   $(call within,dev) cmake --build build/$(2) && \
   $(4) tests/csrc/$(1)/run.sh build/$(2) $(call pytest,dev) -n 2
 emulated = $(call instrumented,emulator,$(1),$(2),sh) --device emulated --capture sys
@@ -74,16 +75,18 @@ benchmark = rm -rf build/bench && \
   PYTHONPATH="$(CURDIR)/build/bench$(3)" $(ENVS)/$(1)/bin/python benchmarks/run.py --page $(2) \
   $(or $(BENCH_ARGS),--output docs/figures)
 benchmark_on_newest = $(call benchmark,newest,newest,:$(ENVS)/newest/upstream)
+# Each list is imported in every order.
+SIX_UPSTREAM := torch_scatter,torch_sparse,torchvision pyg_lib,torch_cluster,torch_spline_conv
+TWO_UPSTREAM := torch_sparse,torchvision
 RECORDED_ONNX = $(if $(MODELS),tests/python/onnx_export/test_recorded_models.py --models "$(MODELS)")
 ONNX_TESTS = $(addprefix tests/python/onnx_export/test_,ops.py awkward_values.py export.py own_ops.py) \
   $(RECORDED_ONNX)
-own_library_tests = $(call pytest,upstream) tests/python/jit/test_own_library.py \
-  --misfit-wheel "$$(echo build/dev/dist/*.whl)"
 # A pattern that matches nothing stays as it is, and so fails the tests.
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
 
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
 .PHONY: test-installed test-shipped test-slow installed test-sanitized check-races check-no-avx
+.PHONY: test-first-use test-locking test-further
 .PHONY: test-compile test-onnx test-jit test-cuda test-emulated test-release test-wheels
 .PHONY: wheels cuda-wheels check-flavors check-torches check-windows check-aarch64 check-macos
 .PHONY: java dotnet hosts-wheel schemas lint format bench bench-newest bench-load stable-on-newest clean
@@ -101,7 +104,7 @@ test: install-dev host-dev
 	$(call step,Testing the stable binding)
 	$(call suite,dev)
 	$(call step,Testing the pinned binding)
-	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call suite,dev)
+	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call suite,dev) $(if $(BRIEF),--ignore tests/python/shim)
 	$(call step,Testing the public surface and the life of a process)
 	$(call suite,dev) tests/surface tests/csrc/process
 	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call suite,dev) tests/csrc/process
@@ -112,18 +115,19 @@ test: install-dev host-dev
 test-all: test-installed test-shipped test-slow
 test-installed: test test-newest test-oldest test-upstream test-compile test-onnx test-jit \
   test-sanitized
-test-shipped: test-release test-install test-hosts test-cuda test-wheels
+test-shipped: test-release test-hosts test-cuda test-wheels
 installed: install-dev stable-on-newest install-oldest install-upstream
 
 test-newest: stable-on-newest
 	$(call step,Testing the same stable library on torch 2.16)
-	$(call suite,newest)
-	$(with_torchvision) $(call beside,import_order accelerate) --upstream-packages torchvision
+	$(call suite,newest) $(call sample,7)
+	$(with_torchvision) $(call beside,import_order accelerate) --upstream-packages torchvision \
+	  $(call sample,3)
 	$(with_torchvision) $(call beside,rotated) --oracle "$(ENVS)/newest/bin/python"
 
 test-oldest: install-oldest
 	$(call step,Testing the pinned binding on torch 1.12.1 and Python 3.9)
-	$(call suite,oldest)
+	$(call suite,oldest) $(call sample,3)
 
 test-upstream: install-dev install-upstream host-upstream
 	$(call step,Testing the C++ host on the torch 2.7.1 of conda-forge)
@@ -131,32 +135,35 @@ test-upstream: install-dev install-upstream host-upstream
 	  --misfit-library "$(pinned_dev_library)"
 	$(call step,Testing beside and against the upstream packages)
 	$(call pytest,upstream) $(call beside,import_order accelerate geometric) \
-	  --upstream-packages torch_scatter,torch_sparse --upstream-packages pyg_lib,torchvision \
-	  --upstream-packages torch_cluster,torch_spline_conv
+	  $(call sample,3) $(addprefix --upstream-packages ,$(if $(BRIEF),$(TWO_UPSTREAM),$(SIX_UPSTREAM)))
 	$(call pytest,dev) $(call beside,oracle) --oracle "$(ENVS)/upstream/bin/python"
 	$(call step,Testing the benchmark)
 	PYTHONPATH=benchmarks $(call pytest,upstream) --confcutdir tests/benchmarks tests/benchmarks
 
 test-compile: install-dev host-dev
 	$(call step,Testing torch.compile and torch.export and AOTInductor)
-	$(call pytest,dev) tests/python/compile -n 2 --dist loadfile --host "$(call host,dev)"
-	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call pytest,dev) tests/python/compile/test_pinned.py
+	$(call suite,dev) tests/python/compile --dist loadfile --host "$(call host,dev)" $(call sample,13)
+	OPWHEEL_LIBRARY="$(pinned_dev_library)" $(call pytest,dev) tests/python/compile/test_pinned.py \
+	  $(call sample,7)
 
 test-onnx: install-dev
 	$(call step,Testing ONNX export)
-	$(call pytest,dev) $(ONNX_TESTS) -n 2
+	$(call suite,dev) $(ONNX_TESTS) $(call sample,7)
 
-test-jit: install-dev install-upstream host-dev toolkit-12.8
+test-jit: install-dev host-dev toolkit-12.8
 	$(call step,Testing just-in-time builds)
 	$(call suite,dev) tests/python/jit --ignore tests/python/jit/test_own_library.py \
-	  --dist loadfile --host "$(call host,dev)" --cuda-home "$(call toolkit,12.8)"
+	  --dist loadfile --host "$(call host,dev)" --cuda-home "$(call toolkit,12.8)" $(call sample,7)
+
+test-first-use: install-dev install-upstream
 	$(call step,Testing a torch that the wheel has no library for)
-	$(own_library_tests) -k "not contract and not another_torch"
+	$(call pytest,upstream) tests/python/jit/test_own_library.py \
+	  --misfit-wheel "$$(echo build/dev/dist/*.whl)"
 
 test-sanitized: install-dev
 	$(call step,Fuzzing under AddressSanitizer and UndefinedBehaviorSanitizer)
 	$(call sanitized,sanitized,OFF) tests/csrc/fuzz tests/csrc/process/test_lifetime.py \
-	  -k "not child and not loader"
+	  -k "not child and not loader" $(if $(BRIEF),--seeds 0:25)
 
 check-races: install-dev
 	$(call step,Calling from many threads under ThreadSanitizer)
@@ -171,7 +178,7 @@ check-no-avx: install-dev hosts-wheel
 
 test-install: install-dev
 	$(call step,Testing source installs into clean environments)
-	$(as_dev_build) $(call pytest,dev) tests/tools/install -k "not from_git"
+	$(call pytest,dev) tests/tools/install
 
 test-hosts: install-dev java dotnet env-newest env-upstream
 	$(call step,Testing the packages in Java and .NET and the wheel in C and C++)
@@ -182,8 +189,9 @@ test-hosts: install-dev java dotnet env-newest env-upstream
 # As deep in build/ as the wheel's, so that ccache has the objects that they share.
 test-emulated: install-dev
 	$(call step,Testing the CUDA kernels on the emulator)
-	$(call emulated,dev/emulator,OFF) tests/contract tests/python/ops \
-	  $(addprefix tests/csrc/,ops cuda emulator)
+	$(call emulated,dev/emulator,OFF) tests/contract
+	$(call emulated,dev/emulator,OFF) tests/python/ops $(addprefix tests/csrc/,ops cuda emulator) \
+	  $(call sample,7)
 
 test-cuda: test-emulated cuda-wheels java dotnet env-newest env-upstream
 	$(call step,Testing the flavors in Python and in the hosts)
@@ -194,18 +202,22 @@ test-release: env-wheels
 	$(call step,Testing the workflows and their tools)
 	$(with_wheel_tools) $(call pytest,wheels) --confcutdir tests/tools/release tests/tools/release
 
-test-wheels: install-dev hosts-wheel cuda-wheels env-old-python
+test-wheels: install-dev hosts-wheel env-old-python
 	$(call step,Testing the audit)
 	$(call pytest,dev) tests/tools/audit
 	$(call step,Testing the repaired wheel beside the newest and the oldest torch)
 	$(wheels) sdist cpu --pins hosts --output build/hosts/dist
 	$(with_wheel_tools) python tools/check_wheel.py build/hosts/dist/*.whl --torch oldest
-	$(call step,Locking it downstream)
+
+test-locking: install-dev hosts-wheel cuda-wheels
+	$(call step,Locking the wheels downstream)
 	$(with_wheel_tools) $(call pytest,dev) tests/tools/distribution --wheels build/hosts/dist \
 	  --wheels build/cuda/dist
 
-# What .ci/run has no time for. Most of it repeats a test on a further torch.
-test-slow: installed host-newest
+# What .ci/run has no time for.
+test-slow: test-install test-locking test-first-use test-further
+
+test-further: installed host-newest
 	$(call step,Testing the pinned binding on the torch 2.7.1 of conda-forge)
 	$(call suite,upstream)
 	$(call step,Testing the compilers on torch 2.16 and beside torchvision)
@@ -220,17 +232,9 @@ test-slow: installed host-newest
 	$(call pytest,newest) tests/python/jit/test_kinds.py
 	$(call pytest,oldest) tests/python/jit/test_kinds.py
 	$(call pytest,upstream) tests/python/jit/test_kinds.py
-	$(call step,Testing a library built at first use in full)
-	$(own_library_tests)
-	$(call step,Testing the import orders of three upstream packages at a time)
-	$(call pytest,upstream) $(call beside,import_order) \
-	  --upstream-packages torch_scatter,torch_sparse,torchvision \
-	  --upstream-packages pyg_lib,torch_cluster,torch_spline_conv
 	$(call step,Looking for data races in the CUDA kernels)
 	$(call emulated,dev/races,ON) tests/contract/test_contract.py::test_values \
 	  tests/csrc/cuda/*_kernels.py tests/csrc/emulator/test_planted_faults.py
-	$(call step,Testing an install from git that brings its own torch)
-	$(call pytest,dev) tests/tools/install -k from_git
 
 # The oldest GPU with the oldest compiler, which lack the most, and the newest with the newest.
 cuda-wheels: env-wheels

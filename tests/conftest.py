@@ -1,5 +1,7 @@
+import itertools
 import os
 import sys
+from collections import defaultdict
 
 import pytest
 import torch
@@ -20,6 +22,7 @@ NATIVE = load_ops().native
 def pytest_addoption(parser):
     parser.addoption("--cuda-home", help="a CUDA toolkit of this torch's CUDA major")
     parser.addoption("--device", help="cuda or emulated: runs the ops there, and not on the CPU")
+    parser.addoption("--every", type=int, default=1, help="N: runs every Nth test of each file")
     parser.addoption("--host", help="the C++ host, built for this torch")
     parser.addoption("--misfit-library", help="a library that is pinned to another torch")
     parser.addoption("--misfit-wheel", help="a wheel that has no library for this torch")
@@ -44,9 +47,13 @@ def is_left_out(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    if left_out := [item for item in items if is_left_out(item)]:
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if item not in left_out]
+    places = defaultdict(itertools.count)
+    kept, left_out = [], []
+    for item in items:
+        runs = not is_left_out(item) and next(places[item.path]) % config.option.every == 0
+        (kept if runs else left_out).append(item)
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = kept
 
 
 def pytest_sessionfinish(session, exitstatus):

@@ -1,4 +1,4 @@
-"""Each kind of source, with torch's real headers. `make test-slow` runs this on more torches."""
+"""Each kind of source, with torch's real headers. `make test-further` runs this on more torches."""
 
 import copy
 import pickle

@@ -30,7 +30,7 @@ GRADIENT = "[0.0, 1.0, 1.0]"
 @pytest.fixture(scope="module")
 def wheel(request, tmp_path_factory):
     """A workshop in which `opwheel` is that wheel."""
-    file = request.config.getoption("--misfit-wheel") or pytest.fail("run `make test-jit`")
+    file = request.config.getoption("--misfit-wheel") or pytest.fail("run `make test-first-use`")
     shop = Workshop(tmp_path_factory.mktemp("own"))
     with zipfile.ZipFile(request.config.invocation_params.dir / file) as archive:
         archive.extractall(shop.root / "site")

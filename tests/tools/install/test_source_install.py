@@ -80,7 +80,7 @@ def test_from_the_sdist_with_a_named_libtorch(source, python, tmp_path):
 
 
 def test_named_folder_that_is_no_libtorch(source, python, tmp_path):
-    result = run(python, "-m", "pip", "install", source, OPWHEEL_LIBTORCH=tmp_path)
+    result = run(python, "-m", "pip", "install", "--no-deps", source, OPWHEEL_LIBTORCH=tmp_path)
     assert result.returncode != 0
     assert f"{tmp_path} is not a libtorch folder" in result.stdout + result.stderr
 
