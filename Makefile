@@ -86,7 +86,7 @@ pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/l
 
 .PHONY: demo test test-all test-newest test-oldest test-upstream test-install test-hosts test-large
 .PHONY: test-installed test-shipped test-slow installed test-sanitized check-races check-no-avx
-.PHONY: test-first-use test-locking test-further
+.PHONY: test-first-use test-locking test-further test-flavors
 .PHONY: test-compile test-onnx test-jit test-cuda test-emulated test-release test-wheels
 .PHONY: wheels cuda-wheels check-flavors check-torches check-windows check-aarch64 check-macos
 .PHONY: java dotnet hosts-wheel schemas lint format bench bench-newest bench-load stable-on-newest clean
@@ -115,7 +115,7 @@ test: install-dev host-dev
 test-all: test-installed test-shipped test-slow
 test-installed: test test-newest test-oldest test-upstream test-compile test-onnx test-jit \
   test-sanitized
-test-shipped: test-release test-hosts test-cuda test-wheels
+test-shipped: test-release test-hosts test-wheels test-cuda
 installed: install-dev stable-on-newest install-oldest install-upstream
 
 test-newest: stable-on-newest
@@ -153,7 +153,8 @@ test-onnx: install-dev
 test-jit: install-dev host-dev toolkit-12.8
 	$(call step,Testing just-in-time builds)
 	$(call suite,dev) tests/python/jit --ignore tests/python/jit/test_own_library.py \
-	  --dist loadfile --host "$(call host,dev)" --cuda-home "$(call toolkit,12.8)" $(call sample,7)
+	  --dist loadfile --host "$(call host,dev)" --cuda-home "$(call toolkit,12.8)" $(call sample,7) \
+	  $(if $(BRIEF),--ignore tests/python/jit/test_kinds.py)
 
 test-first-use: install-dev install-upstream
 	$(call step,Testing a torch that the wheel has no library for)
@@ -193,7 +194,9 @@ test-emulated: install-dev
 	$(call emulated,dev/emulator,OFF) tests/python/ops $(addprefix tests/csrc/,ops cuda emulator) \
 	  $(call sample,7)
 
-test-cuda: test-emulated cuda-wheels java dotnet env-newest env-upstream
+test-cuda: test-flavors test-emulated
+
+test-flavors: install-dev cuda-wheels java dotnet env-newest env-upstream
 	$(call step,Testing the flavors in Python and in the hosts)
 	$(call pytest,dev) tests/tools/flavors --flavor-wheels build/cuda/dist
 	$(with_dotnet) $(call pytest,dev) tests/hosts/packages/test_flavor.py

@@ -140,7 +140,9 @@ def test_threads_do_not_change_the_result(case, set_threads):
 
 
 @for_cases(lambda case: case.differentiable)
-def test_gradcheck(case):
+def test_gradcheck(case, request):
+    # Its calls are slow, and the formulas of second derivatives are those of the CPU.
+    emulated = request.config.option.device == "emulated"
     for sample in case.samples(torch.float64):
         function, leaves = as_function(case, sample)
         result = function(*leaves)
@@ -152,7 +154,7 @@ def test_gradcheck(case):
         fast_mode = sum(leaf.numel() for leaf in leaves) > 60
         assert torch.autograd.gradcheck(function, leaves, fast_mode=fast_mode)
         if case.twice_differentiable:
-            assert torch.autograd.gradgradcheck(function, leaves, fast_mode=fast_mode)
+            assert torch.autograd.gradgradcheck(function, leaves, fast_mode=fast_mode or emulated)
 
 
 @for_cases(lambda case: case.differentiable and not case.twice_differentiable)
