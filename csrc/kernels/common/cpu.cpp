@@ -30,7 +30,8 @@ Isa best_isa() {
   // The system must also save the wide registers when it switches threads.
   constexpr unsigned kYmmState = 0x06, kZmmState = 0xe6;
   unsigned saved_state = 0;
-  __asm__("xgetbv" : "=a"(saved_state), "=d"(edx) : "c"(0));
+  // volatile, or the compiler may move it above the test of OSXSAVE, without which it traps.
+  __asm__ volatile("xgetbv" : "=a"(saved_state), "=d"(edx) : "c"(0));
   if (!__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)) return Isa::baseline;
   if (!has_all(saved_state, kYmmState) || !has_all(ebx, bit_AVX2)) return Isa::baseline;
 #ifdef OPWHEEL_AVX512_BY_HALVES  // for tests/csrc/sanitizers
