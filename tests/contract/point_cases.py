@@ -15,7 +15,7 @@ def rows_of(points):
 def cloud_of(points, ptr, batch):
     """-1 for a point of no cloud."""
     if ptr is None:
-        return torch.zeros(len(points), dtype=torch.int64) if batch is None else batch
+        return torch.zeros(len(points), dtype=torch.int64) if batch is None else batch.long()
     clouds = torch.full((len(points),), -1)
     for cloud in range(len(ptr) - 1):
         clouds[ptr[cloud] : ptr[cloud + 1]] = cloud

@@ -2,6 +2,8 @@
 
 import re
 
+from contract.point_cases import squared_distances
+
 
 def are_ordinary_boxes(*lists):
     """Each has an area."""
@@ -35,9 +37,22 @@ def has_no_entry_twice(rowptr, col, **_):
     return all(row == sorted(set(row)) for row in rows)
 
 
+def has_distinct_angles(x, y):
+    """Rounding decides between equal ones."""
+    if not all(point.any() for point in [*x, *y]):
+        return False
+    rising = squared_distances(x.double(), y.double(), cosine=True).sort(1).values
+    return bool((rising.diff(dim=1) > 1e-12).all())
+
+
 def are_comparable(x, y, cosine=False, **_):
-    has_angles = not cosine or all(point.any() for point in [*x, *y])
-    return has_angles and x.shape[1:].numel() == y.shape[1:].numel()
+    same_space = x.shape[1:].numel() == y.shape[1:].numel()
+    return same_space and (not cosine or has_distinct_angles(x, y))
+
+
+def are_sorted(row, col, **_):
+    entries = list(zip(row.tolist(), col.tolist()))
+    return entries == sorted(entries)
 
 
 DOMAINS = {
@@ -53,6 +68,9 @@ DOMAINS = {
     "generalized_r?spmm_m..": lambda indices, rows, **_: len(indices[0].unique()) == rows,
     "_spspmm_sum_backward": has_no_entry_twice,
     "_spmm(_transposed|_sampled)?": win_in_their_rows,
+    "_spmm": lambda dense, mean, **_: dense.is_floating_point() or not mean,
+    "non_diag_mask": are_sorted,
+    "_?spline_basis.*": lambda pseudo, **_: bool((pseudo >= 0).all()),
     "_read_winners": lambda src, arg, dim: are_winners(arg, src.size(dim), dim),
     "_write_winners": lambda arg, dim, size, **_: are_winners(arg, size, dim),
     "_product_of_others": lambda tangent, **_: tangent is None,

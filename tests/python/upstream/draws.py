@@ -178,7 +178,7 @@ def draw_spline_basis(op):
     dims = between(1, 3)
     sizes, is_open = [between(4, 7) for _ in range(dims)], [between(0, 1) for _ in range(dims)]
     sample = coordinates(floating(), 30, sizes, is_open, between(1, 3))
-    sample["pseudo"][:4] = torch.tensor([0, 1, 0.5, 1.25])[:, None]
+    sample["pseudo"][:5] = torch.tensor([0, 1, 0.5, 1.25, -1 / 64])[:, None]
     sample["pseudo"].requires_grad_()
     return sample
 
