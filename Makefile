@@ -77,7 +77,7 @@ benchmark = rm -rf build/bench && \
 benchmark_on_newest = $(call benchmark,newest,newest,:$(ENVS)/newest/upstream)
 # Each list is imported in every order.
 SIX_UPSTREAM := torch_scatter,torch_sparse,torchvision pyg_lib,torch_cluster,torch_spline_conv
-TWO_UPSTREAM := torch_sparse,torchvision
+TWO_UPSTREAM := torch_scatter,torchvision
 RECORDED_ONNX = $(if $(MODELS),tests/python/onnx_export/test_recorded_models.py --models "$(MODELS)")
 ONNX_TESTS = $(addprefix tests/python/onnx_export/test_,ops.py awkward_values.py export.py own_ops.py) \
   $(RECORDED_ONNX)
