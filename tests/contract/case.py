@@ -41,6 +41,18 @@ class Case:
     result: int = 0
     # Gets the results and the keyword arguments, and asserts what must hold.
     check: Optional[Callable] = None
+    # Every op gives the next two, if only as `nothing`: see test_exactness.py.
+    # Sets of float32 keyword arguments, in which a result or a gradient sums very many terms. Their
+    # terms have one sign, so that each sum is also the sum of the magnitudes.
+    long: Optional[Callable] = None
+    # Pairs of keyword arguments from the far ends of their dtypes, and the exact results as lists.
+    extreme: Optional[Callable] = None
+    # Arguments whose values only name a group, and so must not decide the cost.
+    labels: Tuple = ()
+
+
+def nothing():
+    return ()
 
 
 def values(dtype, *shape):
@@ -129,6 +141,8 @@ def backward_case(forward, op, wrt, dropped=(), **changes):
         data=wrt[0],
         widens=False,
         differentiable=(),
+        long=nothing,
+        extreme=nothing,
     )
     return replace(forward, **{**fields, **changes})
 

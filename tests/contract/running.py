@@ -1,0 +1,49 @@
+"""Runs a Case's op, and compares results."""
+
+import pytest
+import torch
+
+from contract.all_cases import CASES
+from contract.case import RTOL, as_tuple, widened
+
+
+def for_cases(keep=lambda case: True):
+    return pytest.mark.parametrize("case", list(filter(keep, CASES)), ids=lambda case: case.op)
+
+
+def for_cases_and_dtypes(keep=lambda case, dtype: True):
+    pairs = [(case, dtype) for case in CASES for dtype in case.dtypes if keep(case, dtype)]
+    names = [f"{case.op}-{str(dtype)[6:]}" for case, dtype in pairs]
+    return pytest.mark.parametrize("case, dtype", pairs, ids=names)
+
+
+def run(case, sample):
+    return as_tuple(getattr(torch.ops.opwheel, case.op)(**sample))
+
+
+def assert_matches(case, actual, expected):
+    if not actual.is_floating_point():
+        return torch.testing.assert_close(actual, expected.to(actual.dtype), rtol=0, atol=0)
+    atol = 1e-12 if actual.dtype == torch.float64 else case.float32_atol
+    rtol = RTOL[actual.dtype]
+    torch.testing.assert_close(actual.double(), expected.double(), rtol=rtol, atol=atol)
+
+
+def assert_identical(actual, expected):
+    assert [each.dtype for each in actual] == [each.dtype for each in expected]
+    for ours, theirs in zip(actual, expected):
+        torch.testing.assert_close(widened(ours), widened(theirs), rtol=0, atol=0)
+
+
+def as_function(case, sample):
+    """The op's floating result as a function of its differentiable arguments, and those."""
+    names = [name for name in case.differentiable if sample.get(name) is not None]
+    leaves = [sample[name].clone().requires_grad_() for name in names]
+    return lambda *operands: run(case, {**sample, **dict(zip(names, operands))})[
+        case.result
+    ], leaves
+
+
+def gradients(case, sample, grad):
+    function, leaves = as_function(case, sample)
+    return torch.autograd.grad(function(*leaves), leaves, grad) if leaves else ()
