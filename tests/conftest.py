@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import opwheel
+from opwheel._fakes import supports_compilers
 from opwheel._loader import load_ops
 from support import devices
 from support.instruction_sets import usable_instruction_sets
@@ -41,6 +42,8 @@ def pytest_configure(config):
 
 
 def is_left_out(item):
+    if item.get_closest_marker("compilers") and not supports_compilers():
+        return True
     if item.config.option.device == "emulated" and item.get_closest_marker("beyond_emulation"):
         return True
     return any(sys.platform not in marker.args for marker in item.iter_markers("only_on"))

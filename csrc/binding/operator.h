@@ -11,8 +11,8 @@
 
 namespace opwheel {
 
-// std::monostate is None.
-using Value = std::variant<std::monostate, Tensor, int64_t, double, bool>;
+// std::monostate is None, and a Shape is an int[].
+using Value = std::variant<std::monostate, Tensor, int64_t, double, bool, Shape>;
 using Values = std::vector<Value>;
 
 // With several arguments, the formula gives a gradient for each, in this order.

@@ -12,6 +12,7 @@ Type read_type(Scanner& scanner) {
   if (word == "int" || word == "SymInt") return Type::Int;
   if (word == "float") return Type::Float;
   if (word == "bool") return Type::Bool;
+  if (word == "int[]") return Type::IntList;
   scanner.fail("unknown type");
 }
 

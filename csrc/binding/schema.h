@@ -9,7 +9,7 @@
 
 namespace opwheel {
 
-enum class Type { Tensor, Int, Float, Bool };
+enum class Type { Tensor, Int, Float, Bool, IntList };
 
 // std::monostate is None.
 using Constant = std::variant<std::monostate, int64_t, double, bool>;
@@ -26,11 +26,15 @@ struct Schema {
   explicit Schema(const char* text);
 
   const char* text;
-  std::string_view name;  // "namespace::op"
+  std::string_view name;  // "namespace::op", or "namespace::op.overload"
   std::vector<Argument> arguments;
   std::vector<Argument> results;  // these have no names
 
   std::string_view name_space() const { return name.substr(0, name.find(':')); }
+  std::string_view name_without_overload() const { return name.substr(0, name.find('.')); }
+  std::string_view overload() const {
+    return name.find('.') == name.npos ? "" : name.substr(name.find('.') + 1);
+  }
   // The argument's position, or -1.
   int position_of(std::string_view argument) const;
 };

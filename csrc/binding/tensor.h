@@ -54,8 +54,10 @@ class Tensor {
 
   // Another view of the same memory, from `offset` elements past the first.
   Tensor view(const Shape& shape, const Shape& strides, int64_t offset = 0) const;
-  // Converts the dtype, and goes between devices, as needed.
+  // Of the same shape. Converts the dtype, and goes between devices, as needed.
   void copy_from(const Tensor& source) const;
+  // torch's own copy, on which that builds.
+  void copy_at_once(const Tensor& source) const;
 
  private:
   void* handle_;

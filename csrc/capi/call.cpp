@@ -41,7 +41,7 @@ Value default_of(const Argument& argument) {
 
 [[noreturn]] void fail_type(const Argument& argument, std::string_view given) {
   // In Type's order.
-  constexpr const char* kTypes[] = {"a tensor", "an int", "a float", "a bool"};
+  constexpr const char* kTypes[] = {"a tensor", "an int", "a float", "a bool", "a list of ints"};
   fail(argument.name, " must be ", kTypes[static_cast<int>(argument.type)],
        argument.optional ? " or None" : "", ", but is ", given);
 }
@@ -78,8 +78,7 @@ Value take(const opwheel_value& given, const Argument& argument) {
   }
 }
 
-Values take_all(const Callee& callee, const opwheel_value* given, int64_t count) {
-  const Schema& schema = callee.named->schema;
+Values take_all(const Schema& schema, const opwheel_value* given, int64_t count) {
   const int64_t declared = schema.arguments.size();
   if (count < 0 || count > declared) fail("got ", count, " arguments, but is ", schema.text);
   if (count > 0) not_null("arguments", given);
@@ -88,12 +87,6 @@ Values take_all(const Callee& callee, const opwheel_value* given, int64_t count)
   for (int64_t i = 0; i < declared; ++i) {
     const Argument& argument = schema.arguments[i];
     values.push_back(i < count ? take(given[i], argument) : default_of(argument));
-    const auto* tensor = std::get_if<Tensor>(&values.back());
-    if (tensor && !callee.op->gradients.empty() && binding::wants_gradient(*tensor) &&
-        !binding::records_gradients(*callee.op)) {
-      fail(argument.name, " requires a gradient, and the stable library records none; ",
-           "turn grad mode off, or load a pinned library and no other");
-    }
   }
   return values;
 }
@@ -139,7 +132,7 @@ opwheel_status opwheel_call(const char* op, const opwheel_value* arguments, int3
     Values values = ops::naming_errors(schema.name, [&] {
       not_null("results", results);
       if (capacity < count) fail("gives ", count, " results, but capacity is ", capacity);
-      return take_all(callee, arguments, argument_count);
+      return take_all(schema, arguments, argument_count);
     });
     const bool is_alias = callee.named != callee.op;
     values = is_alias ? callee.named->run(values) : binding::call(*callee.op, values);

@@ -13,11 +13,18 @@
 namespace opwheel::capi {
 namespace {
 
-// Looked up by name, so that the library links no Python symbol.
-bool python_is_running() {
+bool is_set(const char* variable) {
+  const char* value = kernels::environment_variable(variable);
+  return value && *value;
+}
+
+// A Python that has inherited LD_PRELOAD loads us before it starts.
+bool python_may_import() {
+  // Looked up by name, so that the library links no Python symbol.
   const auto is_initialized =
       reinterpret_cast<int (*)()>(binding::find_anywhere("Py_IsInitialized"));
-  return is_initialized && is_initialized();
+  return is_initialized &&
+         (is_initialized() || is_set("LD_PRELOAD") || is_set("DYLD_INSERT_LIBRARIES"));
 }
 
 std::set<std::string_view> chosen_namespaces(std::string_view list) {
@@ -55,7 +62,7 @@ Outcome register_everything() {
     // Under Python an upstream package may yet be imported, and would abort on finding its names
     // taken. So there the shim decides.
     const char* requested = kernels::environment_variable("OPWHEEL_ALIASES");
-    define_aliases(requested && *requested ? requested : python_is_running() ? "none" : "all");
+    define_aliases(requested && *requested ? requested : python_may_import() ? "none" : "all");
     return {OPWHEEL_OK, ""};
   } catch (const std::exception& error) {
     return {OPWHEEL_ERROR, error.what()};

@@ -33,7 +33,7 @@ struct AutocastLike {
 
 class Table {
  public:
-  // `Function` takes the schema's arguments as Tensor, int64_t, double or bool, or a
+  // `Function` takes the schema's arguments as Tensor, int64_t, double, bool or Shape, or a
   // std::optional of one, and gets only dense tensors, on the current device.
   template <auto Function>
   void op(const char* schema, std::initializer_list<GradientText> gradients = {},
@@ -113,6 +113,7 @@ void add_graclus_ops(Table& table);
 void add_grid_ops(Table& table);
 void add_neighbors_ops(Table& table);
 void add_nms_ops(Table& table);
+void add_old_calls(Table& table);
 void add_random_walk_ops(Table& table);
 void add_roi_ops(Table& table);
 void add_scatter_ops(Table& table);

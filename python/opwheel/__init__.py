@@ -7,13 +7,16 @@ Importing this package does not import torch. `opwheel.ops` has the ops as funct
 from __future__ import annotations
 
 import importlib
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ._errors import OpwheelError
 from ._version import __version__
 
 if TYPE_CHECKING:
+    import torch
+
     from . import compat as compat
     from . import nested as nested
     from . import onnx as onnx
@@ -28,6 +31,7 @@ __all__ = [
     "load",
     "load_extension",
     "load_inline",
+    "load_model",
 ]
 
 
@@ -46,6 +50,23 @@ def load() -> None:
     from ._loader import load_ops_and_aliases
 
     load_ops_and_aliases()
+
+
+def load_model(path: str | os.PathLike[str], device: str | torch.device | None = None) -> Any:
+    """Call `load()`, and then open a model file. The result can be called.
+
+    Args:
+        path: A TorchScript file, or a .pt2 file from torch.export or AOTInductor. As with torch's
+            own loaders, the file can run any code, so open only one that you trust.
+        device: Where its tensors go. By default, where they were.
+
+    Raises:
+        OpwheelError: The file is no such model, or is a .pt2 file and torch is older than 2.10.
+    """
+    load()
+    from ._load_model import open_model
+
+    return open_model(Path(path), device)
 
 
 def accelerate() -> None:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import functools
 import threading
-import warnings
 from typing import Any, Callable
 
 import torch
@@ -16,7 +15,7 @@ from torch import Tensor
 from ._aliases import import_upstream
 from ._errors import OpwheelError
 from ._loader import load_ops
-from ._table import find_op
+from ._table import find_op, replace_kernel
 from ._untraced import untraced
 
 _ours = torch.ops.opwheel
@@ -106,11 +105,9 @@ def _has_cpu_kernel(name: str) -> bool:
 def _replace_kernels() -> Any:
     """The cache keeps the library, without which torchvision's kernels would return."""
     library = torch.library.Library("torchvision", "IMPL")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for name, kernel in _kernels().items():
-            if _has_cpu_kernel(f"torchvision::{name}"):
-                library.impl(name, kernel, "CPU")
+    for name, kernel in _kernels().items():
+        if _has_cpu_kernel(f"torchvision::{name}"):
+            replace_kernel(library, name, kernel, "CPU")
     return library
 
 

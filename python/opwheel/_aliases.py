@@ -11,7 +11,7 @@ import torch
 from ._errors import OpwheelError
 from ._formulas import evaluate
 from ._out import check_writable, store
-from ._table import Alias, defaults_of, find_op, fragment, namespace_of
+from ._table import Alias, defaults_of, find_op, find_overload, fragment, namespace_of
 from ._untraced import untraced
 
 
@@ -50,13 +50,11 @@ def define_in_python(alias: Alias) -> None:
     The stable library's own aliases bypass the dispatcher, and with it gradients and symbolic
     sizes.
     """
-    if find_op(alias["name"]) is not None:
-        return
     op, op_name = find_op(alias["op"]).default, alias["op"].partition("::")[2]
     namespace, _, schema = alias["schema"].partition("::")
     library = fragment(namespace)
-    name = library.define(schema, "CONSERVATIVE" if alias["is_random"] else "")
-    defaults = defaults_of(find_op(alias["name"]).default)
+    library.define(schema, "CONSERVATIVE" if alias["is_random"] else "")
+    defaults = defaults_of(find_overload(alias["name"]))
 
     @untraced
     def kernel(*given: Any) -> Any:
@@ -74,4 +72,4 @@ def define_in_python(alias: Alias) -> None:
             return (store(op_name, results[0], out), *results[1:])
         return store(op_name, results, out)
 
-    library.impl(name, kernel, "CompositeImplicitAutograd")
+    library.impl(schema.partition("(")[0], kernel, "CompositeImplicitAutograd")

@@ -11,7 +11,7 @@ import torch
 from torch.autograd import forward_ad
 
 from ._formulas import as_tuple, evaluate, used_slots
-from ._table import Op, defaults_of, find_op, fragment, namespace_of
+from ._table import Op, defaults_of, find_op, fragment, namespace_of, replace_kernel
 from ._untraced import untraced
 
 
@@ -43,6 +43,9 @@ def register_gradients(op: Op) -> None:
     @untraced
     def backward(ctx: Any, *grads: torch.Tensor | None) -> tuple[Any, ...]:
         grad = next((each for each in grads if each is not None), None)
+        # A sparse embedding of the result gives a sparse gradient.
+        if grad is not None and grad.layout != torch.strided:
+            grad = grad.to_dense()
         slots, needed = [*ctx.slots, grad], ctx.needs_input_grad
         for i, tensor in zip(ctx.saved_slots, ctx.saved_tensors):
             slots[i] = tensor
@@ -67,4 +70,5 @@ def register_gradients(op: Op) -> None:
             return function.apply(*arguments)
         return run(arguments)
 
-    fragment(namespace_of(name)).impl(overload, kernel, "Autograd")
+    # It takes the place of the library's own: Note [No gradient is dropped].
+    replace_kernel(fragment(namespace_of(name)), overload, kernel, "Autograd")

@@ -11,7 +11,7 @@ from ._catalog import cmake_folder
 from ._choice import BUILDS_JUST_IN_TIME, choose_for_folder, choose_for_host, choose_for_python
 from ._doctor import examine, render
 from ._errors import OpwheelError
-from ._inspect import custom_ops, render_ops
+from ._inspect import count_lacking, custom_ops, render_ops
 from ._libtorch import TorchBuild, parse_minor
 from ._model_files import CODE_LIMIT, UnreadableModel
 from ._progress import say
@@ -69,7 +69,7 @@ def _doctor(arguments: argparse.Namespace) -> int:
 def _inspect(arguments: argparse.Namespace) -> int:
     ops = custom_ops(arguments.model)
     print(render_ops(ops))
-    return 0 if all(ops.values()) else 1
+    return 1 if count_lacking(ops) else 0
 
 
 def _add_host_options(command: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:

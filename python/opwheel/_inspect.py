@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from pathlib import Path
 
-from ._model_files import named_ops
+from ._model_calls import Use
+from ._model_files import uses_of_ops
 
 # Where torch itself registers ops and classes.
 _TORCH_NAMESPACES = frozenset(
@@ -26,17 +29,55 @@ def our_schemas() -> list[str]:
     return [line for line in lines if not line.startswith("#")]
 
 
-def custom_ops(model: Path) -> dict[str, bool]:
-    """Each op or class that is not torch's own, and whether opwheel has it."""
-    ours = {schema.partition("(")[0] for schema in our_schemas()}
-    custom = (name for name in named_ops(model) if name.partition("::")[0] not in _TORCH_NAMESPACES)
-    return {name: name in ours for name in sorted(custom)}
+_SCHEMA = re.compile(r"([\w:]+)[.\w]*\((.*)\) -> (.*)")
+_PARAMETER = re.compile(r"(\S+?)(?:\(a!\))?(\??) (\w+)(=.*)?")
+# What each type takes, beside its own kind.
+_ALSO_TAKES = {"SymInt": "int", "float": "int", "int[]": "list"}
 
 
-def render_ops(ops: dict[str, bool]) -> str:
+def _fits(call: Use, parameters: str, results: str) -> bool:
+    if call.arguments is None:
+        return True
+    declared = [_PARAMETER.fullmatch(each) for each in parameters.split(", ")]
+    unfilled = {each[3]: each for each in declared if each}
+    for keyword, kind in call.arguments:
+        parameter = unfilled.pop(keyword or next(iter(unfilled), ""), None)
+        if not parameter:
+            return False
+        takes = {"", parameter[1], _ALSO_TAKES.get(parameter[1]), parameter[2] and "None"}
+        if kind not in takes:
+            return False
+    has_defaults = all(each[4] for each in unfilled.values())
+    return has_defaults and call.results in (None, results.count(",") + 1)
+
+
+def custom_ops(model: Path) -> dict[str, str]:
+    """Each op or class that is not torch's own, with "ok", "MISSING" or "MISMATCH"."""
+    forms = defaultdict(list)
+    for schema in filter(None, map(_SCHEMA.fullmatch, our_schemas())):
+        forms[schema[1]].append((schema[2], schema[3]))
+    states: dict[str, str] = {}
+    for use in uses_of_ops(model):
+        if use.name.partition("::")[0] in _TORCH_NAMESPACES:
+            continue
+        if any(_fits(use, *form) for form in forms[use.name]):
+            states.setdefault(use.name, "ok")
+        else:
+            states[use.name] = "MISMATCH" if forms[use.name] else "MISSING"
+    return dict(sorted(states.items()))
+
+
+def count_lacking(ops: dict[str, str]) -> int:
+    return sum(state != "ok" for state in ops.values())
+
+
+def render_ops(ops: dict[str, str]) -> str:
     if not ops:
         return "It needs no custom op."
-    lines = [f"{'ok' if present else 'MISSING':<9}{name}" for name, present in ops.items()]
-    lacking = list(ops.values()).count(False)
+    lines = [f"{state:<9}{name}" for name, state in ops.items()]
+    lacking = count_lacking(ops)
     verdict = f"lacks {lacking} of {len(ops)}" if lacking else "has every custom op that it needs"
-    return "\n".join([*lines, "", f"opwheel {verdict}."])
+    lines += ["", f"opwheel {verdict}."]
+    if "MISMATCH" in ops.values():
+        lines.append("MISMATCH: it has the name, but not with this model's arguments or results.")
+    return "\n".join(lines)

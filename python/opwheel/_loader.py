@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,8 @@ from ._errors import OpwheelError
 from ._fakes import register_fake, supports_compilers
 from ._installation import flavor_command, reinstall_command
 from ._native import NativeLibrary
-from ._table import Table, find_op, namespace_of
+from ._table import Table, find_op, is_defined, namespace_of
+from ._tracing import let_traces_follow_sizes
 from ._windows_errors import RefusedDll
 
 
@@ -28,6 +30,9 @@ class Loaded:
     table: Table
     has_aliases: bool = False
 
+
+# See Note [No gradient is dropped] in csrc/binding/binding.h.
+_REAL_AUTOGRAD = re.compile(r"\nAutograd\[alias\]: (?!registered at opwheel_refusal)")
 
 _lock = threading.Lock()
 _loaded: Loaded | None = None
@@ -56,8 +61,9 @@ def _add_missing_wiring(table: Table) -> None:
                 f"Another version of opwheel's library is already loaded, and lacks {op['name']}. "
                 "Set OPWHEEL_LIBRARY to that file, or do not load it."
             )
+        let_traces_follow_sizes(op["name"])
         kernels = torch._C._dispatch_dump(op["name"])
-        if op["gradients"] and "\nAutograd[alias]" not in kernels:
+        if op["gradients"] and not _REAL_AUTOGRAD.search(kernels):
             register_gradients(op)
         if op["autocast_like"] >= 0 and "\nAutocastCPU" not in kernels:
             register_autocast(op)
@@ -94,10 +100,17 @@ def load_ops_and_aliases() -> None:
     for namespace in namespaces:
         import_upstream(package_of(namespace))
     with _lock:
+        free = [
+            alias
+            for alias in loaded.table["aliases"]
+            if namespace_of(alias["name"]) in namespaces and not is_defined(alias["name"])
+        ]
         if loaded.choice.library.binding == "pinned":
             loaded.native.define_aliases(namespaces)
         else:
-            for alias in loaded.table["aliases"]:
-                if namespace_of(alias["name"]) in namespaces:
-                    define_in_python(alias)
+            for alias in free:
+                define_in_python(alias)
+        for alias in free:
+            if "." not in alias["name"]:
+                let_traces_follow_sizes(alias["name"])
         loaded.has_aliases = True

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import warnings
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import torch
@@ -57,9 +59,33 @@ def find_op(name: str) -> Any:
         return None
 
 
+def find_overload(name: str) -> Any:
+    """For "namespace::op" or "namespace::op.overload", which must be defined."""
+    op, _, overload = name.partition(".")
+    return getattr(find_op(op), overload or "default")
+
+
+def is_defined(name: str) -> bool:
+    """Not by torch.ops, which would keep the overloads that it finds now and miss later ones."""
+    op, _, overload = name.partition(".")
+    schemas = torch._C._jit_get_schemas_for_operator(op)
+    return any(schema.overload_name == overload for schema in schemas)
+
+
+def replace_kernel(library: Any, op: Any, kernel: Any, key: str) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        library.impl(op, kernel, key)
+
+
 def defaults_of(overload: Any) -> tuple[Any, ...]:
     """torch calls a Python kernel without the trailing arguments that equal these."""
     return tuple(argument.default_value for argument in overload._schema.arguments)
+
+
+def in_order(schema: Any, given: Sequence[Any], named: dict[str, Any]) -> list[Any]:
+    rest = schema.arguments[len(given) :]
+    return [*given, *(named.get(each.name, each.default_value) for each in rest)]
 
 
 @functools.cache

@@ -35,7 +35,8 @@ def solved_samples(op, dtype):
 
 def test_every_op_has_a_case():
     registered = {op["name"] for op in load_ops().table["ops"]}
-    assert registered - {"opwheel::cuda_version"} == {f"opwheel::{name}" for name in BY_NAME}
+    without_values = {"opwheel::cuda_version", "opwheel::_new_empty"}
+    assert registered - without_values == {f"opwheel::{name}" for name in BY_NAME}
 
 
 @for_cases_and_dtypes()
@@ -140,6 +141,14 @@ def test_each_gradient_alone_equals_all_together(case):
     for leaf, expected in zip(leaves, gradients(case, sample, grad)):
         result = function(*[each if each is leaf else each.detach() for each in leaves])
         assert_identical(torch.autograd.grad(result, leaf, grad), [expected])
+
+
+@for_cases(lambda case: case.differentiable)
+def test_a_sparse_incoming_gradient(case):
+    """An embedding with sparse=True gives one."""
+    sample = next(iter(case.samples(torch.float64)))
+    grad = torch.randn_like(run(case, sample)[case.result]).relu()
+    assert_identical(gradients(case, sample, grad.to_sparse()), gradients(case, sample, grad))
 
 
 @for_cases(lambda case: case.differentiable)

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy
 import torch
-from torch.fx.experimental.proxy_tensor import make_fx
 
 from opwheel import ops
 from support import torchscript
@@ -97,6 +96,8 @@ def pack(path):
 
 
 def main(folder):
+    from torch.fx.experimental.proxy_tensor import make_fx  # which older torch lacks
+
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as scratch:
         model, inputs = model_of_every_function(Path(scratch))

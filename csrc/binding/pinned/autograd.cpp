@@ -71,6 +71,21 @@ struct Edge {
   int argument() const { return gradient->arguments[item]; }
 };
 
+std::vector<bool> used_slots(const Operator& op, const std::vector<Edge>& edges) {
+  std::vector<bool> used(op.schema.arguments.size() + op.schema.results.size() + 1);
+  for (const Edge& edge : edges) mark_used_slots(edge.gradient->formula, used);
+  return used;
+}
+
+// Its memory is somebody else's, as a DJL array's is, and may be gone by the backward pass.
+bool is_borrowed(const c10::IValue& argument) {
+  if (!argument.isTensor() || !argument.toTensor().defined()) return false;
+  const at::Tensor& tensor = argument.toTensor();
+  if (!tensor.has_storage() || tensor.storage().resizable()) return false;
+  const c10::DataPtr& memory = tensor.storage().data_ptr();
+  return memory.get() && !memory.get_context();
+}
+
 // One call of an op, which outlives the forward pass inside the autograd context.
 struct Call : torch::CustomClassHolder {
   explicit Call(const Operator& op) : op(op) {}
@@ -106,8 +121,7 @@ struct OpwheelFunction : torch::autograd::Function<OpwheelFunction> {
       call.slots.push_back(result);
     }
 
-    std::vector<bool> used(call.slots.size() + 1);
-    for (const Edge& edge : call.edges) mark_used_slots(edge.gradient->formula, used);
+    const std::vector<bool> used = used_slots(call.op, call.edges);
     for (size_t i = 0; i < call.slots.size(); ++i) {
       if (!call.slots[i].isTensor()) continue;
       const at::Tensor tensor = call.slots[i].toTensor();
@@ -133,7 +147,8 @@ struct OpwheelFunction : torch::autograd::Function<OpwheelFunction> {
     Stack slots = call.slots;
     const variable_list saved = context->get_saved_variables();
     for (size_t i = 0; i < saved.size(); ++i) slots[call.saved_slots[i]] = saved[i];
-    slots.emplace_back(*grad);
+    // A sparse embedding of the result gives a sparse gradient.
+    slots.emplace_back(grad->layout() == at::kStrided ? *grad : grad->to_dense());
     std::vector<bool> needed(slots.size());
     for (size_t i = 0; i < call.edges.size(); ++i) {
 #if OPWHEEL_TORCH_AT_LEAST(2, 0)
@@ -163,7 +178,6 @@ struct OpwheelFunction : torch::autograd::Function<OpwheelFunction> {
 void run_with_autograd(const Operator& op, const c10::OperatorHandle& handle, Stack& stack) {
   const auto arguments = stack.end() - op.schema.arguments.size();
   std::vector<Edge> edges;
-  std::array<Input, kMostInputs> inputs;
   for (const Gradient& gradient : op.gradients) {
     for (Edge edge{&gradient, 0}; edge.item < gradient.arguments.size(); ++edge.item) {
       const c10::IValue& argument = arguments[edge.argument()];
@@ -174,7 +188,6 @@ void run_with_autograd(const Operator& op, const c10::OperatorHandle& handle, St
                                  ": forward-mode differentiation is not supported");
       }
       if (!c10::GradMode::is_enabled() || !argument.toTensor().requires_grad()) continue;
-      inputs.at(edges.size()) = argument.toTensor();
       edges.push_back(edge);
     }
   }
@@ -182,6 +195,14 @@ void run_with_autograd(const Operator& op, const c10::OperatorHandle& handle, St
     const at::AutoDispatchBelowADInplaceOrView no_autograd;
     return handle.callBoxed(&stack);
   }
+
+  const std::vector<bool> saved = used_slots(op, edges);
+  for (size_t i = 0; i < op.schema.arguments.size(); ++i) {
+    if (saved[i] && is_borrowed(arguments[i])) arguments[i] = arguments[i].toTensor().clone();
+  }
+  std::array<Input, kMostInputs> inputs;
+  for (size_t i = 0; i < edges.size(); ++i)
+    inputs.at(i) = arguments[edges[i].argument()].toTensor();
 
   const Invocation invocation{c10::make_intrusive<Call>(op), handle};
   invocation.call->edges = std::move(edges);

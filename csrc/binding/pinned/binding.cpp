@@ -29,6 +29,7 @@ Value from_ivalue(c10::IValue&& boxed, const bool optional) {
   if (boxed.isTensor()) return wrap(std::move(boxed).toTensor());
   if (boxed.isDouble()) return boxed.toDouble();
   if (boxed.isBool()) return boxed.toBool();
+  if (boxed.isIntList()) return boxed.toIntVector();
 #if OPWHEEL_TORCH_AT_LEAST(2, 0)
   if (boxed.isSymInt()) return boxed.toSymInt().guard_int(__FILE__, __LINE__);
 #endif
@@ -84,7 +85,9 @@ std::string schema_for_this_torch(const Schema& schema) {
 // Gives null if the name is taken. The library is never freed, since that would remove the op.
 torch::Library* define_schema(const Operator& op) {
   const Schema& schema = op.schema;
-  if (c10::Dispatcher::singleton().findSchema({std::string(schema.name), ""})) return nullptr;
+  const c10::OperatorName name(std::string(schema.name_without_overload()),
+                               std::string(schema.overload()));
+  if (c10::Dispatcher::singleton().findSchema(name)) return nullptr;
   auto* library = new torch::Library(torch::Library::FRAGMENT, std::string(schema.name_space()), {},
                                      "opwheel", 0);
   using Analysis = c10::AliasAnalysisKind;
@@ -187,7 +190,10 @@ Values call(const Operator& op, Values& arguments) {
 
 // It does not if this library is a second copy, and the first is the stable one.
 bool records_gradients(const Operator& op) {
-  return registered(op).hasKernelForDispatchKey(c10::DispatchKey::Autograd);
+  const c10::OperatorHandle handle = registered(op);
+  return handle.hasKernelForDispatchKey(c10::DispatchKey::Autograd) &&
+         handle.dumpState().find(std::string("\nAutograd[alias]: registered at ") + kRefusal) ==
+             std::string::npos;
 }
 
 bool wants_gradient(const Tensor& tensor) {

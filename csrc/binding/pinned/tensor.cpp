@@ -99,6 +99,6 @@ Tensor Tensor::view(const Shape& shape, const Shape& strides, int64_t offset) co
   return wrap(aten(*this).as_strided(shape, strides, storage_offset() + offset));
 }
 
-void Tensor::copy_from(const Tensor& source) const { aten(*this).copy_(aten(source)); }
+void Tensor::copy_at_once(const Tensor& source) const { aten(*this).copy_(aten(source)); }
 
 }  // namespace opwheel

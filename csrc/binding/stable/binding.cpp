@@ -19,6 +19,19 @@ To reinterpret(From from) {
   return to;
 }
 
+Shape take_ints(StableListHandle list) {
+  size_t count = 0;
+  OPWHEEL_CHECKED(torch_list_size(list, &count));
+  Shape ints(count);
+  for (size_t i = 0; i < count; ++i) {
+    StableIValue item = 0;
+    OPWHEEL_CHECKED(torch_list_get_item(list, i, &item));
+    ints[i] = reinterpret<int64_t>(item);
+  }
+  OPWHEEL_CHECKED(torch_delete_list(list));
+  return ints;
+}
+
 Value take_argument(StableIValue boxed, const Argument& argument) {
   if (argument.optional) {
     const std::unique_ptr<StableIValue> inner(reinterpret<StableIValue*>(boxed));
@@ -28,6 +41,7 @@ Value take_argument(StableIValue boxed, const Argument& argument) {
   if (argument.type == Type::Int) return reinterpret<int64_t>(boxed);
   if (argument.type == Type::Float) return reinterpret<double>(boxed);
   if (argument.type == Type::Bool) return reinterpret<bool>(boxed);
+  if (argument.type == Type::IntList) return take_ints(reinterpret<StableListHandle>(boxed));
   Tensor tensor(reinterpret<AtenTensorHandle>(boxed));
   if (argument.optional && !tensor.is_defined()) return {};
   return tensor;
@@ -83,21 +97,58 @@ constexpr auto make_kernels(std::index_sequence<I...>) {
 constexpr auto kKernels = make_kernels(std::make_index_sequence<kMostOperators>{});
 
 // The library handles are never freed, since that would remove the operator.
-bool define(const Operator& op, const char* dispatch_key) {
+bool define_schema(const Schema& schema, const std::string& text) {
+  const std::string name_space(schema.name_space());
+  TorchLibraryHandle library = nullptr;
+  OPWHEEL_CHECKED(aoti_torch_library_init_fragment(name_space.c_str(), "opwheel", 0, &library));
+  if (aoti_torch_library_def(library, text.c_str()) == AOTI_TORCH_SUCCESS) return true;
+  aoti_torch_delete_library_object(library);
+  return false;
+}
+
+void add_kernel(const Operator& op, const char* dispatch_key, const char* origin = "opwheel") {
   if (defined_count == kMostOperators) throw std::runtime_error("kMostOperators is too small");
   const std::string name_space(op.schema.name_space()), name(op.schema.name);
   TorchLibraryHandle library = nullptr;
-  OPWHEEL_CHECKED(aoti_torch_library_init_fragment(name_space.c_str(), "opwheel", 0, &library));
-  if (aoti_torch_library_def(library, op.schema.text) != AOTI_TORCH_SUCCESS) {
-    aoti_torch_delete_library_object(library);
-    return false;
-  }
   defined[defined_count] = &op;
   OPWHEEL_CHECKED(
-      aoti_torch_library_init_impl(name_space.c_str(), dispatch_key, "opwheel", 0, &library));
+      aoti_torch_library_init_impl(name_space.c_str(), dispatch_key, origin, 0, &library));
   OPWHEEL_CHECKED(
       torch_library_impl(library, name.c_str(), kKernels[defined_count++], TORCH_TARGET_VERSION));
-  return true;
+}
+
+bool has_tangent(const Tensor& tensor) {
+  if (!is_floating(tensor.dtype()) || !tensor.is_strided()) return false;
+  constexpr StableIValue kLevel = 0;
+  StableIValue stack[] = {reinterpret<StableIValue>(Tensor(tensor).release()), kLevel};
+  OPWHEEL_CHECKED(torch_call_dispatcher("aten::is_inference", "", stack, TORCH_TARGET_VERSION));
+  if (reinterpret<bool>(stack[0])) return false;
+  stack[0] = reinterpret<StableIValue>(Tensor(tensor).release());
+  OPWHEEL_CHECKED(torch_call_dispatcher("aten::_unpack_dual", "", stack, TORCH_TARGET_VERSION));
+  const Tensor primal(reinterpret<AtenTensorHandle>(stack[0]));
+  return Tensor(reinterpret<AtenTensorHandle>(stack[1])).is_defined();
+}
+
+// See Note [No gradient is dropped].
+void refuse_if(bool (*is_needed)(const Tensor&), const char* why, const Operator& op,
+               const Values& arguments) {
+  for (const Gradient& gradient : op.gradients) {
+    for (const int position : gradient.arguments) {
+      const auto* tensor = std::get_if<Tensor>(&arguments[position]);
+      if (!tensor || !tensor->is_defined() || !is_needed(*tensor)) continue;
+      throw std::runtime_error(std::string(op.schema.name) + ": " +
+                               std::string(op.schema.arguments[position].name) + why);
+    }
+  }
+}
+
+void add_refusal(const Operator& op) {
+  const auto run = [&op](Values& arguments) {
+    refuse_if(has_tangent, " has a tangent, but forward-mode differentiation is not supported", op,
+              arguments);
+    return call(op, arguments);
+  };
+  add_kernel(*new Operator{op.schema, run}, "Autograd", kRefusal);
 }
 
 int thread_count() {
@@ -133,13 +184,29 @@ DeviceGuard::~DeviceGuard() {
 
 kernels::ThreadPool torch_threads() { return {thread_count, run_on_threads}; }
 
-bool define_op(const Operator& op) { return define(op, "CompositeExplicitAutograd"); }
+bool define_op(const Operator& op) {
+  if (!define_schema(op.schema, op.schema.text)) return false;
+  add_kernel(op, "CompositeExplicitAutograd");
+  if (!op.gradients.empty()) add_refusal(op);
+  return true;
+}
 
-// The C shim offers no choice of alias analysis, so here TorchScript may merge two random calls.
-bool define_alias(const Operator& alias) { return define(alias, "CompositeImplicitAutograd"); }
+bool define_alias(const Operator& alias) {
+  std::string text = alias.schema.text;
+  // The C shim cannot mark an op as random. But TorchScript neither merges nor folds calls that
+  // may write to an argument.
+  if (alias.is_random) text.replace(text.find("(Tensor "), 8, "(Tensor(a!) ");
+  if (!define_schema(alias.schema, text)) return false;
+  add_kernel(alias, "CompositeImplicitAutograd");
+  return true;
+}
 
 // Not through the dispatcher, which would drop the text of an error.
 Values call(const Operator& op, Values& arguments) {
+  refuse_if(wants_gradient,
+            " requires a gradient, and the stable library records none; turn grad mode off, or "
+            "load a pinned library and no other. In Python, let opwheel.load() load it",
+            op, arguments);
   for (Value& argument : arguments) {
     if (auto* tensor = std::get_if<Tensor>(&argument)) *tensor = resolved(std::move(*tensor));
   }

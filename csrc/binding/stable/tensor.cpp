@@ -125,7 +125,7 @@ Tensor Tensor::view(const Shape& shape, const Shape& strides, int64_t offset) co
   return Tensor(handle);
 }
 
-void Tensor::copy_from(const Tensor& source) const {
+void Tensor::copy_at_once(const Tensor& source) const {
   OPWHEEL_CHECKED(aoti_torch_copy_(aten(*this), aten(source), 0));
 }
 

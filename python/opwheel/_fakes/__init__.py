@@ -12,7 +12,7 @@ import torch
 from .._libtorch import imported_torch
 from .._table import Op, defaults_of, find_op, fragment
 from .._untraced import untraced
-from . import points, scatter, sparse, vision  # noqa: F401  (they fill KERNELS)
+from . import old_calls, points, scatter, sparse, vision  # noqa: F401  (they fill KERNELS)
 from .shapes import KERNELS, BadShapeError
 
 

@@ -12,7 +12,7 @@ import torch
 from .._errors import OpwheelError
 from .._formulas import evaluate
 from .._loader import load_ops
-from .._table import Alias, defaults_of, find_op
+from .._table import Alias, defaults_of, find_op, in_order
 from ._graph import CannotExportError, Graph, Value
 from ._lowerings import LOWERINGS, LOWEST_OPSET
 
@@ -69,7 +69,8 @@ def aliases() -> dict[str, Alias]:
 
 def op_names() -> list[str]:
     ours = [op["name"] for op in load_ops().table["ops"]]
-    return list(dict.fromkeys([*ours, *aliases(), *USER_OPS]))
+    upstream = [name.partition(".")[0] for name in aliases()]
+    return list(dict.fromkeys([*ours, *upstream, *USER_OPS]))
 
 
 def cannot_export(name: str, reason: object) -> ExportError:
@@ -143,14 +144,11 @@ def translate(
     for declared, argument in zip(schema.arguments, arguments):
         if isinstance(argument, Value):
             argument.name = declared.name
-    results = as_results(_translate(schema.name, graph, arguments, opset or graph.opset))
+    overload = f"{schema.name}.{schema.overload_name}"
+    name = overload if overload in aliases() else schema.name
+    results = as_results(_translate(name, graph, arguments, opset or graph.opset))
     if len(results) != len(schema.returns):
         raise CannotExportError(
             f"it has {len(schema.returns)} results, but its translation gave {len(results)}"
         )
     return results
-
-
-def in_order(schema: Any, given: Sequence[Any], named: dict[str, Any]) -> list[Any]:
-    rest = schema.arguments[len(given) :]
-    return [*given, *(named.get(each.name, each.default_value) for each in rest)]

@@ -11,8 +11,8 @@ import onnxscript
 from onnxscript import evaluator, ir
 from torch.utils._pytree import tree_map_only
 
-from .._table import find_op
-from ._catalog import USER_OPS, in_order, naming, one_or_tuple, op_names, translate
+from .._table import find_op, in_order
+from ._catalog import USER_OPS, naming, one_or_tuple, op_names, translate
 from ._graph import Value
 from ._ir_graph import IrGraph
 

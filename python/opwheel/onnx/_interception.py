@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from .._table import in_order
+from .._tracing import follow_sizes
 from ._catalog import (
     USER_OPS,
     ExportError,
@@ -16,42 +18,11 @@ from ._catalog import (
     cannot_export,
     check_has_translation,
     check_user_op,
-    in_order,
     name_of,
     naming,
     op_names,
 )
 from ._graph import CannotExportError
-
-
-def _traced_value(tensor: torch.Tensor) -> Any:
-    return torch._C._get_value_trace(tensor)  # type: ignore[attr-defined]
-
-
-def _as_traced(graph: Any, before: Any, kind: Any, given: Any) -> Any:
-    """None unless `given` holds a number that the tracer follows."""
-    kind = kind.getElementType() if isinstance(kind, torch.OptionalType) else kind
-    if isinstance(kind, torch.ListType) and isinstance(given, (list, tuple)):
-        items = [_as_traced(graph, before, kind.getElementType(), each) for each in given]
-        if not any(items):
-            return None
-        with graph.insert_point_guard(before):
-            inputs = [item or graph.insertConstant(each) for item, each in zip(items, given)]
-        node = graph.create("prim::ListConstruct", inputs, 1)
-    elif str(kind) in ("int", "float") and isinstance(given, torch.Tensor):
-        node = graph.create(f"aten::{str(kind).title()}", [_traced_value(given)], 1)
-    else:
-        return None
-    return node.insertBefore(before).output().setType(kind)
-
-
-def _follow_sizes(node: Any, schema: Any, arguments: list[Any]) -> None:
-    """While tracing, a size is a tensor. torch follows it into its own ops, but not into ours."""
-    graph = torch._C._get_tracing_state().graph()
-    for position, (declared, given) in enumerate(zip(schema.arguments, arguments)):
-        traced = _as_traced(graph, node, declared.type, given)
-        if traced is not None:
-            node.replaceInput(position, traced)
 
 
 def _trace(op: Any, name: str, given: Any, named: dict[str, Any]) -> Any:
@@ -65,10 +36,7 @@ def _trace(op: Any, name: str, given: Any, named: dict[str, Any]) -> Any:
         given[position] = out.clone()
     results = op(*given, **named)
     first, *others = results if isinstance(results, (list, tuple)) else [results]
-    node = _traced_value(first).node() if isinstance(first, torch.Tensor) else None
-    if node is not None and node.kind() == name:
-        schema = torch._C.parse_schema(node.schema())
-        _follow_sizes(node, schema, in_order(schema, given, named))
+    follow_sizes(name, results, given, named)
     if out is None:
         return results
     return (out.copy_(first), *others) if others else out.copy_(first)

@@ -5,22 +5,24 @@ from __future__ import annotations
 import inspect
 import os
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils._pytree import tree_map_only
 
-from .._loader import load_ops_and_aliases
+from .. import load_model
+from .._model_files import Kind, kind_of
+from ._catalog import ExportError
 
 
 def loaded(model: Any) -> Any:
     """Reads a path as a TorchScript file."""
     if not isinstance(model, (str, os.PathLike)):
         return model
-    from torch.jit._serialization import load  # not public from torch 2.16
-
-    load_ops_and_aliases()
-    return load(os.fspath(model), map_location="cpu")
+    if kind_of(Path(model)) is not Kind.SCRIPT:
+        raise ExportError(f"{model} is a .pt2 file. Pass what torch.export.load gives for it")
+    return load_model(model, "cpu")
 
 
 def all_distinct(arguments: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ._catalog import Translation, as_results, naming, one_or_tuple, op_names, translate
+from ._catalog import Translation, aliases, as_results, naming, one_or_tuple, op_names, translate
 from ._functions import UnlessForwardDiffers, with_defaults
 from ._graph import CannotExportError, Graph, Value
 from ._patching import patch
@@ -63,6 +63,9 @@ def _schema_of(node: Any) -> Any:
     """The node no longer knows, since the exporter has made tensors of its numbers."""
     schemas = torch._C._jit_get_schemas_for_operator(node.kind())
     fitting = [schema for schema in schemas if len(schema.arguments) == node.inputsSize()]
+    # Where an old call of ours differs in the type of a number alone, the present form will do.
+    if node.kind() in aliases():
+        fitting = [schema for schema in fitting if not schema.overload_name] or fitting
     if len(fitting) != 1:
         raise CannotExportError(
             f"{len(fitting)} of its overloads take {node.inputsSize()} arguments"

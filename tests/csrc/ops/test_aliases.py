@@ -12,6 +12,7 @@ from opwheel._seed import new_seed
 from opwheel._table import find_op
 from support import torchscript
 from support.graph_model import GraphModel, graph_inputs
+from support.old_calls import OLD_CALLS
 from support.upstream_calls import ORDERS, twin_of, upstream_arguments
 
 CASE_OF = {name: case for name in ORDERS for case in CASES if case.op == twin_of(name)}
@@ -25,7 +26,8 @@ VERSION_OPS = [
 
 
 def test_every_alias_is_covered():
-    assert {alias["name"] for alias in load_ops().table["aliases"]} == {*CASE_OF, *VERSION_OPS}
+    names = {alias["name"] for alias in load_ops().table["aliases"]}
+    assert names == {*CASE_OF, *VERSION_OPS, *OLD_CALLS}
 
 
 @pytest.mark.parametrize("name", VERSION_OPS)

@@ -54,6 +54,7 @@ def test_only_the_random_aliases_are_marked():
     marked = {alias["name"] for alias in load_ops().table["aliases"] if alias["is_random"]}
     assert {name.split("::")[1] for name in marked} == {
         "fps",
+        "fps.v1_5_8",
         "graclus",
         "graclus_cluster",
         "random_walk",

@@ -28,18 +28,34 @@ print(*torch.utils.data.DataLoader(range(3), **options))
     assert output_of(run_python(SEARCH + code)) == "True True True"
 
 
-@pytest.mark.only_on("linux")
-def test_on_several_threads_in_a_child_and_a_grandchild():
-    code = """
+IN_CHILD = """
 def in_child(function):
     if child := os.fork():
         return os.waitpid(child, 0)[1] == 0
     signal.alarm(300)
     os._exit(not function())
-
-print(in_child(lambda: search() and in_child(search)), search())
 """
-    assert output_of(run_python(SEARCH + code)) == "True True"
+
+
+@pytest.mark.only_on("linux")
+def test_on_several_threads_in_a_child_and_a_grandchild():
+    code = "print(in_child(lambda: search() and in_child(search)), search())"
+    assert output_of(run_python(SEARCH + IN_CHILD + code)) == "True True"
+
+
+@pytest.mark.only_on("linux")
+def test_large_input_that_must_be_copied_in_a_child():
+    code = """
+src = torch.randint(9, (3, 2, 50_000, 2), dtype=torch.int16)[..., 1].transpose(0, 2)
+index = torch.arange(100_000, dtype=torch.int32)[::2] // 3
+
+def total():
+    return ops.scatter_sum(src, index, 0).tolist()
+
+expected = total()
+print(in_child(lambda: total() == expected))
+"""
+    assert output_of(run_python(SEARCH + IN_CHILD + code)) == "True"
 
 
 @pytest.mark.only_on("linux")

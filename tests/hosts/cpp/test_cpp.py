@@ -11,6 +11,7 @@ from opwheel._catalog import installed_libraries
 from opwheel._libtorch import imported_torch
 from support import torchscript
 from support.graph_model import GraphModel, graph_inputs
+from support.old_calls import OLD_CALLS, save_old_call
 from support.processes import output_of, run
 
 LIBRARIES = {
@@ -138,7 +139,7 @@ class RandomStarts(torch.nn.Module):
         starts: List[torch.Tensor] = []
         for seed in [1, 1, 2]:
             torch.manual_seed(seed)
-            starts.append(torch.ops.pyg.fps(points, ptr.roll(0 * seed), 0.001))
+            starts.append(torch.ops.pyg.fps(points, ptr, 0.001))
         return starts
 
 
@@ -148,6 +149,27 @@ def test_random_aliases_follow_torch_s_generator(host, library):
     starts = tensors_of(host(library, RandomStarts(), inputs))
     torch.testing.assert_close(starts, RandomStarts()(*inputs))
     assert starts[0].tolist() == starts[1].tolist() != starts[2].tolist()
+
+
+class TwoDraws(torch.nn.Module):
+    def forward(self, points: torch.Tensor, ptr: torch.Tensor):
+        return torch.ops.pyg.fps(points, ptr, 0.001), torch.ops.pyg.fps(points, ptr, 0.001)
+
+
+@each_library
+def test_two_equal_random_calls_are_two_draws(host, library):
+    inputs = torch.rand(10_000, 3), torch.arange(11) * 1000
+    first, second = tensors_of(host(library, TwoDraws(), inputs))
+    assert first.tolist() != second.tolist()
+
+
+@each_library
+@pytest.mark.parametrize("name", OLD_CALLS)
+def test_old_upstream_calls(host, library, name, tmp_path):
+    model = torchscript.load(str(save_old_call(name, tmp_path / "old.pt")))
+    _, inputs_for, expected = OLD_CALLS[name]
+    inputs = inputs_for(5)
+    torch.testing.assert_close(tensors_of(host(library, model, inputs)), [expected(*inputs)])
 
 
 @each_library

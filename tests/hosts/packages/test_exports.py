@@ -17,7 +17,12 @@ def define(name):
     op.register_fake(torch.empty_like)
     return op
 
-known, in_branch = define("torchvision::nms"), define("mine::in_branch")
+misfit, in_branch = define("torchvision::nms"), define("mine::in_branch")
+
+@torch.library.custom_op("pyg::softmax_csr", mutates_args=())
+def known(src: torch.Tensor, ptr: torch.Tensor, dim: int) -> torch.Tensor:
+    return src.clone()
+known.register_fake(lambda src, ptr, dim: torch.empty_like(src))
 
 @torch.library.custom_op("mine::fill", mutates_args=["x"])
 def fill(x: torch.Tensor) -> None:
@@ -25,7 +30,8 @@ def fill(x: torch.Tensor) -> None:
 
 class Model(torch.nn.Module):
     def forward(self, x):
-        y = known(x)  # torch.ops.only_in.a_stack_trace("target": "torch.ops.not.this")
+        y = misfit(x)  # torch.ops.only_in.a_stack_trace("target": "torch.ops.not.this")
+        y = known(y, x, 0)
         fill(y)
         return torch.cond(x.sum() > 0, lambda y: in_branch(y), lambda y: y.cos(), (y,))
 
@@ -47,5 +53,10 @@ def test_exported_and_compiled_programs(cache, bare_install, tmp_path, environme
     output_of(run(python, "export.py", compiled, cwd=tmp_path, **settings))
     for name in ["plain", "decomposed", *["compiled"] * compiled]:
         result = run(bare_install / "opwheel", "inspect", tmp_path / f"{name}.pt2")
-        listed = ["MISSING  mine::fill", "MISSING  mine::in_branch", "ok       torchvision::nms"]
-        assert (result.returncode, result.stdout.splitlines()[:-2]) == (1, listed), name
+        listed = [
+            "MISSING  mine::fill",
+            "MISSING  mine::in_branch",
+            "ok       pyg::softmax_csr",
+            "MISMATCH torchvision::nms",
+        ]
+        assert (result.returncode, result.stdout.splitlines()[:-3]) == (1, listed), name

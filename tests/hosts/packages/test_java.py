@@ -96,6 +96,10 @@ def test_out_is_given_back_and_not_a_second_array_on_its_buffer(java):
     assert java.values(step("out")) == [[True, [5], [0]]]
 
 
+def test_an_argument_may_be_closed_before_the_backward_pass(java):
+    assert java.values(step("closed")) == [[3, 3]]
+
+
 def test_arrays_and_managers_that_cannot_be_used(java):
     index = torch.tensor([0])
     strings, capped = java.take(

@@ -12,7 +12,7 @@ import torch
 
 from contract.all_cases import CASES
 from contract.case import as_tuple
-from contract.test_contract import assert_matches
+from contract.running import assert_matches
 from opwheel.onnx._lowerings import LOWERINGS, arrays
 from support.calls import first_dtype
 

@@ -25,6 +25,10 @@ def archive(path, members, method=zipfile.ZIP_DEFLATED):
     return path
 
 
+def script_archive(path, members, method=zipfile.ZIP_DEFLATED):
+    return archive(path, {"model/data.pkl": "", "model/constants.pkl": "", **members}, method)
+
+
 def inspect_without_torch(path):
     (path.parent / "torch.py").write_text("raise SystemExit('torch was imported')")
     return run_opwheel("inspect", path, PYTHONPATH=path.parent)
@@ -69,7 +73,7 @@ def test_torch_s_own_ops_and_classes_are_not_listed(tmp_path):
       params : __torch__.torch.classes.quantized.LinearPackedParamsBase
       y = ops.quantized.linear(self.ops.layer.forward(x), ops.prim.device(x))
     """
-    result = inspect_without_torch(archive(tmp_path / "model.pt", {SCRIPT: code}))
+    result = inspect_without_torch(script_archive(tmp_path / "model.pt", {SCRIPT: code}))
     assert (result.returncode, result.stdout) == (0, "It needs no custom op.\n")
 
 
@@ -93,10 +97,10 @@ def test_what_we_lack_is_marked_and_nothing_is_run(tmp_path):
     code = f"""
       __import__("os").mkdir("{tmp_path / "ran"}")
       sampler : __torch__.torch.classes.pyg.NeighborSampler
-      y = ops.torchvision.nms(ops.image.decode_png(x), ops.opwheel.from_the_future(x))
+      y = ops.torchvision.nms(ops.image.decode_png(x), ops.opwheel.from_the_future(x), 0.5)
     """
     members = {SCRIPT: code, "model/data.pkl": pickle.dumps(MakesFolder())}
-    result = inspect_without_torch(archive(tmp_path / "model.pt", members))
+    result = inspect_without_torch(script_archive(tmp_path / "model.pt", members))
     assert result.returncode == 1
     assert result.stdout.splitlines() == [
         "MISSING  image::decode_png",
@@ -153,11 +157,51 @@ def test_a_pipe_is_not_waited_for(tmp_path):
 
 def test_what_is_no_model_file(tmp_path):
     assert cause_of(tmp_path).startswith("is a folder")
-    assert "holds no TorchScript" in cause_of(archive(tmp_path / "a.zip", {"notes.txt": "x"}))
+    for name in "notes.txt", "code/inference.py", "models/config.json", "vocabulary.pkl":
+        assert "no TorchScript" in cause_of(archive(tmp_path / "a.zip", {name: "{}"}))
+
+
+@pytest.mark.parametrize("folder", ["", "bundle/"])
+def test_a_bundle_of_a_model_and_its_code_is_no_model(tmp_path, folder):
+    members = {f"{folder}model.pt": "", f"{folder}code/inference.py": "import torch"}
+    result = inspect_without_torch(archive(tmp_path / "bundle.zip", members))
+    assert (result.returncode, result.stdout) == (2, "")
+    assert f"Unpack it, and name '{folder}model.pt'" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "statement, state",
+    [
+        ("y = ops.torchvision.nms(x, torch.add(x, f([1, 2], 3)), 1)", "ok"),
+        ("return ops.torchvision.nms(x, x, iou_threshold=1.0000000000000001e-05)", "ok"),
+        ("a, b = ops.torchvision.roi_pool(x, x, 1., 2, 2)", "ok"),
+        ("a, b = torch.max(ops.opwheel.scatter_sum(x, x, -1, None), 0)", "ok"),
+        ("y = ops.torch_scatter.cuda_version()", "ok"),
+        ("y = ops.torchvision.nms(x, x)", "MISMATCH"),
+        ("y = ops.torchvision.nms(x, x, 0.5, True)", "MISMATCH"),
+        ("y = ops.torchvision.nms(x, None, 0.5)", "MISMATCH"),
+        ("y = ops.torchvision.nms(x, x, threshold=0.5)", "MISMATCH"),
+        ('y = ops.torchvision.nms(x, x, "a, b")', "MISMATCH"),
+        ("y = ops.torchvision.roi_align(x, x, 1., [2, 2], 2, 0)", "MISMATCH"),
+        ("y = ops.torchvision.roi_align(x, x, 1., 2.5, 2, 0)", "MISMATCH"),
+        ("y = ops.torchvision.roi_pool(x, x, 1., 2, 2)", "MISMATCH"),
+        ("y = ops.torchvision.nms(ops.torchvision.nms(x, x), x, 0.5)", "MISMATCH"),
+    ],
+)
+def test_a_call_must_fit_a_schema(tmp_path, statement, state):
+    found = custom_ops(script_archive(tmp_path / "model.pt", {SCRIPT: f"  {statement}\n"}))
+    assert list(found.values()) == [state]
+
+
+def test_a_call_that_does_not_fit_is_marked(tmp_path):
+    path = script_archive(tmp_path / "model.pt", {SCRIPT: "y = ops.torch_cluster.knn(x, x, 1)"})
+    result = inspect_without_torch(path)
+    assert result.returncode == 1
+    assert result.stdout.startswith("MISMATCH torch_cluster::knn\n\nopwheel lacks 1 of 1.")
 
 
 def test_every_cut_and_every_changed_byte_is_noticed_or_harmless(tmp_path):
-    path = archive(tmp_path / "model.pt", {SCRIPT: "ops.some.op(x)"})
+    path = script_archive(tmp_path / "model.pt", {SCRIPT: "ops.some.op(x)"})
     content = path.read_bytes()
     for position in range(1, len(content)):
         path.write_bytes(content[:position])
@@ -169,7 +213,7 @@ def test_every_cut_and_every_changed_byte_is_noticed_or_harmless(tmp_path):
                 found = custom_ops(path)
             except UnreadableModel:
                 continue
-            assert found == {"some::op": False}
+            assert found == {"some::op": "MISSING"}
 
 
 def with_stated_size(path, size):
@@ -181,10 +225,17 @@ def with_stated_size(path, size):
 
 def test_nothing_unpacks_past_the_limit(tmp_path):
     path, code = tmp_path / "model.pt", {SCRIPT: " " * 2**20}
-    assert cause_of(with_stated_size(archive(path, code), CODE_LIMIT + 1)) == (
+    assert cause_of(with_stated_size(script_archive(path, code), CODE_LIMIT + 1)) == (
         f"holds code that unpacks to {CODE_LIMIT + 1} bytes, past the limit of 256 MiB"
     )
-    assert cause_of(with_stated_size(archive(path, code), 10)).startswith("is damaged (Bad CRC")
-    assert cause_of(archive(path, code, zipfile.ZIP_BZIP2)).startswith("is compressed in a way")
+    assert cause_of(with_stated_size(script_archive(path, code), 10)).startswith(
+        "is damaged (Bad CRC"
+    )
+    assert cause_of(script_archive(path, code, zipfile.ZIP_BZIP2)).startswith(
+        "is compressed in a way"
+    )
     # Weights are not read, so they may be of any size.
-    assert custom_ops(with_stated_size(archive(path, {**code, "model/data/0": ""}), 2**31)) == {}
+    assert (
+        custom_ops(with_stated_size(script_archive(path, {**code, "model/data/0": ""}), 2**31))
+        == {}
+    )

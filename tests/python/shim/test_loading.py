@@ -2,8 +2,10 @@
 
 import shutil
 import textwrap
+from pathlib import Path
 
 import pytest
+import torch
 
 import opwheel
 from support.processes import UPSTREAM_PACKAGES, output_of, run_python
@@ -82,6 +84,50 @@ def test_variable_chooses_the_aliases():
 def test_library_alone_leaves_upstream_names_free_in_python(aliases, expected):
     code = "torch.ops.load_library(str(opwheel.library_path())); defined()"
     assert lines_of(code, OPWHEEL_ALIASES=aliases) == [expected]
+
+
+@pytest.mark.parametrize("op", ["opwheel", "torch_scatter"])
+def test_library_alone_drops_no_gradient(op):
+    code = f"""
+        from torch.autograd import forward_ad
+        torch.ops.load_library(str(opwheel.library_path()))
+        x, index = torch.ones(1, requires_grad=True), torch.tensor([0])
+
+        def gradient(op):
+            loss = x.sum() + 10 * op.scatter_sum(x, index, 0, None, None).sum()
+            return torch.autograd.grad(loss, x)[0].item()
+
+        def tangent(op):
+            with forward_ad.dual_level():
+                op.scatter_sum(forward_ad.make_dual(x.detach(), torch.ones(1)), index)
+
+        for derivative, op in (gradient, torch.ops.{op}), (tangent, torch.ops.opwheel):
+            try:
+                print(derivative(op))
+            except RuntimeError as error:
+                print(str(error).splitlines()[0])
+        for mode in torch.no_grad, torch.inference_mode:
+            with mode():
+                assert torch.ops.{op}.scatter_sum(x, index, 0, None, None).item() == 1
+        opwheel.load()
+        print(gradient(torch.ops.opwheel))
+        """
+    alone, tangent, after_load = lines_of(code, OPWHEEL_ALIASES="all")
+    if "stable" in opwheel.library_path().name:
+        assert alone.startswith("opwheel::scatter_sum: src requires a gradient, and the stable")
+        assert "turn grad mode off, or load a pinned library" in alone
+    else:
+        assert alone == "11.0"
+    assert tangent.endswith("forward-mode differentiation is not supported")
+    assert after_load == "11.0"
+
+
+@pytest.mark.only_on("linux")
+def test_an_inherited_preload_leaves_upstream_names_free():
+    folder = Path(torch.__file__).with_name("lib")
+    preload = dict(LD_PRELOAD=opwheel.library_path(), LD_LIBRARY_PATH=folder)
+    lines = lines_of("defined(); opwheel.load()", GRADIENT, **preload)
+    assert lines == ["opwheel", "[0.0, 1.0, 1.0]"]
 
 
 def test_second_copy_registers_nothing(tmp_path):

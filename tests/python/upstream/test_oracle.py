@@ -10,6 +10,7 @@ import torch
 
 from opwheel import ops
 from opwheel._loader import load_ops
+from support.old_calls import OLD_CALLS
 from support.processes import UPSTREAM_PACKAGES
 
 from . import oracle
@@ -100,6 +101,7 @@ def test_schemas_match(ask_upstream):
         "pyg::",
     )
     names = [alias["name"] for alias in load_ops().table["aliases"]]
-    names = [name for name in names if not name.startswith(others)] + ["pyg::softmax_csr"]
+    names = [name for name in names if not name.startswith((*others, *OLD_CALLS))]
+    names += ["pyg::softmax_csr"]
     for name, (expected, _) in zip(names, ask_upstream([("schema_types", [n]) for n in names])):
         assert oracle.schema_types(name) == expected, name

@@ -109,6 +109,24 @@ final class Calls {
     }
   }
 
+  /** The index is so large that its buffer goes back to the system. */
+  static Object gradientAfterClosing() throws InterruptedException {
+    int count = 5_000_000;
+    try (NDManager manager = NDManager.newBaseManager();
+        GradientCollector collector = Engine.getInstance().newGradientCollector()) {
+      NDArray src = manager.ones(new Shape(count)), total;
+      src.setRequiresGradient(true);
+      try (NDArray index = manager.create(new long[count])) {
+        total = Ops.scatterSum(src, index);
+      }
+      System.gc();
+      Thread.sleep(500);
+      collector.backward(total.mul(3));
+      NDArray gradient = src.getGradient();
+      return new float[] {gradient.min().getFloat(), gradient.max().getFloat()};
+    }
+  }
+
   /** Gives the resident kilobytes after each round. */
   static Object stress(JsonObject step) throws Exception {
     int threads = step.get("threads").getAsInt(), calls = step.get("calls").getAsInt() / threads;

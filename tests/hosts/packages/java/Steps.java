@@ -20,6 +20,7 @@ public final class Steps {
       case "call": return Calls.call(step);
       case "out": return Calls.outIsGivenBack();
       case "gradient": return Calls.gradient(step);
+      case "closed": return Calls.gradientAfterClosing();
       case "stress": return Calls.stress(step);
       case "maps": return Files.readString(Paths.get("/proc/self/maps"));
       case "system_load":

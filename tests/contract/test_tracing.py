@@ -1,0 +1,109 @@
+"""A trace that is made at one size is right at another."""
+
+import io
+
+import pytest
+import torch
+
+from contract.case import as_tuple
+from contract.running import assert_identical, for_cases
+from opwheel import ops
+from opwheel._table import find_op
+from support import torchscript
+from support.calling import Calling
+from support.calls import first_dtype
+from support.function_calls import FUNCTIONS, grouped_calls, positional_calls
+from support.upstream_calls import ORDERS, twin_of, upstream_arguments
+
+pytestmark = pytest.mark.filterwarnings("ignore::torch.jit._trace.TracerWarning")
+
+
+def leaves_of(value):
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, (list, tuple)):
+        return [leaf for each in value for leaf in leaves_of(each)]
+    return [value]
+
+
+def with_leaves(value, leaves):
+    if isinstance(value, dict):
+        return {key: with_leaves(each, leaves) for key, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return type(value)(with_leaves(each, leaves) for each in value)
+    return next(leaves)
+
+
+def assert_follows(function, example, other):
+    """Each int in which the two calls differ is passed as the size of a tensor, as models do."""
+    pairs = list(zip(leaves_of(example), leaves_of(other)))
+    inputs = {
+        i: torch.is_tensor(a) for i, (a, b) in enumerate(pairs) if torch.is_tensor(a) or a != b
+    }
+
+    def tensors(side):
+        given = [pairs[i][side] for i in inputs]
+        return tuple(x.clone() if torch.is_tensor(x) else torch.empty(x, 0) for x in given)
+
+    def model(*given):
+        leaves = [first for first, _ in pairs]
+        for (i, is_tensor), tensor in zip(inputs.items(), given):
+            leaves[i] = tensor if is_tensor else tensor.size(0)
+        return as_tuple(function(with_leaves(example, iter(leaves))))
+
+    file = io.BytesIO()
+    torchscript.save(torchscript.trace(Calling(model), tensors(0), check_trace=False), file)
+    results = []
+    for each in torchscript.load(io.BytesIO(file.getvalue())), model:
+        torch.manual_seed(1)
+        given = tensors(1)
+        results.append((*as_tuple(each(*given)), *given))
+    assert_identical(*results)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("sizes", [(14, 9), (9, 14)])
+def test_functions(name, sizes):
+    function = getattr(ops, name)
+    if name.startswith(("scatter", "segment", "gather")):
+        for calls in zip(*(grouped_calls(name, n) for n in sizes)):
+            assert_follows(lambda call: function(**call), *calls)
+    else:
+        for calls in zip(*(positional_calls(name, n) for n in sizes)):
+            assert_follows(lambda call: function(*call), *calls)
+
+
+def kind_of(call):
+    def kind(leaf):
+        if torch.is_tensor(leaf):
+            return leaf.dtype
+        return int if type(leaf) is int and leaf >= 0 else leaf
+
+    return str([*(call if isinstance(call, dict) else ()), *map(kind, leaves_of(call))])
+
+
+def alike_pairs(calls):
+    """The first and last of those that differ only in tensors and sizes."""
+    kinds = {}
+    for call in calls:
+        kinds.setdefault(kind_of(call), []).append(call)
+    return [(alike[0], alike[-1]) for alike in kinds.values()]
+
+
+@for_cases(lambda case: case.op[0] != "_")
+def test_registered_ops_and_their_upstream_names(case):
+    samples, op = list(case.samples(first_dtype(case))), find_op(f"opwheel::{case.op}")
+    for pair in alike_pairs(samples):
+        assert_follows(lambda call: op(**call), *pair)
+    for name in [name for name in ORDERS if twin_of(name) == case.op]:
+        calls = filter(None, (upstream_arguments(name, sample) for sample in samples))
+        for pair in alike_pairs(calls):
+            assert_follows(lambda call, name=name: find_op(name)(*call), *pair)
+
+
+def test_a_mean_over_groups_that_the_input_counts():
+    def model(x, index):
+        return ops.scatter(x, index, 0, dim_size=x.size(0), reduce="max").mean()
+
+    traced = torchscript.trace(model, (torch.ones(8), torch.arange(8)))
+    assert traced(torch.ones(2), torch.arange(2)) == 1
