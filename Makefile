@@ -79,7 +79,8 @@ benchmark_on_newest = $(call benchmark,newest,newest,:$(ENVS)/newest/upstream)
 SIX_UPSTREAM := torch_scatter,torch_sparse,torchvision pyg_lib,torch_cluster,torch_spline_conv
 TWO_UPSTREAM := torch_scatter,torchvision
 RECORDED_ONNX = $(if $(MODELS),tests/python/onnx_export/test_recorded_models.py --models "$(MODELS)")
-ONNX_TESTS = $(addprefix tests/python/onnx_export/test_,ops.py awkward_values.py export.py own_ops.py) \
+ONNX_TESTS = $(addprefix tests/python/onnx_export/test_,ops.py awkward_values.py export.py own_ops.py \
+  older_exporter.py checks.py) \
   $(RECORDED_ONNX)
 # A pattern that matches nothing stays as it is, and so fails the tests.
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
@@ -136,6 +137,7 @@ test-upstream: install-dev install-upstream host-upstream
 	$(call step,Testing beside and against the upstream packages)
 	$(call pytest,upstream) $(call beside,import_order accelerate geometric) \
 	  $(call sample,3) $(addprefix --upstream-packages ,$(if $(BRIEF),$(TWO_UPSTREAM),$(SIX_UPSTREAM)))
+	$(call pytest,upstream) $(call beside,exports)
 	$(call pytest,dev) $(call beside,oracle) --oracle "$(ENVS)/upstream/bin/python"
 	$(call step,Testing the benchmark)
 	PYTHONPATH=benchmarks $(call pytest,upstream) --confcutdir tests/benchmarks tests/benchmarks

@@ -41,7 +41,7 @@ def follow_sizes(name: str, results: Any, given: Sequence[Any], named: dict[str,
     """After the tracer has recorded a call of the op `name`."""
     first = results[0] if isinstance(results, (list, tuple)) else results
     node = _traced_value(first).node() if isinstance(first, torch.Tensor) else None
-    if node is None or node.kind() != name:
+    if node is None or node.kind() != name or node.schema() == "(no schema)":
         return
     graph, schema = torch._C._get_tracing_state().graph(), torch._C.parse_schema(node.schema())
     arguments = in_order(schema, given, named)

@@ -19,7 +19,7 @@ _VERSIONS = {"torch_scatter": "2.1.2", "torch_cluster": "1.6.3"}
 _REDUCTIONS = "sum", "add", "mean", "min", "max"
 
 # Each submodule, with the functions that it and every package above it offer.
-_FUNCTIONS = {
+FUNCTIONS = {
     "torch_scatter.scatter": ["scatter", "scatter_mul", *(f"scatter_{r}" for r in _REDUCTIONS)],
     "torch_scatter.segment_coo": [
         "segment_coo",
@@ -49,7 +49,7 @@ _lock = threading.Lock()
 
 def _modules_of(package: str, functions: dict[str, Any]) -> dict[str, ModuleType]:
     modules: dict[str, ModuleType] = {}
-    for path, names in _FUNCTIONS.items():
+    for path, names in FUNCTIONS.items():
         parts = path.split(".")
         if parts[0] != package:
             continue

@@ -97,6 +97,8 @@ def test_registered_ops_and_their_upstream_names(case):
         assert_follows(lambda call: op(**call), *pair)
     for name in [name for name in ORDERS if twin_of(name) == case.op]:
         calls = filter(None, (upstream_arguments(name, sample) for sample in samples))
+        # Python lets None pass for a tensor that is not optional, and TorchScript does not.
+        calls = [call for call in calls if case.op != "fps" or call[1] is not None]
         for pair in alike_pairs(calls):
             assert_follows(lambda call, name=name: find_op(name)(*call), *pair)
 

@@ -8,11 +8,12 @@ from .._shell import python_command
 
 if imported_torch().minor < (2, 6):
     raise OpwheelError(f"opwheel.onnx needs torch 2.6 or later, but this is {imported_torch()}")
-for _package in "onnx", "onnxruntime", "onnxscript":
+_PACKAGES = "onnx", "onnxruntime", "onnxscript"
+for _package in _PACKAGES:
     if importlib.util.find_spec(_package) is None:
         raise OpwheelError(
             f"opwheel.onnx needs {_package}, which is not installed.\n"
-            f"To mend this, run: {python_command('pip', 'install', 'opwheel[onnx]')}"
+            f"To mend this, run: {python_command('pip', 'install', *_PACKAGES)}"
         )
 
 from ._catalog import ExportError, register  # noqa: E402

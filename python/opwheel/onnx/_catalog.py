@@ -13,6 +13,7 @@ from .._errors import OpwheelError
 from .._formulas import evaluate
 from .._loader import load_ops
 from .._table import Alias, defaults_of, find_op, in_order
+from ._checks import checked
 from ._graph import CannotExportError, Graph, Value
 from ._lowerings import LOWERINGS, LOWEST_OPSET
 
@@ -124,7 +125,7 @@ def _translate(name: str, graph: Graph, arguments: Sequence[Any], opset: int) ->
         return _translate(alias["op"], graph, forwarded, opset)
     if opset < LOWEST_OPSET:
         raise CannotExportError(f"opset_version must be {LOWEST_OPSET} or higher, but is {opset}")
-    return LOWERINGS[name](graph, *arguments)
+    return LOWERINGS[name](graph, *checked(graph, find_op(name).default._schema, arguments))
 
 
 def _forwarded(formula: Any, name: str, arguments: Sequence[Any]) -> Any:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+import shutil
+import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import onnx
@@ -21,6 +24,8 @@ from ._lowerings import LOWEST_OPSET
 from ._models import all_distinct, in_signature_order, loaded, split_arguments
 from ._patching import patch
 from ._torchscript import as_symbolic_method, register_symbolics
+from ._upstream import keep_counts_dynamic
+from ._verify import check_is_valid
 from ._verify import verify as verify_file
 
 # torch's exporters keep global state, and so do the patches below.
@@ -48,6 +53,7 @@ def translations(opset_version: int | None = None) -> Iterator[dict[Any, Any]]:
             f"opset_version is {opset_version}, but ONNX ends at {onnx.defs.onnx_opset_version()}"
         )
     with _lock, ExitStack() as undo:
+        keep_counts_dynamic(undo)
         register_symbolics(undo)
         for function, translation in USER_FUNCTIONS.items():
             patch(undo, function, "symbolic", as_symbolic_method(function, translation))
@@ -91,6 +97,26 @@ def _takes_dynamo(model: Any, dynamo: bool | None) -> bool:
             "Pass a module and dynamo=False"
         )
     return supports_compilers() if dynamo is None else dynamo
+
+
+@contextmanager
+def _kept_if_valid(destination: Any) -> Iterator[str]:
+    """Gives the path to write to. The older exporter can write a file that nothing loads."""
+    path = Path(destination) if isinstance(destination, (str, os.PathLike)) else None
+    with tempfile.TemporaryDirectory(dir=path and path.parent) as folder:
+        draft = Path(folder, path.name if path else "model.onnx")
+        yield os.fspath(draft)
+        check_is_valid(draft)
+        # Large weights lie beside it.
+        files = list(draft.parent.iterdir())
+        if path:
+            for file in files:
+                shutil.move(file, (path.parent / file.name).resolve())
+        elif len(files) > 1:
+            raise ExportError("A model of more than 2 GB needs a path, and not an open file")
+        else:
+            with draft.open("rb") as source:
+                shutil.copyfileobj(source, destination)
 
 
 def export(
@@ -139,10 +165,10 @@ def export(
             options["custom_translation_table"] = {**table, **own}
         else:
             warnings.filterwarnings("ignore", "You are using the legacy TorchScript-based")
-            path = os.fspath(path) if isinstance(path, os.PathLike) else path
         # The exporter runs a script, which with torch_sparse may lack what gradients need.
         with torch.set_grad_enabled(torch.is_grad_enabled() and not _is_script(model)):
-            program = torch.onnx.export(model, args, path, dynamo=dynamo, **options)
+            with nullcontext(path) if dynamo else _kept_if_valid(path) as target:
+                program = torch.onnx.export(model, args, target, dynamo=dynamo, **options)
     if verify:
         exported = path if options.get("export_params", True) else None
         args, kwargs = split_arguments(model, *examples)

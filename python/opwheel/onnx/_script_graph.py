@@ -112,14 +112,14 @@ class ScriptGraph(Graph):
     def _absent(self) -> Any:
         return self._context.op("prim::Constant").setType(torch.OptionalType.ofTensor())
 
+    def without_sizes(self, carried: Value) -> Value:
+        """The exporter takes the sizes of a loop's first trip for those of all, if it sees them."""
+        return self.op("Reshape", carried, self.op("Abs", carried.sizes()), allowzero=1)
+
     def _add_loop(
         self, inputs: Sequence[Value], body: Callable[[list[Value]], list[Value]]
     ) -> list[Value]:
-        # The exporter takes the first trip's shapes for those of all, unless they are hidden.
-        hidden = [
-            self.op("Reshape", each, self.op("Abs", each.sizes()), allowzero=1)
-            for each in inputs[2:]
-        ]
+        hidden = list(map(self.without_sizes, inputs[2:]))
         outer = self._context
         node = outer.op("Loop", *[each.raw for each in (*inputs[:2], *hidden)]).node()
         block = node.addBlock()

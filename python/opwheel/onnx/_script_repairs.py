@@ -2,85 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 
-from ._catalog import USER_OPS, aliases, cannot_export, check_user_op, naming, op_names
+from ._catalog import USER_OPS, aliases, cannot_export, check_user_op, naming
+from ._script_nodes import constant, insert, nodes_of
+from ._script_writes import keep_writes
 
 _SPARSE_CSR = 2  # c10::Layout
 _SPMM = {"sum": "sum", "mean": "mean", "amin": "min", "amax": "max", "min": "min", "max": "max"}
 
 
-def _nodes(block: Any) -> Iterator[Any]:
-    for node in list(block.nodes()):
-        for inner in node.blocks():
-            yield from _nodes(inner)
-        yield node
-
-
-def _insert(graph: Any, before: Any, kind: str, inputs: list[Any], results: int = 1) -> Any:
-    node = graph.create(kind, inputs, results)
-    node.insertBefore(before)
-    node.copyMetadata(before)
-    return node.outputsAt(0)
-
-
-def _constant(graph: Any, before: Any, value: Any) -> Any:
-    with graph.insert_point_guard(before):
-        return graph.insertConstant(value)
-
-
 def _split_cumsum(graph: Any, node: Any) -> None:
     """torch_cluster builds its pointers with `cumsum(..., out=)`."""
     *inputs, out = node.inputs()
-    copied = [out, _insert(graph, node, node.kind(), inputs), _constant(graph, node, False)]
-    node.output().replaceAllUsesWith(_insert(graph, node, "aten::copy_", copied))
+    copied = [out, insert(graph, node, node.kind(), inputs), constant(graph, node, False)]
+    node.output().replaceAllUsesWith(insert(graph, node, "aten::copy_", copied))
     node.destroy()
 
 
 def _split_out(graph: Any, node: Any, position: int) -> None:
     """The exporter knows nothing of a custom op's writes, and would drop them."""
     inputs = list(node.inputs())
-    out, none = inputs[position], _constant(graph, node, None)
+    out, none = inputs[position], constant(graph, node, None)
     if not isinstance(out.type(), torch.TensorType):
         raise cannot_export(node.kind(), "only the running model knows if `out` is None")
-    inputs[position] = _insert(graph, node, "aten::clone", [out, none])
-    result = _insert(graph, node, node.kind(), inputs, node.outputsSize())
+    inputs[position] = insert(graph, node, "aten::clone", [out, none])
+    result = insert(graph, node, node.kind(), inputs, node.outputsSize())
     node.replaceAllUsesWith(result.node())
-    copied = _insert(graph, node, "aten::copy_", [out, result, _constant(graph, node, False)])
+    copied = insert(graph, node, "aten::copy_", [out, result, constant(graph, node, False)])
     result.replaceAllUsesAfterNodeWith(copied.node(), copied)
     node.destroy()
-
-
-def _is_view(value: Any) -> bool:
-    schemas = torch._C._jit_get_schemas_for_operator(value.node().kind())
-    # These give their argument itself if it fits already, and the exporter takes them for copies.
-    is_conversion = value.node().kind() in ("aten::to", "aten::contiguous", "aten::detach")
-    return not is_conversion and any(
-        result.alias_info and not result.alias_info.is_write
-        for schema in schemas
-        for result in schema.returns
-    )
-
-
-def _write_through_slices(copy: Any) -> None:
-    """The exporter follows a write back through a slice only if both are on one line of code."""
-    out, result = copy.inputsAt(0), copy.inputsAt(1)
-    if not _is_view(out):
-        return
-    copy.output().replaceAllUsesWith(result)
-    out.replaceAllUsesAfterNodeWith(copy, result)
-    while _is_view(out):
-        if out.node().kind() not in ("aten::slice", "aten::select"):
-            raise cannot_export(
-                result.node().kind(),
-                f"`out` is a view made by {out.node().kind()}, "
-                "which the TorchScript exporter cannot write through",
-            )
-        out.node().copyMetadata(copy)
-        out = out.node().inputsAt(0)
 
 
 def _multiply_with_ours(graph: Any, node: Any) -> None:
@@ -96,9 +49,9 @@ def _multiply_with_ours(graph: Any, node: Any) -> None:
         is_csr = layout == _SPARSE_CSR
     if how and is_csr:
         inputs = [*list(maker.inputs())[:3], dense]
-        inputs[2] = _insert(graph, node, "aten::type_as", [inputs[2], dense])
+        inputs[2] = insert(graph, node, "aten::type_as", [inputs[2], dense])
         results = 2 if how in ("min", "max") else 1
-        product = _insert(graph, node, f"opwheel::spmm_{how}", inputs, results)
+        product = insert(graph, node, f"opwheel::spmm_{how}", inputs, results)
         node.output().replaceAllUsesWith(product)
         node.destroy()
 
@@ -131,9 +84,9 @@ def _answer(node: Any) -> bool | None:
 
 def _settle_questions(graph: Any) -> None:
     """Functions that take an int or a pair, or a tensor or a list, ask these."""
-    while answers := [(node, x) for node in _nodes(graph) if (x := _answer(node)) is not None]:
+    while answers := [(node, x) for node in nodes_of(graph) if (x := _answer(node)) is not None]:
         for node, answer in answers:
-            node.output().replaceAllUsesWith(_constant(graph, node, answer))
+            node.output().replaceAllUsesWith(constant(graph, node, answer))
             node.destroy()
         torch._C._jit_pass_constant_propagation(graph)
         torch._C._jit_pass_peephole(graph, True)
@@ -152,9 +105,9 @@ def repair(graph: Any) -> None:
         is_private &= out.node().owningBlock() is node.owningBlock()
         return not is_private and not out.node().mustBeNone()
 
-    if any(map(has_out, _nodes(graph))):
+    if any(map(has_out, nodes_of(graph))):
         torch._C._jit_pass_constant_propagation(graph)
-    for node in _nodes(graph):
+    for node in nodes_of(graph):
         if node.kind() in USER_OPS:
             with naming(node.kind()):
                 check_user_op(torch._C.parse_schema(node.schema()))
@@ -164,7 +117,4 @@ def repair(graph: Any) -> None:
             _split_cumsum(graph, node)
         elif node.kind() == "aten::_sparse_mm":
             _multiply_with_ours(graph, node)
-    writers = {*op_names(), "aten::cumsum"}
-    for node in _nodes(graph):
-        if node.kind() == "aten::copy_" and node.inputsAt(1).node().kind() in writers:
-            _write_through_slices(node)
+    keep_writes(graph)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -11,6 +12,7 @@ import torch
 from ._catalog import Translation, aliases, as_results, naming, one_or_tuple, op_names, translate
 from ._functions import UnlessForwardDiffers, with_defaults
 from ._graph import CannotExportError, Graph, Value
+from ._lowerings.arrays import flat
 from ._patching import patch
 from ._script_graph import ScriptGraph
 from ._script_repairs import repair, separate_optional_results
@@ -98,6 +100,26 @@ def _symbolic(context: Any, *inputs: Any) -> Any:
     return one_or_tuple(results)
 
 
+def _carried(context: Any, inputs: Sequence[Any]) -> Iterator[Any]:
+    graph = ScriptGraph(context)
+    for raw, original in zip(inputs, list(context.original_node.inputs())[2:]):
+        value = graph.wrap(raw)
+        # A Reshape that keeps a size of 0 came with opset 14.
+        if isinstance(original.type(), torch.TensorType) and value.known_rank and graph.opset >= 14:
+            raw = graph.unwrap(graph.without_sizes(value).with_rank(value.known_rank))
+        yield raw
+
+
+def _set_item(context: Any, items: Any, position: Any, item: Any) -> Any:
+    """A list of numbers has become a tensor, which the exporter would treat as a sequence."""
+    if str(context.original_node.inputsAt(0).type()) not in ("List[int]", "Tensor"):
+        erased = context.op("SequenceErase", items, position)
+        return context.op("SequenceInsert", erased, item, position)
+    graph = ScriptGraph(context)
+    at, new = (flat(graph.wrap(each)) for each in (position, item))
+    return graph.unwrap(graph.op("ScatterElements", graph.wrap(items), at, new).with_rank(1))
+
+
 def _override(undo: ExitStack, name: str, symbolic: Any) -> None:
     """For every opset, though torchvision registers functions of its own for some."""
     groups = registry._registry
@@ -112,11 +134,15 @@ def register_symbolics(undo: ExitStack) -> None:
     # Newer torch registers its own functions only when this is imported.
     importlib.import_module("torch.onnx.symbolic_opset9")
     convert_branch = registry._registry["prim::If"][_BASE_OPSET]
+    convert_loop = registry._registry["prim::Loop"][_BASE_OPSET]
     convert_graph = utils._optimize_graph
 
     def branch(context: Any, *inputs: Any, **attributes: Any) -> Any:
         separate_optional_results(context.original_node)
         return convert_branch(context, *inputs, **attributes)
+
+    def loop(context: Any, *inputs: Any, **attributes: Any) -> Any:
+        return convert_loop(context, *inputs[:2], *_carried(context, inputs[2:]), **attributes)
 
     def graph(original: Any, *args: Any, **kwargs: Any) -> Any:
         repair(original)
@@ -125,6 +151,8 @@ def register_symbolics(undo: ExitStack) -> None:
     for name in op_names():
         _override(undo, name, _symbolic)
     _override(undo, "prim::If", branch)
+    _override(undo, "prim::Loop", loop)
+    _override(undo, "aten::_set_item", _set_item)
     patch(undo, utils, "_optimize_graph", graph)
 
 

@@ -19,7 +19,7 @@ from host_packages.reference import PAGE, reference_page
 from opwheel import ops
 from opwheel._inspect import our_schemas
 from opwheel._loader import load_ops
-from opwheel._table import find_op
+from opwheel._table import find_overload
 from support import c_api
 from support.c_api import DEFAULT, SEED, TENSOR, C, Failure, Value, borrowed, call, check
 from support.calls import first_dtype, in_order
@@ -56,7 +56,7 @@ def test_reaches_every_op(case):
 
 def test_knows_every_name():
     for name in (schema.partition("(")[0] for schema in our_schemas()):
-        count = len(find_op(name).default._schema.returns)
+        count = len(find_overload(name)._schema.returns)
         with pytest.raises(Failure, match=f"^{name}: gives {count} results, but capacity is 0"):
             call(name, capacity=0)
 

@@ -182,16 +182,6 @@ def test_out_is_written(dynamo):
     assert_exports(Calling(IntoOut()).eval(), messages(), [messages(6)], dynamo)
 
 
-def test_out_that_the_older_exporter_cannot_write_through():
-    def model(src, index):
-        whole = torch.zeros(3, 4)
-        ops.scatter_sum(src, index, 0, whole.t())
-        return whole
-
-    with pytest.raises(ExportError, match="scatter_sum to ONNX: `out` is a view made by aten::t,"):
-        export(model, messages(), False)
-
-
 def test_out_is_written_in_a_script():
     assert_exports(torchscript.script(IntoOut()), messages(), [messages(6)], False)
 
@@ -280,7 +270,7 @@ def test_plain_export_knows_nothing_afterwards(tmp_path):
 def test_missing_extra():
     message = run_python("import opwheel.onnx", hidden=["onnxruntime"]).stderr
     assert "opwheel.onnx needs onnxruntime" in message
-    assert f"{sys.executable} -m pip install 'opwheel[onnx]'" in message
+    assert f"{sys.executable} -m pip install onnx onnxruntime onnxscript" in message
 
 
 def test_the_manual_s_code(tmp_path):

@@ -27,6 +27,7 @@ OTHER_INPUTS = {
     "gcn_trace": other_graph,
     "pointnet2_script": lambda *_: [torch.rand(300, 3), torch.randint(3, (300,)).sort().values],
     "sage_trace": other_graph,
+    "scatter_script": lambda *inputs: [x.flip(0) if x.is_floating_point() else x for x in inputs],
     "spline_script": lambda x, _, pseudo: [x[:20], torch.randint(20, (2, 70)), pseudo[-70:]],
     "spmm_trace": other_graph,
 }

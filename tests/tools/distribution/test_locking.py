@@ -40,12 +40,11 @@ def assert_has_the_hashes(lock, project):
 def test_with_pip_compile(project, without_compiler):
     output_of(run("uv", "venv", "--python", "3.10", ".venv", cwd=project))
     output_of(without_compiler("uv", "pip", "install", "pip", "pip-tools"))
-    # From a folder, and the smallest torch: where an index tells no hashes, pip-compile would
-    # fetch each platform's file of each package.
+    # The smallest torch.
     others = ["torch==1.11.0", "filelock", "ninja"]
     output_of(without_compiler("pip", "download", "--dest", "wheels", *others))
 
-    output_of(without_compiler("/bin/sh", "-e", "lock_with_pip.sh", PIP_NO_INDEX=1))
+    output_of(without_compiler("/bin/sh", "-e", "lock_with_pip.sh"))
     assert_has_the_hashes(project / "requirements.txt", project)
     used = json.loads(output_of(without_compiler("python", "-c", USE)))
     assert used == ["libopwheel_cpu_torch1_11_oldabi.so", ["opwheel", "opwheel-cu130"]]

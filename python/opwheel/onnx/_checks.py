@@ -1,0 +1,149 @@
+"""Our ops' checks on values, in standard operators.
+
+ONNX has no assertion. So a bad value makes a Gather read past the end, which is an error.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+
+from ._graph import Graph, Size, Value
+from ._lowerings.arrays import concat, flat, is_finite, narrow, reduce, take, widened
+
+Arguments = dict[str, Any]
+# An argument's name, and where its values are wrong.
+Faults = Iterator[tuple[str, Value]]
+
+
+def _outside(name: str, given: Arguments, end: Size | None = None) -> Faults:
+    if given.get(name) is not None:
+        index = given[name].to(torch.int64)
+        yield name, index < 0 if end is None else (index < 0) | (index >= end)
+
+
+def _unsorted(name: str, given: Arguments, end: Size | None = None) -> Faults:
+    yield from _outside(name, given, end)
+    if given.get(name) is not None:
+        index = given[name].to(torch.int64)
+        yield name, narrow(index, -1, 1) < narrow(index, -1, 0, -1)
+
+
+def _count_of_groups(given: Arguments, dim: Any) -> Size | None:
+    return given["dim_size"] if given["initial"] is None else take(given["initial"].sizes(), dim)
+
+
+def _last_dim(index: Value) -> Size:
+    return index.known_rank - 1 if index.known_rank else index.graph.op("Size", index.sizes()) - 1
+
+
+def _size_along(tensor: Value, index: Value) -> Value:
+    return take(tensor.sizes(), _last_dim(index))
+
+
+def _scatter(given: Arguments) -> Faults:
+    yield from _outside("index", given, _count_of_groups(given, given["dim"]))
+
+
+def _segment_coo(given: Arguments) -> Faults:
+    yield from _unsorted("index", given, _count_of_groups(given, _last_dim(given["index"])))
+
+
+def _segment_csr(given: Arguments) -> Faults:
+    yield from _unsorted("indptr", given, _size_along(given["src"], given["indptr"]) + 1)
+
+
+def _gather_coo(given: Arguments) -> Faults:
+    yield from _unsorted("index", given, _size_along(given["src"], given["index"]))
+
+
+def _gather_csr(given: Arguments) -> Faults:
+    initial, indptr = given["initial"], given["indptr"]
+    yield from _unsorted(
+        "indptr", given, None if initial is None else _size_along(initial, indptr) + 1
+    )
+    yield "indptr", indptr.size(-1) != _size_along(given["src"], indptr) + 1
+
+
+def _softmax(given: Arguments) -> Faults:
+    yield from _unsorted("ptr", given, take(given["src"].sizes(), given["dim"]) + 1)
+
+
+def _ind2ptr(given: Arguments) -> Faults:
+    yield from _unsorted("ind", given, given["size"])
+
+
+def _ptr2ind(given: Arguments) -> Faults:
+    yield from _unsorted("ptr", given)
+    ptr = given["ptr"].to(torch.int64)
+    yield "ptr", (take(ptr, 0) != 0) | (take(ptr, -1) != given["count"])
+
+
+def _non_diag_mask(given: Arguments) -> Faults:
+    yield from _unsorted("row", given, given["rows"])
+    yield from _outside("col", given, given["columns"])
+    row, col = given["row"].to(torch.int64), given["col"].to(torch.int64)
+    is_same_row = narrow(row, 0, 1) == narrow(row, 0, 0, -1)
+    yield "col", is_same_row & (narrow(col, 0, 1) < narrow(col, 0, 0, -1))
+    yield "col", col - row == given["offset"]
+
+
+def _spmm(given: Arguments) -> Faults:
+    yield from _unsorted("rowptr", given, given["col"].size(0) + 1)
+    yield from _outside("col", given, given["dense"].size(-2))
+
+
+def _rois(given: Arguments) -> Faults:
+    image = take(widened(given["rois"]), 0, axis=1)
+    yield "rois", ~((image > -1) & (image < given["input"].size(0).to(image.dtype)))
+
+
+def _clouds(given: Arguments) -> Faults:
+    for name, suffix in ("src", ""), ("x", "_x"), ("y", "_y"):
+        if name in given:
+            if given[name].dtype.is_floating_point:
+                yield name, ~is_finite(widened(given[name]))
+            yield from _unsorted(f"batch{suffix}", given)
+            yield from _unsorted(f"ptr{suffix}", given, given[name].size(0) + 1)
+
+
+def _spline_weighting(given: Arguments) -> Faults:
+    yield from _outside("weight_index", given, given["weight"].size(0))
+
+
+_CHECKS: dict[str, Callable[[Arguments], Faults]] = {
+    r"scatter_\w+": _scatter,
+    r"segment_\w+_coo": _segment_coo,
+    r"segment_\w+_csr": _segment_csr,
+    "gather_coo": _gather_coo,
+    "gather_csr": _gather_csr,
+    "softmax_csr": _softmax,
+    "ind2ptr": _ind2ptr,
+    "ptr2ind": _ptr2ind,
+    "non_diag_mask": _non_diag_mask,
+    r"_?spmm_(sum|mean|min|max|extreme)": _spmm,
+    "roi_align|roi_pool": _rois,
+    "fps|knn|nearest|radius": _clouds,
+    "spline_weighting": _spline_weighting,
+}
+
+
+def _unless(g: Graph, is_wrong: Value, value: Value) -> Value:
+    """The value, which the graph cannot get where anything is wrong."""
+    verdict = reduce("Max", concat(0, flat(is_wrong).to(torch.int32), [0]))
+    passed = take(g.op("Unsqueeze", value, [0]), verdict).with_rank(value.known_rank)
+    passed.name = value.name
+    return passed
+
+
+def checked(g: Graph, schema: Any, arguments: Sequence[Any]) -> list[Any]:
+    """The arguments of one of our ops, each behind the checks on it."""
+    given = {declared.name: value for declared, value in zip(schema.arguments, arguments)}
+    for pattern, find_faults in _CHECKS.items():
+        if re.fullmatch(f"opwheel::({pattern})", schema.name):
+            for name, is_wrong in list(find_faults(given)):
+                given[name] = _unless(g, is_wrong, given[name])
+    return list(given.values())

@@ -1,0 +1,70 @@
+"""Where an op refuses what a tensor holds, its graph gives no result."""
+
+import itertools
+
+import onnxruntime
+import pytest
+import torch
+from onnxscript import ir
+
+from contract.running import for_cases
+from opwheel._table import find_overload, in_order
+from opwheel.onnx._catalog import translate
+from opwheel.onnx._ir_graph import IrGraph
+from opwheel.onnx._lowerings import LOWERINGS, LOWEST_OPSET
+from support.calls import first_dtype
+
+
+def run_lowering(op, sample):
+    """With no exporter, since one would run the op itself or take seconds."""
+    nodes, schema = [], find_overload(f"opwheel::{op}")._schema
+    graph = IrGraph(LOWEST_OPSET, nodes, itertools.count())
+    tensors = {name: each for name, each in sample.items() if torch.is_tensor(each)}
+    raws = {name: graph.new_raw(x.dtype, [None] * x.dim()) for name, x in tensors.items()}
+    arguments = in_order(schema, [], {**sample, **{k: graph.wrap(x) for k, x in raws.items()}})
+    outputs = [graph.op("Identity", each).raw for each in translate(schema, graph, arguments)]
+    body = ir.Graph(list(raws.values()), outputs, nodes=nodes, opset_imports={"": LOWEST_OPSET})
+    body.name = op
+    model = ir.serde.serialize_model(ir.Model(body, ir_version=10))
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return session.run(None, {raws[name].name: x.numpy() for name, x in tensors.items()})
+
+
+def is_about_values(case, good, changes):
+    """The op takes other values in tensors of these shapes and dtypes."""
+    fillings = torch.zeros_like, torch.ones_like, lambda x: x.clamp(0, 1).sort().values
+    for fill, names in itertools.product(fillings, [changes, *([name] for name in changes)]):
+        tensors = {name: changes[name] for name in names if torch.is_tensor(changes[name])}
+        try:
+            other = {**good, **changes, **{name: fill(x) for name, x in tensors.items()}}
+            find_overload(f"opwheel::{case.op}")(**other)
+        except RuntimeError:
+            continue
+        return True
+    return False
+
+
+@for_cases(lambda case: f"opwheel::{case.op}" in LOWERINGS)
+def test_bad_values_fail_in_the_runtime(case):
+    good = next(iter(case.samples(first_dtype(case))))
+    assert run_lowering(case.op, good)
+    taken = []
+    for changes, pattern in case.bad():
+        # What runs out of memory here would do so in the runtime too, but slowly.
+        if "too large" in pattern or "memory" in pattern:
+            continue
+        if is_about_values(case, good, changes) or " holds " in pattern:
+            try:
+                run_lowering(case.op, {**good, **changes})
+                taken.append(pattern)
+            except Exception as error:
+                assert "Non-zero status code returned while running" in str(error), pattern
+    assert not taken
+
+
+def test_a_negative_index_does_not_count_from_the_end():
+    sample = dict(src=torch.ones(2), index=torch.tensor([1, -1]), dim=0)
+    with pytest.raises(Exception, match="Gather"):
+        run_lowering("scatter_sum", sample)
