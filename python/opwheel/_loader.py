@@ -17,6 +17,7 @@ from ._choice import Choice, build_command, choose_for_python, explain
 from ._errors import OpwheelError
 from ._fakes import register_fake, supports_compilers
 from ._installation import flavor_command, reinstall_command
+from ._late_imports import refuse_late_import
 from ._native import NativeLibrary
 from ._table import Table, find_op, is_defined, namespace_of
 from ._tracing import let_traces_follow_sizes
@@ -97,8 +98,7 @@ def load_ops_and_aliases() -> None:
         return
     namespaces = requested_namespaces(loaded.table["aliases"])
     # Outside the lock, since these imports may wait for a thread that is waiting for it.
-    for namespace in namespaces:
-        import_upstream(package_of(namespace))
+    states = {package: import_upstream(package) for package in map(package_of, namespaces)}
     with _lock:
         free = [
             alias
@@ -110,7 +110,11 @@ def load_ops_and_aliases() -> None:
         else:
             for alias in free:
                 define_in_python(alias)
-        for alias in free:
-            if "." not in alias["name"]:
-                let_traces_follow_sizes(alias["name"])
+        # The others are old calls, which no package defines.
+        present = [alias for alias in free if "." not in alias["name"]]
+        for alias in present:
+            let_traces_follow_sizes(alias["name"])
+        for package in {package_of(namespace_of(alias["name"])) for alias in present}:
+            if states[package] != "installed":
+                refuse_late_import(package, states[package])
         loaded.has_aliases = True

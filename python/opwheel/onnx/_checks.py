@@ -32,6 +32,18 @@ def _unsorted(name: str, given: Arguments, end: Size | None = None) -> Faults:
         yield name, narrow(index, -1, 1) < narrow(index, -1, 0, -1)
 
 
+def _pointers(name: str, given: Arguments, members: Value | None = None) -> Faults:
+    if given.get(name) is not None:
+        yield from _unsorted(name, given, None if members is None else members + 1)
+        yield name, given[name].size(-1) == 0
+
+
+def _unlike(name: str, given: Arguments, other: str) -> Faults:
+    """It must have a value for each row of the other."""
+    if given.get(name) is not None:
+        yield name, given[name].size(0) != given[other].size(0)
+
+
 def _count_of_groups(given: Arguments, dim: Any) -> Size | None:
     return given["dim_size"] if given["initial"] is None else take(given["initial"].sizes(), dim)
 
@@ -53,7 +65,11 @@ def _segment_coo(given: Arguments) -> Faults:
 
 
 def _segment_csr(given: Arguments) -> Faults:
-    yield from _unsorted("indptr", given, _size_along(given["src"], given["indptr"]) + 1)
+    yield from _pointers("indptr", given, _size_along(given["src"], given["indptr"]))
+
+
+def _gather(given: Arguments) -> Faults:
+    yield from _outside("index", given, take(given["src"].sizes(), given["dim"]))
 
 
 def _gather_coo(given: Arguments) -> Faults:
@@ -62,14 +78,12 @@ def _gather_coo(given: Arguments) -> Faults:
 
 def _gather_csr(given: Arguments) -> Faults:
     initial, indptr = given["initial"], given["indptr"]
-    yield from _unsorted(
-        "indptr", given, None if initial is None else _size_along(initial, indptr) + 1
-    )
+    yield from _pointers("indptr", given, None if initial is None else _size_along(initial, indptr))
     yield "indptr", indptr.size(-1) != _size_along(given["src"], indptr) + 1
 
 
 def _softmax(given: Arguments) -> Faults:
-    yield from _unsorted("ptr", given, take(given["src"].sizes(), given["dim"]) + 1)
+    yield from _pointers("ptr", given, take(given["src"].sizes(), given["dim"]))
 
 
 def _ind2ptr(given: Arguments) -> Faults:
@@ -92,8 +106,18 @@ def _non_diag_mask(given: Arguments) -> Faults:
 
 
 def _spmm(given: Arguments) -> Faults:
-    yield from _unsorted("rowptr", given, given["col"].size(0) + 1)
+    yield from _pointers("rowptr", given, given["col"].size(0))
     yield from _outside("col", given, given["dense"].size(-2))
+
+
+def _nms(given: Arguments) -> Faults:
+    yield from _unlike("scores", given, "boxes")
+    yield from _unlike("idxs", given, "boxes")
+
+
+def _box_iou(given: Arguments) -> Faults:
+    for name in "boxes1", "boxes2":
+        yield name, given[name].size(-1) != 4
 
 
 def _rois(given: Arguments) -> Faults:
@@ -107,7 +131,17 @@ def _clouds(given: Arguments) -> Faults:
             if given[name].dtype.is_floating_point:
                 yield name, ~is_finite(widened(given[name]))
             yield from _unsorted(f"batch{suffix}", given)
-            yield from _unsorted(f"ptr{suffix}", given, given[name].size(0) + 1)
+            yield from _unlike(f"batch{suffix}", given, name)
+            yield from _pointers(f"ptr{suffix}", given, given[name].size(0))
+
+
+def _spline_basis(given: Arguments) -> Faults:
+    is_open = given["is_open_spline"].to(torch.int64) != 0
+    intervals = given["kernel_size"].to(torch.int64) - is_open.to(torch.int64) * given["degree"]
+    yield "kernel_size", intervals < 0
+    pseudo = widened(given["pseudo"])
+    positions = pseudo * intervals.to(pseudo.dtype)
+    yield "pseudo", ~((positions > -1) & (positions < 2.0**60))
 
 
 def _spline_weighting(given: Arguments) -> Faults:
@@ -118,6 +152,7 @@ _CHECKS: dict[str, Callable[[Arguments], Faults]] = {
     r"scatter_\w+": _scatter,
     r"segment_\w+_coo": _segment_coo,
     r"segment_\w+_csr": _segment_csr,
+    "_gather": _gather,
     "gather_coo": _gather_coo,
     "gather_csr": _gather_csr,
     "softmax_csr": _softmax,
@@ -125,8 +160,11 @@ _CHECKS: dict[str, Callable[[Arguments], Faults]] = {
     "ptr2ind": _ptr2ind,
     "non_diag_mask": _non_diag_mask,
     r"_?spmm_(sum|mean|min|max|extreme)": _spmm,
+    "nms|batched_nms": _nms,
+    "box_iou": _box_iou,
     "roi_align|roi_pool": _rois,
     "fps|knn|nearest|radius": _clouds,
+    "spline_basis": _spline_basis,
     "spline_weighting": _spline_weighting,
 }
 

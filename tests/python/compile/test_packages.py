@@ -11,7 +11,7 @@ import opwheel
 from contract.all_cases import CASES
 from contract.case import as_tuple
 from support.calling import Calling
-from support.processes import failure_of, output_of, run, run_opwheel
+from support.processes import failure_of, output_of, run, run_opwheel, run_python
 
 from .models import DetectionHead, Gnn, exported
 from .test_fakes import kinds_of_call, op_of
@@ -55,6 +55,22 @@ def test_matches_eager_with_no_python_loaded(host, package_of, kind, tmp_path):
     loaded = {Path(line.split()[-1]).name for line in log.splitlines() if "calling init:" in line}
     assert {opwheel.library_path().name, "libtorch_cpu.so"} <= loaded
     assert not [name for name in loaded if "python" in name]
+
+
+def test_load_model_runs_it_and_has_it_check_its_inputs(package_of, tmp_path):
+    (model, package), inputs = package_of(Gnn), Gnn.inputs(9)
+    torch.save((inputs, model(*inputs)), tmp_path / "values.pt")
+    code = f"""
+        import opwheel, torch
+        (x, *rest), expected = torch.load({str(tmp_path / "values.pt")!r})
+        model = opwheel.load_model({package!r})
+        torch.testing.assert_close(model(x, *rest), expected)
+        print("matches", flush=True)
+        model(x.T.contiguous().T, *rest)
+    """
+    result = run_python(code, AOTI_RUNTIME_CHECK_INPUTS=None)
+    assert (result.returncode, result.stdout) == (1, "matches\n")
+    assert "unmatched stride" in result.stderr
 
 
 def test_bad_index_is_an_error_with_its_text(host, package_of):

@@ -149,6 +149,24 @@ def test_broken_upstream_package_is_passed_over(tmp_path):
     assert lines_of("opwheel.load()", GRADIENT, **options) == ["tried", "[0.0, 1.0, 1.0]"]
 
 
+def test_a_package_that_comes_after_load_is_refused_and_does_not_abort(tmp_path):
+    (tmp_path / "torch_scatter.py").write_text("import os; os.abort()")
+    code = f"""
+        import importlib.util
+        opwheel.load()
+        del sys.modules["torch_scatter"]
+        sys.path.insert(0, {str(tmp_path)!r})
+        print(importlib.util.find_spec("torch_scatter").origin)
+        try:
+            import torch_scatter
+        except ImportError as error:
+            print(error)
+        """
+    origin, error = lines_of(code)
+    assert origin == str(tmp_path / "torch_scatter.py")
+    assert error.startswith("torch_scatter was not installed when opwheel.load() took its op names")
+
+
 def test_ops_run_on_many_threads():
     code = """
         from concurrent.futures import ThreadPoolExecutor
