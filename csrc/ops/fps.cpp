@@ -10,15 +10,21 @@
 namespace opwheel::ops {
 namespace {
 
-// Upstream multiplies in float32, unless it has a vector of float64 ratios.
-int64_t count_by_ratio(std::string_view name, double ratio, int64_t size, bool in_float64) {
+void check_ratio(std::string_view name, double ratio) {
   if (!(ratio >= 0 && std::isfinite(ratio))) {
     fail(name, " must be finite and at least 0, but is ", ratio);
   }
-  const double count =
-      std::ceil(in_float64 ? size * ratio : static_cast<float>(size) * static_cast<float>(ratio));
-  if (!(count < kMostBytes)) fail(name, " is ", ratio, ", which is too large");
-  return static_cast<int64_t>(count);
+}
+
+// Upstream multiplies in float32, unless it has a vector of float64 ratios. So does this, as long
+// as float32 holds the size.
+int64_t count_by_ratio(double ratio, int64_t size, bool in_float64) {
+  if (ratio == 0 || size == 0) return 0;
+  if (ratio >= 1) return size;
+  const double count = in_float64 || size > 1 << 24
+                           ? size * ratio
+                           : static_cast<float>(size) * static_cast<float>(ratio);
+  return std::clamp<int64_t>(static_cast<int64_t>(std::ceil(count)), 1, size);
 }
 
 Tensor fps(const Tensor& src, const OptionalTensor& ptr, const OptionalTensor& batch,
@@ -31,33 +37,37 @@ Tensor fps(const Tensor& src, const OptionalTensor& ptr, const OptionalTensor& b
   if (count) check_between("count", *count, 0, INT64_MAX);
   const bool is_per_cloud = ratios && ratios->numel() != 1;
   if (ratios) check_real("ratios", *ratios);
-  if (is_per_cloud) {
-    checked.allow_for(ratios->numel());
-    check_shape("ratios", *ratios, {checked.count()});
+  if (is_per_cloud && (ratios->dim() != 1 || !checked.can_span(ratios->numel()))) {
+    fail("ratios must have shape [", checked.span(), "], but has shape ", ratios->shape());
   }
   const std::optional<uint64_t> start_seed =
       seed ? std::optional(checked_seed(*seed)) : std::nullopt;
 
+  checked.convert_for(checked.arithmetic_with(checked));
   const kernels::Clouds clouds = checked.for_kernel();
   const OptionalTensor wide_ratios =
       ratios ? OptionalTensor(dense(on_host(*ratios), DType::Float64)) : std::nullopt;
   const double* each_ratio = data_or_null<double>(wide_ratios);
   const bool in_float64 = ratios && ratios->dim() > 0 && ratios->dtype() == DType::Float64;
+  // Also those of clouds without points.
+  if (ratio) check_ratio("ratio", *ratio);
+  for (int64_t i = 0; ratios && i < ratios->numel(); ++i) check_ratio("ratios", each_ratio[i]);
   const auto count_of = [&](int64_t cloud) {
     const int64_t size = clouds.size(cloud);
     if (count) return std::min(*count, size);
-    if (ratio) return count_by_ratio("ratio", *ratio, size, false);
-    return count_by_ratio("ratios", each_ratio[is_per_cloud ? cloud : 0], size, in_float64);
+    if (ratio) return count_by_ratio(*ratio, size, false);
+    return count_by_ratio(each_ratio[is_per_cloud ? checked.label(cloud) : 0], size, in_float64);
   };
   std::vector<int64_t> out_ptr(clouds.count + 1);
   for (int64_t cloud = 0; cloud < clouds.count; ++cloud) {
     out_ptr[cloud + 1] = out_ptr[cloud] + count_of(cloud);
-    check_size("the count of samples", out_ptr[cloud + 1]);
   }
-  const Tensor out = allocate({out_ptr.back()}, DType::Int64);
-  OPWHEEL_KERNEL(fps)(clouds, out_ptr.data(), start_seed ? &*start_seed : nullptr,
-                      data_of<int64_t>(out));
-  return out;
+  return beside_points(clouds, [&] {
+    Tensor out = allocate({out_ptr.back()}, DType::Int64);
+    OPWHEEL_KERNEL(fps)(clouds, out_ptr.data(), start_seed ? &*start_seed : nullptr,
+                        data_of<int64_t>(out));
+    return out;
+  });
 }
 
 }  // namespace

@@ -14,10 +14,14 @@ Tensor graclus(const Tensor& rowptr, const Tensor& col, const OptionalTensor& we
     check_real("weight", *weight);
     check_shape("weight", *weight, col.shape());
   }
-  const OptionalTensor weights = dense(weight, DType::Float64);
+  const bool is_integer = weight && is_integral(weight->dtype());
+  const OptionalTensor weights = dense(weight, is_integer ? DType::Int64 : DType::Float64);
   const Tensor cluster = allocate({graph.rows()}, DType::Int64);
-  const kernels::Graph view{graph.rowptr.data(), graph.col.data(), data_or_null<double>(weights),
-                            graph.rows(), graph.entries()};
+  const kernels::Graph view{graph.rowptr.data(),
+                            graph.col.data(),
+                            {data_or_null(weights), is_integer},
+                            graph.rows(),
+                            graph.entries()};
   OPWHEEL_KERNEL(graclus)(view, checked_seed(seed), data_of<int64_t>(cluster));
   return cluster;
 }

@@ -1,6 +1,6 @@
 #include "kernels/points/grid.h"
 
-#include "ops/clouds.h"
+#include "ops/checks.h"
 #include "ops/table.h"
 #include "ops/tensors.h"
 
@@ -13,7 +13,15 @@ OptionalTensor one_per_dim(std::string_view name, const OptionalTensor& given, i
   if (given->numel() != dims) {
     fail(name, " has shape ", given->shape(), ", but the points have ", dims, " coordinates");
   }
-  return dense(*given, DType::Float64);
+  return dense(*given, is_integral(given->dtype()) ? DType::Int64 : DType::Float64);
+}
+
+kernels::PerAxis for_kernel(const OptionalTensor& values) {
+  return {data_or_null(values), values && values->dtype() == DType::Int64};
+}
+
+void check_coordinates(std::string_view name, const OptionalTensor& values) {
+  if (values && is_floating(values->dtype())) check_finite(name, *values);
 }
 
 void check_sides(const Tensor& size) {
@@ -29,7 +37,7 @@ kernels::Rounding rounding_for(DType coordinate, DType start, DType size) {
   const bool is_double = coordinate == DType::Float64 || start == DType::Float64;
   const bool is_exact = is_integral(coordinate) && is_integral(start);
   const bool quotient = !is_double && size != DType::Float64;
-  return {quotient || !(is_double || is_exact), quotient};
+  return {quotient || !(is_double || is_exact), quotient, is_integral(coordinate)};
 }
 
 Tensor grid_cluster(const Tensor& pos, const Tensor& size, const OptionalTensor& start,
@@ -40,20 +48,20 @@ Tensor grid_cluster(const Tensor& pos, const Tensor& size, const OptionalTensor&
   const OptionalTensor sizes = one_per_dim("size", size, dims);
   const OptionalTensor starts = one_per_dim("start", start, dims),
                        ends = one_per_dim("end", end, dims);
-  check_sides(*sizes);
-  if (starts) check_finite("start", *starts);
-  if (ends) check_finite("end", *ends);
-  const Tensor points = dense(pos, coordinate_dtype(pos));
-  check_finite("pos", points);
+  check_sides(dense(*sizes, DType::Float64));
+  check_coordinates("start", starts);
+  check_coordinates("end", ends);
+  const Tensor points = dense(pos, wide(pos.dtype()));
+  check_coordinates("pos", points);
 
   const DType origin = start.value_or(pos).dtype();
   const kernels::Grid grid{points.dtype(),
                            pos.size(0),
                            dims,
                            points.data(),
-                           data_or_null<double>(sizes),
-                           data_or_null<double>(starts),
-                           data_or_null<double>(ends),
+                           for_kernel(sizes),
+                           for_kernel(starts),
+                           for_kernel(ends),
                            rounding_for(pos.dtype(), origin, size.dtype()),
                            rounding_for(end.value_or(pos).dtype(), origin, size.dtype())};
   const Tensor out = allocate({pos.size(0)}, DType::Int64);

@@ -1,6 +1,8 @@
 // knn, radius and nearest.
 #include "kernels/points/neighbors.h"
 
+#include <algorithm>
+#include <cmath>
 #include <exception>
 
 #include "ops/clouds.h"
@@ -13,7 +15,7 @@ namespace {
 struct CloudPair {
   CloudPair(const Tensor& x_points, const Tensor& y_points, const OptionalTensor& ptr_x,
             const OptionalTensor& ptr_y, const OptionalTensor& batch_x,
-            const OptionalTensor& batch_y)
+            const OptionalTensor& batch_y, bool cosine = false)
       : dtype(coordinate_dtype(x_points) == DType::Float64 ? DType::Float64
                                                            : coordinate_dtype(y_points)),
         x({"x", "ptr_x", "batch_x", x_points, ptr_x, batch_x}, dtype),
@@ -24,17 +26,39 @@ struct CloudPair {
       fail("y has shape ", y_points.shape(), ", so its points do not match those of x, ",
            x_points.shape());
     }
-    x.allow_for(y.count());
-    y.allow_for(x.count());
-    if (x.count() != y.count()) {
+    const uint64_t span = std::max(x.span(), y.span());
+    if (!x.can_span(span) || !y.can_span(span)) {
       const auto source = [](const char* name, const OptionalTensor& ptr,
                              const OptionalTensor& batch) {
         return ptr || batch ? text(ptr ? "ptr_" : "batch_", name, " makes ")
                             : text(name, " has no batch or ptr, and so is ");
       };
-      fail("x and y must have as many clouds, but ", source("x", ptr_x, batch_x), x.count(),
-           " and ", source("y", ptr_y, batch_y), y.count());
+      fail("x and y must have as many clouds, but ", source("x", ptr_x, batch_x), x.span(), " and ",
+           source("y", ptr_y, batch_y), y.span());
     }
+    x.align_with(y);
+    if (cosine) {
+      // Unit vectors are scaled before any square, so float64 serves for all.
+      convert_for(std::min(x.arithmetic_with(y), Arithmetic::Float64));
+      x.make_unit_vectors();
+      y.make_unit_vectors();
+    }
+    convert_for(x.arithmetic_with(y));
+  }
+
+  void convert_for(Arithmetic arithmetic) {
+    x.convert_for(arithmetic);
+    y.convert_for(arithmetic);
+  }
+
+  double squared_radius(double r) const {
+    // Only points that coincide are nearer than the smallest normal number.
+    const double least = x.for_kernel().dtype == DType::Float32 ? 0x1p-126 : 0x1p-1022;
+    const double square = r * r;
+    if (r > 0 && square < least) return least;
+    // Distances of integers are exact, so the square may not round down onto one.
+    const bool is_exact = x.holds_integers() || y.holds_integers();
+    return is_exact && std::fma(r, r, -square) > 0 ? std::nextafter(square, HUGE_VAL) : square;
   }
 
   DType dtype;
@@ -58,22 +82,19 @@ Tensor pairs_of(const CloudPair& clouds, const kernels::Search& search) {
       return nullptr;
     }
   };
-  OPWHEEL_KERNEL(find_pairs)(clouds.x.for_kernel(), clouds.y.for_kernel(), search,
-                             {allocate_pairs, &outcome});
-  if (outcome.error) std::rethrow_exception(outcome.error);
-  return *outcome.pairs;
+  return beside_points(clouds.x.for_kernel(), [&] {
+    OPWHEEL_KERNEL(find_pairs)(clouds.x.for_kernel(), clouds.y.for_kernel(), search,
+                               {allocate_pairs, &outcome});
+    if (outcome.error) std::rethrow_exception(outcome.error);
+    return *outcome.pairs;
+  });
 }
 
 Tensor knn(const Tensor& x, const Tensor& y, int64_t k, const OptionalTensor& ptr_x,
            const OptionalTensor& ptr_y, const OptionalTensor& batch_x,
            const OptionalTensor& batch_y, bool cosine, bool ignore_same_index) {
   check_between("k", k, 0, INT64_MAX);
-  CloudPair clouds(x, y, ptr_x, ptr_y, batch_x, batch_y);
-  if (cosine) {
-    clouds.x.make_unit_vectors();
-    clouds.y.make_unit_vectors();
-  }
-  return pairs_of(clouds, {k, false, 0, ignore_same_index});
+  return pairs_of({x, y, ptr_x, ptr_y, batch_x, batch_y, cosine}, {k, false, ignore_same_index});
 }
 
 Tensor radius(const Tensor& x, const Tensor& y, double r, const OptionalTensor& ptr_x,
@@ -81,8 +102,9 @@ Tensor radius(const Tensor& x, const Tensor& y, double r, const OptionalTensor& 
               const OptionalTensor& batch_y, int64_t max_num_neighbors, bool ignore_same_index) {
   if (!(r >= 0)) fail("r must be at least 0, but is ", r);
   check_between("max_num_neighbors", max_num_neighbors, 0, INT64_MAX);
-  return pairs_of({x, y, ptr_x, ptr_y, batch_x, batch_y},
-                  {max_num_neighbors, true, r, ignore_same_index});
+  const CloudPair clouds(x, y, ptr_x, ptr_y, batch_x, batch_y);
+  return pairs_of(clouds,
+                  {max_num_neighbors, true, ignore_same_index, r, clouds.squared_radius(r)});
 }
 
 Tensor nearest(const Tensor& x, const Tensor& y, const OptionalTensor& ptr_x,
@@ -96,11 +118,13 @@ Tensor nearest(const Tensor& x, const Tensor& y, const OptionalTensor& ptr_x,
   }
   for (int64_t cloud = 0; cloud < queries.count; ++cloud) {
     if (queries.size(cloud) > 0 && sources.size(cloud) == 0)
-      fail("cloud ", cloud, " has points in x, but none in y");
+      fail("cloud ", clouds.x.label(cloud), " has points in x, but none in y");
   }
-  const Tensor out = allocate({x.size(0)}, DType::Int64);
-  OPWHEEL_KERNEL(find_nearest)(sources, queries, data_of<int64_t>(out));
-  return out;
+  return beside_points(sources, [&] {
+    Tensor out = allocate({x.size(0)}, DType::Int64);
+    OPWHEEL_KERNEL(find_nearest)(sources, queries, data_of<int64_t>(out));
+    return out;
+  });
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 // spline_basis and spline_weighting.
 #include "kernels/points/spline.h"
 
+#include <algorithm>
+
 #include "kernels/points/spline_pieces.h"
 #include "ops/checks.h"
 #include "ops/table.h"
@@ -109,6 +111,9 @@ Tensor spline_basis_backward(const Tensor& out_grad, const Tensor& pseudo,
   return dense(pseudo_grad, pseudo.dtype());
 }
 
+// The kernels add channels and terms one by one. Of more, a float32 sum may be off by over 1e-5.
+constexpr int64_t kLongestFloat32Sum = 512;
+
 class CheckedWeighting {
  public:
   CheckedWeighting(const Tensor& x, const Tensor& weight, const Tensor& basis,
@@ -125,7 +130,8 @@ class CheckedWeighting {
     index_.emplace("weight_index", weight_index, weight_index.numel(), 2);
     index_->check_below(weight.size(0), "the count of matrices in weight is");
 
-    const DType dtype = wide(x.dtype());
+    const bool is_long = std::max({x.size(1), weight.size(2), basis.size(1)}) > kLongestFloat32Sum;
+    const DType dtype = is_long ? DType::Float64 : wide(x.dtype());
     x_ = dense(x, dtype);
     weight_ = dense(weight, dtype);
     basis_ = dense(basis, dtype);
@@ -135,6 +141,9 @@ class CheckedWeighting {
 
   const kernels::SplineWeighting& for_kernel() const { return spline_; }
   Shape out_shape() const { return {spline_.edges, spline_.out_channels}; }
+  Tensor checked(const Tensor& out_grad, DType dtype) const {
+    return dense(checked_grad(out_grad, out_shape(), dtype), spline_.dtype);
+  }
 
  private:
   std::optional<Indices> index_;
@@ -145,7 +154,7 @@ class CheckedWeighting {
 Tensor spline_weighting(const Tensor& x, const Tensor& weight, const Tensor& basis,
                         const Tensor& weight_index) {
   const CheckedWeighting spline(x, weight, basis, weight_index);
-  const Tensor out = allocate(spline.out_shape(), wide(x.dtype()));
+  const Tensor out = allocate(spline.out_shape(), spline.for_kernel().dtype);
   OPWHEEL_KERNEL(spline_weighting)(spline.for_kernel(), out.data());
   return dense(out, x.dtype());
 }
@@ -155,7 +164,7 @@ std::tuple<Tensor, Tensor> weighting_backward(const Tensor& out_grad, const Tens
                                               const Tensor& weight, const Tensor& basis,
                                               const Tensor& weight_index) {
   const CheckedWeighting spline(x, weight, basis, weight_index);
-  const Tensor grad = checked_grad(out_grad, spline.out_shape(), x.dtype());
+  const Tensor grad = spline.checked(out_grad, x.dtype());
   const Tensor x_grad = allocate(x.shape(), grad.dtype()),
                basis_grad = allocate(basis.shape(), grad.dtype());
   OPWHEEL_KERNEL(spline_weighting_backward)(spline.for_kernel(), grad.data(), x_grad.data(),
@@ -166,7 +175,7 @@ std::tuple<Tensor, Tensor> weighting_backward(const Tensor& out_grad, const Tens
 Tensor weighting_weight_backward(const Tensor& out_grad, const Tensor& x, const Tensor& weight,
                                  const Tensor& basis, const Tensor& weight_index) {
   const CheckedWeighting spline(x, weight, basis, weight_index);
-  const Tensor grad = checked_grad(out_grad, spline.out_shape(), x.dtype());
+  const Tensor grad = spline.checked(out_grad, x.dtype());
   const Tensor weight_grad = allocate(weight.shape(), grad.dtype());
   OPWHEEL_KERNEL(spline_weighting_weight_backward)(spline.for_kernel(), grad.data(),
                                                    weight_grad.data());

@@ -20,26 +20,26 @@ __global__ void bound_parts(const T* values, int64_t count, int64_t width, Inter
 
 template <class T>
 __global__ void merge_parts(const Interval<T>* parts, int64_t rows, int64_t dims,
-                            Interval<double>* bounds) {
+                            Interval<Number>* bounds) {
   for (const int64_t dim : each_block(dims)) {
     Interval<T> own = parts[dim];
     for (int64_t row = threadIdx.x; row < rows; row += kBlock) {
       own = Hull{}(own, parts[row * dims + dim]);
     }
     own = block_reduce(own, Hull{});
-    if (threadIdx.x == 0) bounds[dim] = {own.low, own.high};
+    if (threadIdx.x == 0) bounds[dim] = {number_of(own.low), number_of(own.high)};
   }
 }
 
 }  // namespace
 
-Scratch<Interval<double>> bounds_of(DType dtype, const void* points, int64_t count, int64_t dims) {
+Scratch<Interval<Number>> bounds_of(DType dtype, const void* points, int64_t count, int64_t dims) {
   constexpr int64_t kMostThreads = 1 << 16, kFewestRowsPerThread = 8;
-  Scratch<Interval<double>> bounds(dims);
+  Scratch<Interval<Number>> bounds(dims);
   if (dims == 0) return bounds;
   const int64_t rows =
       std::min(divide_up(count, kFewestRowsPerThread), divide_up(kMostThreads, dims));
-  visit_wide_floating(dtype, [&](auto element) {
+  visit_wide(dtype, [&](auto element) {
     using T = decltype(element);
     const Scratch<Interval<T>> parts(rows, dims);
     launch_threads(bound_parts<T>, rows * dims, points, count * dims, rows * dims, parts.get());

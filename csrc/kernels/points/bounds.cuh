@@ -2,6 +2,7 @@
 
 #include "kernels/common/dtype.h"
 #include "kernels/cuda/memory.cuh"
+#include "kernels/points/voxels.h"
 
 namespace opwheel::kernels::cuda {
 
@@ -18,6 +19,6 @@ struct Hull {
 };
 
 // The range of each coordinate of `points`, which is [count, dims], finite, and has a row.
-Scratch<Interval<double>> bounds_of(DType dtype, const void* points, int64_t count, int64_t dims);
+Scratch<Interval<Number>> bounds_of(DType dtype, const void* points, int64_t count, int64_t dims);
 
 }  // namespace opwheel::kernels::cuda

@@ -26,8 +26,13 @@ __global__ void transpose(const T* points, const int64_t* ids, int64_t count, in
 struct Curve {
   const int64_t* ptr;
   int64_t clouds;
-  const Interval<double>* bounds;
+  const Interval<Number>* bounds;
   int dims, bits_per_dim;
+
+  // A float's Number has no second part.
+  __device__ Interval<double> side(int dim) const {
+    return {bounds[dim].low.high, bounds[dim].high.high};
+  }
 };
 
 template <class T>
@@ -35,7 +40,7 @@ __global__ void place_on_curve(Curve curve, const T* points, int64_t count, uint
   // Cells are cubes. Halves keep the differences finite.
   double widest = 0;
   for (int dim = 0; dim < curve.dims; ++dim) {
-    widest = std::max(widest, curve.bounds[dim].high / 2 - curve.bounds[dim].low / 2);
+    widest = std::max(widest, curve.side(dim).high / 2 - curve.side(dim).low / 2);
   }
   const double last_cell = (1 << curve.bits_per_dim) - 1, scale = last_cell / widest;
   for (const int64_t id : each_thread(count)) {
@@ -43,7 +48,7 @@ __global__ void place_on_curve(Curve curve, const T* points, int64_t count, uint
     uint64_t key = count_below(curve.ptr, curve.clouds + 1, id + 1);
     key <<= curve.dims * curve.bits_per_dim;
     for (int dim = 0; dim < curve.dims; ++dim) {
-      const double at = (points[id * curve.dims + dim] / 2.0 - curve.bounds[dim].low / 2) * scale;
+      const double at = (points[id * curve.dims + dim] / 2.0 - curve.side(dim).low / 2) * scale;
       const uint64_t cell = static_cast<unsigned>(at < last_cell ? at : last_cell);
       for (int bit = 0; bit < curve.bits_per_dim; ++bit) {
         key |= (cell >> bit & 1) << (bit * curve.dims + dim);

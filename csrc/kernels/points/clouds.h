@@ -23,6 +23,8 @@ struct Clouds {
   int64_t dims;
   const int64_t* ptr;  // on the host, wherever the points are
   int64_t count;
+  // Such points are on the CPU, in float64 or int64. See Note [Extreme points].
+  bool is_extreme;
 
   int64_t size(int64_t cloud) const { return ptr[cloud + 1] - ptr[cloud]; }
 };

@@ -228,6 +228,28 @@ __global__ void sample_once(const Job* jobs, int64_t count, int tiles, int64_t s
   }
 }
 
+// See Note [Repeated samples]. `is_taken` starts as false.
+__global__ void replace_repeats(const Job* jobs, int64_t count, bool* is_taken) {
+  for (const int64_t item : each_block(count)) {
+    const Job job = jobs[item];
+    if (job.out[job.count - 1] != job.begin) continue;
+    int64_t others = 0;
+    for (int64_t step = threadIdx.x; step < job.count; step += kBlock) {
+      if (job.out[step] == job.begin) continue;
+      is_taken[job.out[step]] = true;
+      ++others;
+    }
+    int64_t filled = block_reduce(others, Plus{}) + 1;
+    for (int64_t first = job.begin + 1; filled < job.count; first += kBlock) {
+      const int64_t id = first + threadIdx.x;
+      const bool is_left = id < job.end && !is_taken[id];
+      const Scanned<int> left = block_scan<int>(is_left);
+      if (is_left && filled + left.before < job.count) job.out[filled + left.before] = id;
+      filled += left.total;
+    }
+  }
+}
+
 // Clouds that one kernel takes.
 struct Jobs {
   void add(const Job& job) {
@@ -280,25 +302,34 @@ void spread(const Jobs& jobs, const InMemory<T>& memory) {
   }
 }
 
-template <class T>
-void sample_all(const Clouds& clouds, const int64_t* out_ptr, const uint64_t* seed, int64_t* out) {
-  // One block reads this many in about the time of a launch.
-  constexpr int64_t kMostValuesForBlock = 1 << 16;
-  // So many clouds fill the device with a block each.
-  constexpr int64_t kEnoughClouds = 64;
-  Jobs resident, pruned, medium, large;
+Jobs jobs_for(const Clouds& clouds, const int64_t* out_ptr, const uint64_t* seed, int64_t* out) {
+  Jobs jobs;
   for (int64_t cloud = 0; cloud < clouds.count; ++cloud) {
     const int64_t count = out_ptr[cloud + 1] - out_ptr[cloud];
     if (count == 0) continue;
     const int64_t begin = clouds.ptr[cloud], size = clouds.size(cloud);
     const int64_t start = begin + (seed ? Random(*seed, cloud).below(size) : 0);
+    jobs.add({begin, begin + size, start, count, out + out_ptr[cloud]});
+  }
+  return jobs;
+}
+
+template <class T>
+void sample_all(const Clouds& clouds, const Jobs& every) {
+  // One block reads this many in about the time of a launch.
+  constexpr int64_t kMostValuesForBlock = 1 << 16;
+  // So many clouds fill the device with a block each.
+  constexpr int64_t kEnoughClouds = 64;
+  Jobs resident, pruned, medium, large;
+  for (const Job& job : every.all) {
+    const int64_t size = job.end - job.begin;
     const bool fits =
         clouds.dims <= kDimsInRegisters && size <= kThreadsWithRegisters * kPointsInRegisters<T>;
     Jobs& jobs = fits                                        ? resident
-                 : tree_pays(size, clouds.dims, count)       ? pruned
+                 : tree_pays(size, clouds.dims, job.count)   ? pruned
                  : size * clouds.dims <= kMostValuesForBlock ? medium
                                                              : large;
-    jobs.add({begin, begin + size, start, count, out + out_ptr[cloud]});
+    jobs.add(job);
   }
   if (large.count() >= kEnoughClouds) {
     for (const Job& job : std::exchange(large, {}).all) medium.add(job);
@@ -321,9 +352,14 @@ void sample_all(const Clouds& clouds, const int64_t* out_ptr, const uint64_t* se
 }  // namespace
 
 void fps(const Clouds& clouds, const int64_t* out_ptr, const uint64_t* seed, int64_t* out) {
-  visit_wide_floating(clouds.dtype, [&](auto element) {
-    sample_all<decltype(element)>(clouds, out_ptr, seed, out);
-  });
+  const Jobs jobs = jobs_for(clouds, out_ptr, seed, out);
+  if (jobs.count() == 0) return;
+  visit_wide_floating(clouds.dtype,
+                      [&](auto element) { sample_all<decltype(element)>(clouds, jobs); });
+  const Scratch<bool> is_taken(clouds.ptr[clouds.count]);
+  cuda::fill_zero(is_taken.get(), clouds.ptr[clouds.count] * sizeof(bool));
+  launch_blocks(replace_repeats, jobs.count(), kBlock, jobs.on_device().get(), jobs.count(),
+                is_taken.get());
 }
 OPWHEEL_CUDA_TWIN(fps);
 

@@ -22,18 +22,19 @@ void graclus(const Graph& graph, uint64_t seed, int64_t* cluster) {
     if (i + 2 * kAhead < nodes) {
       __builtin_prefetch(rowptr + order[i + 2 * kAhead]);
       __builtin_prefetch(col + rowptr[order[i + kAhead]]);
-      if (weight) __builtin_prefetch(weight + rowptr[order[i + kAhead]]);
+      if (weight.values)
+        __builtin_prefetch(static_cast<const int64_t*>(weight.values) + rowptr[order[i + kAhead]]);
     }
     const int64_t node = order[i];
     if (is_taken[node]) continue;
     is_taken[node] = true;
     int64_t partner = node;
-    double heaviest = 0;
+    int64_t heaviest = 0;
     for (int64_t edge = rowptr[node]; edge < rowptr[node + 1]; ++edge) {
-      if (is_taken[col[edge]] || (weight && !(weight[edge] >= heaviest))) continue;
+      if (is_taken[col[edge]] || (weight.values && weight.rank(edge) < heaviest)) continue;
       partner = col[edge];
-      if (!weight) break;
-      heaviest = weight[edge];
+      if (!weight.values) break;
+      heaviest = weight.rank(edge);
     }
     is_taken[partner] = true;
     cluster[node] = cluster[partner] = std::min(node, partner);

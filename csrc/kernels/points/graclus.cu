@@ -15,7 +15,7 @@ namespace {
 using Claim = unsigned long long;
 
 struct Choice {
-  double weight;
+  int64_t weight;
   int64_t edge;  // -1 for none
 };
 
@@ -27,7 +27,7 @@ struct Better {
 
 struct Matching {
   const int64_t *rowptr, *col;
-  const double* weight;
+  Weights weight;
   const int64_t* order;
   int64_t nodes, joining;  // how many join in a round
   int lanes;               // that share a row of usual length
@@ -116,9 +116,9 @@ class Round {
     Choice best{0, -1};
     for (int64_t edge = row.first + seat; edge < row.last; edge += lanes) {
       // Without weights, the first edge is the heaviest.
-      const double weight = m_.weight ? m_.weight[edge] : static_cast<double>(row.last - edge);
+      const int64_t weight = m_.weight.values ? m_.weight.rank(edge) : row.last - edge;
       const int64_t other = m_.col[edge];
-      if (other == row.node || !(weight >= 0) || m_.is_taken[other]) continue;
+      if (other == row.node || weight < 0 || m_.is_taken[other]) continue;
       atomicMax(m_.claims + other, row.claim);
       best = Better{}(best, {weight, edge});
     }

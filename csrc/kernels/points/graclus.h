@@ -3,12 +3,29 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
+
+#include "kernels/common/portable.h"
 
 namespace opwheel::kernels {
 
+struct Weights {
+  const void* values;  // float64 or int64; optional
+  bool is_integer;
+
+  // Orders as the weights do, but is negative for all that are NaN or below 0.
+  OPWHEEL_PORTABLE int64_t rank(int64_t edge) const {
+    if (is_integer) return static_cast<const int64_t*>(values)[edge];
+    const double weight = static_cast<const double*>(values)[edge];
+    int64_t bits;
+    memcpy(&bits, &weight, sizeof bits);
+    return weight >= 0 ? bits & INT64_MAX : -1;
+  }
+};
+
 struct Graph {
   const int64_t *rowptr, *col;
-  const double* weight;  // optional
+  Weights weight;
   int64_t nodes, edges;
 };
 

@@ -10,44 +10,47 @@
 namespace opwheel::kernels {
 namespace {
 
+template <class T>
 struct Bounds {
-  std::vector<double> low, high;
+  std::vector<T> low, high;
 };
 
 template <class T>
-Bounds bounds_of(const Grid& grid, const T* points) {
-  const double *start = grid.start, *end = grid.end;
+Bounds<T> bounds_of(const Grid& grid, const T* points) {
   const int64_t dims = grid.dims;
-  Bounds bounds{{points, points + dims}, {points, points + dims}};
+  Bounds<T> bounds{{points, points + dims}, {points, points + dims}};
   std::mutex mutex;
-  parallel_for(start && end ? 0 : grid.count, dims, [&](int64_t first, int64_t last) {
-    for (int64_t dim = 0; dim < dims; ++dim) {
-      T low = points[dim], high = low;
-      for (int64_t i = first; i < last; ++i) {
-        low = std::min(low, points[i * dims + dim]);
-        high = std::max(high, points[i * dims + dim]);
-      }
-      const std::lock_guard<std::mutex> lock(mutex);
-      bounds.low[dim] = std::min<double>(bounds.low[dim], low);
-      bounds.high[dim] = std::max<double>(bounds.high[dim], high);
-    }
-  });
-  if (start) bounds.low.assign(start, start + dims);
-  if (end) bounds.high.assign(end, end + dims);
+  parallel_for(grid.start.values && grid.end.values ? 0 : grid.count, dims,
+               [&](int64_t first, int64_t last) {
+                 for (int64_t dim = 0; dim < dims; ++dim) {
+                   T low = points[dim], high = low;
+                   for (int64_t i = first; i < last; ++i) {
+                     low = std::min(low, points[i * dims + dim]);
+                     high = std::max(high, points[i * dims + dim]);
+                   }
+                   const std::lock_guard<std::mutex> lock(mutex);
+                   bounds.low[dim] = std::min(bounds.low[dim], low);
+                   bounds.high[dim] = std::max(bounds.high[dim], high);
+                 }
+               });
   return bounds;
 }
 
 template <class T>
 bool number_all(const Grid& grid, const T* points, int64_t* out) {
-  const Bounds bounds = bounds_of(grid, points);
-  const auto cell_at = [&](double coordinate, Rounding rounding, int64_t dim, int64_t& cell) {
-    return cell_of(coordinate - bounds.low[dim], grid.size[dim], rounding, cell);
+  struct Axis {
+    Number start, size;
+    int64_t step;  // from a voxel's number to its neighbour's
   };
-
-  std::vector<int64_t> steps(grid.dims, 1);
-  for (int64_t dim = 0, last_cell = 0; dim + 1 < grid.dims; ++dim) {
-    if (!cell_at(bounds.high[dim], grid.of_end, dim, last_cell) ||
-        __builtin_mul_overflow(steps[dim], last_cell + 1, &steps[dim + 1]))
+  const Bounds<T> bounds = bounds_of(grid, points);
+  std::vector<Axis> axes(grid.dims);
+  for (int64_t dim = 0, step = 1, last_cell = 0; dim < grid.dims; ++dim) {
+    const Number start = grid.start.values ? grid.start[dim] : number_of(bounds.low[dim]);
+    const Number end = grid.end.values ? grid.end[dim] : number_of(bounds.high[dim]);
+    axes[dim] = {start, grid.size[dim], step};
+    if (dim + 1 == grid.dims) break;
+    if (!cell_of(end, start, grid.size[dim], grid.of_end, last_cell) ||
+        __builtin_mul_overflow(step, last_cell + 1, &step))
       return false;
   }
   std::atomic<bool> all_fit{true};
@@ -56,8 +59,9 @@ bool number_all(const Grid& grid, const T* points, int64_t* out) {
     for (int64_t i = begin; i < end; ++i) {
       int64_t number = 0;
       for (int64_t dim = 0, cell = 0; dim < grid.dims; ++dim) {
-        fits &= cell_at(points[i * grid.dims + dim], grid.of_points, dim, cell);
-        fits &= !__builtin_mul_overflow(cell, steps[dim], &cell);
+        fits &= cell_of(number_of(points[i * grid.dims + dim]), axes[dim].start, axes[dim].size,
+                        grid.of_points, cell);
+        fits &= !__builtin_mul_overflow(cell, axes[dim].step, &cell);
         fits &= !__builtin_add_overflow(number, cell, &number);
       }
       out[i] = number;
@@ -76,7 +80,7 @@ bool all_positive(const double* values, int64_t count) {
 bool number_voxels(const Grid& grid, int64_t* out) {
   if (grid.count == 0) return true;
   bool all_fit = true;
-  visit_wide_floating(grid.dtype, [&](auto element) {
+  visit_wide(grid.dtype, [&](auto element) {
     all_fit = number_all(grid, static_cast<const decltype(element)*>(grid.points), out);
   });
   return all_fit;

@@ -26,18 +26,18 @@ __global__ void find_non_positive(const double* values, int64_t count, int* fail
 }
 
 struct Axis {
-  double start;
+  Number start, size;
   int64_t step;  // from a voxel's number to its neighbour's
 };
 
 // On one thread, since each step follows from the one before.
-__global__ void lay_out_axes(Grid grid, const Interval<double>* bounds, Axis* axes, int* failed) {
+__global__ void lay_out_axes(Grid grid, const Interval<Number>* bounds, Axis* axes, int* failed) {
   for (int64_t dim = 0, step = 1, last_cell = 0; dim < grid.dims; ++dim) {
-    const double start = grid.start ? grid.start[dim] : bounds[dim].low;
-    const double end = grid.end ? grid.end[dim] : bounds[dim].high;
-    axes[dim] = {start, step};
+    const Number start = grid.start.values ? grid.start[dim] : bounds[dim].low;
+    const Number end = grid.end.values ? grid.end[dim] : bounds[dim].high;
+    axes[dim] = {start, grid.size[dim], step};
     if (dim + 1 == grid.dims) break;
-    if (!cell_of(end - start, grid.size[dim], grid.of_end, last_cell) ||
+    if (!cell_of(end, start, grid.size[dim], grid.of_end, last_cell) ||
         !multiply(step, last_cell + 1, step))
       *failed = 1;
   }
@@ -50,7 +50,7 @@ __global__ void number_points(Grid grid, const Axis* axes, int64_t* out, int* fa
     int64_t number = 0;
     bool fits = true;
     for (int64_t dim = 0, cell = 0; dim < grid.dims; ++dim) {
-      fits &= cell_of(point[dim] - axes[dim].start, grid.size[dim], grid.of_points, cell);
+      fits &= cell_of(number_of(point[dim]), axes[dim].start, axes[dim].size, grid.of_points, cell);
       fits &= multiply(cell, axes[dim].step, cell);
       fits &= add(number, cell, number);
     }
@@ -70,12 +70,13 @@ OPWHEEL_CUDA_TWIN(all_positive);
 
 bool number_voxels(const Grid& grid, int64_t* out) {
   if (grid.count == 0) return true;
-  Scratch<Interval<double>> bounds;
-  if (!grid.start || !grid.end) bounds = bounds_of(grid.dtype, grid.points, grid.count, grid.dims);
+  Scratch<Interval<Number>> bounds;
+  if (!grid.start.values || !grid.end.values)
+    bounds = bounds_of(grid.dtype, grid.points, grid.count, grid.dims);
   const Scratch<Axis> axes(grid.dims);
   const Check check;
   launch_blocks(lay_out_axes, 1, 1, grid, bounds.get(), axes.get(), check.failed());
-  visit_wide_floating(grid.dtype, [&](auto element) {
+  visit_wide(grid.dtype, [&](auto element) {
     launch_threads(number_points<decltype(element)>, grid.count, grid, axes.get(), out,
                    check.failed());
   });

@@ -1,39 +1,29 @@
 // Numbers the voxel of each point.
 #pragma once
 
-#include <math.h>
-
-#include <cstdint>
-
 #include "kernels/common/dtype.h"
-#include "kernels/common/portable.h"
+#include "kernels/points/voxels.h"
 
 namespace opwheel::kernels {
 
-// Which steps of (coordinate - start) / size round to float32. Upstream's do as torch promotes the
-// dtypes, and for a point on the edge of a voxel that decides.
-struct Rounding {
-  bool difference, quotient;
+// [dims], in float64 or int64.
+struct PerAxis {
+  const void* values;
+  bool is_integer;
+
+  OPWHEEL_PORTABLE Number operator[](int64_t dim) const {
+    return is_integer ? number_of(static_cast<const int64_t*>(values)[dim])
+                      : number_of(static_cast<const double*>(values)[dim]);
+  }
 };
 
-// The voxel that lies `offset` from the start, along one axis. Gives false on overflow.
-OPWHEEL_PORTABLE inline bool cell_of(double offset, double size, Rounding rounding, int64_t& cell) {
-  // A double that is rounded to float equals the result in float.
-  if (rounding.difference) offset = static_cast<float>(offset);
-  double cells = offset / size;
-  if (rounding.quotient) cells = static_cast<float>(cells);
-  const bool fits = fabs(cells) < 0x1p62;
-  cell = fits ? static_cast<int64_t>(cells) : 0;
-  return fits;
-}
-
 struct Grid {
-  DType dtype;  // float32 or float64
+  DType dtype;  // float32, float64 or int64
   int64_t count, dims;
-  const void* points;   // [count, dims], finite
-  const double* size;   // [dims], positive
-  const double* start;  // [dims], or null for the lowest coordinates
-  const double* end;    // likewise, for the highest
+  const void* points;  // [count, dims], finite
+  PerAxis size;        // positive
+  PerAxis start;       // without values, the lowest coordinates
+  PerAxis end;         // likewise, the highest
   Rounding of_points, of_end;
 };
 

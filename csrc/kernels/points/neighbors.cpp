@@ -117,17 +117,31 @@ void Neighbors::write(int64_t* query_ids, int64_t* source_ids) const {
       });
 }
 
+void write_pairs(const NeighborLists& lists, const PairAllocator& allocator) {
+  int64_t pairs = 0;
+  for (const auto& list : lists) pairs += list.size();
+  int64_t* ids = allocator.allocate(pairs, allocator.owner);
+  for (size_t query = 0; ids && query < lists.size(); ++query) {
+    std::copy(lists[query].begin(), lists[query].end(), ids + pairs);
+    ids = std::fill_n(ids, lists[query].size(), query);
+  }
+}
+
 }  // namespace
 
 void find_pairs(const Clouds& sources, const Clouds& queries, const Search& search,
                 const PairAllocator& allocator) {
+  if (sources.is_extreme)
+    return write_pairs(find_extreme_neighbors(sources, queries, search), allocator);
   const Neighbors neighbors(sources, queries, search);
   int64_t* const ids = allocator.allocate(neighbors.pair_count(), allocator.owner);
   if (ids) neighbors.write(ids, ids + neighbors.pair_count());
 }
 
 void find_nearest(const Clouds& sources, const Clouds& queries, int64_t* source_ids) {
-  Neighbors(sources, queries, {1, false, 0, false}).write(nullptr, source_ids);
+  const Search search{1, false, false};
+  if (!sources.is_extreme) return Neighbors(sources, queries, search).write(nullptr, source_ids);
+  for (const auto& list : find_extreme_neighbors(sources, queries, search)) *source_ids++ = list[0];
 }
 
 void unit_vectors(DType dtype, int64_t rows, int64_t dims, const void* points, void* out) {

@@ -233,7 +233,7 @@ class Searcher {
                queries.ptr[queries.count] - queries.ptr[0], search.ignore_same_index},
               static_cast<const T*>(queries.points),
               search.has_radius,
-              static_cast<T>(search.radius * search.radius)} {
+              static_cast<T>(search.squared_radius)} {
     if (tree_pays(sources)) {
       tree_.emplace(sources, source_ptr_.get());
     } else {
@@ -331,7 +331,7 @@ void find_pairs(const Clouds& sources, const Clouds& queries, const Search& sear
 OPWHEEL_CUDA_TWIN(find_pairs);
 
 void find_nearest(const Clouds& sources, const Clouds& queries, int64_t* source_ids) {
-  const Search search{1, false, 0, false};
+  const Search search{1, false, false};
   const Census census(sources, queries, search);
   if (census.most_pairs == 0) return;
   visit_wide_floating(sources.dtype, [&](auto element) {

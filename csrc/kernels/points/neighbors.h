@@ -11,8 +11,9 @@ struct Search {
   int64_t wanted;
   // With a radius: those that are nearer than it, and of them the lowest ids, in order.
   bool has_radius;
-  double radius;
   bool ignore_same_index;
+  double radius = 0;
+  double squared_radius = 0;  // for points that are not extreme
 };
 
 // Only the search knows how many pairs there are, so it asks for their memory, exactly once.
@@ -23,7 +24,7 @@ struct PairAllocator {
 };
 
 // The first row gets queries, in order, and the second their sources. Both batches have the same
-// dtype, dims and count of clouds.
+// dims and count of clouds and, unless they are extreme, the same dtype.
 void find_pairs(const Clouds& sources, const Clouds& queries, const Search& search,
                 const PairAllocator& allocator);
 
@@ -33,6 +34,11 @@ void find_nearest(const Clouds& sources, const Clouds& queries, int64_t* source_
 // Scales each row to length 1, so that distance orders as the cosine does. `out` has one more
 // column, which is 1 for a row of zeros and so puts it at a right angle to all others.
 void unit_vectors(DType dtype, int64_t rows, int64_t dims, const void* points, void* out);
+
+// By query.
+using NeighborLists = std::vector<std::vector<int64_t>>;
+NeighborLists find_extreme_neighbors(const Clouds& sources, const Clouds& queries,
+                                     const Search& search);
 
 constexpr int64_t kLargestBunch = 32;
 constexpr int64_t kWorkspacePerNeighbor = 32;  // in bytes

@@ -68,10 +68,7 @@ template <class T>
 class RadiusShortcut {
  public:
   RadiusShortcut(const TreeView& tree, const Search& search, const BunchTask& task)
-      : tree_(tree),
-        task_(task),
-        wanted_(search.wanted),
-        bound_(bound_of_radius<T>(search.radius)) {}
+      : tree_(tree), task_(task), wanted_(search.wanted), bound_(bound_of_radius<T>(search)) {}
 
   bool is_used() const { return is_small(tree_) || tree_.height > 1; }
 

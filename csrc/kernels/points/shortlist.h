@@ -15,8 +15,8 @@ inline double just_below(double value) { return __builtin_nextafter(value, -1); 
 
 // The highest squared distance that is within it.
 template <class T>
-T bound_of_radius(double radius) {
-  const T squared = static_cast<T>(radius * radius);
+T bound_of_radius(const Search& search) {
+  const T squared = static_cast<T>(search.squared_radius);
   // Just below 0 lies a subnormal, which the caller may have told the CPU to take for 0.
   return squared > 0 ? just_below(squared) : -1;
 }
@@ -43,7 +43,7 @@ class Shortlist {
         wanted_(search.wanted),
         ignored_(search.ignore_same_index ? query : -1),
         has_radius_(search.has_radius) {
-    if (has_radius_) bound_ = bound_of_radius<T>(search.radius);
+    if (has_radius_) bound_ = bound_of_radius<T>(search);
   }
 
   // Nothing further away than this can get in.

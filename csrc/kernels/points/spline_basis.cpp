@@ -21,7 +21,8 @@ template <class T>
 void fill_basis(const SplineBasis& spline, int64_t edge, int64_t slope_dim, T* terms) {
   terms[0] = 1;
   for (int64_t dim = 0, count = 1; dim < spline.dims; ++dim, count *= spline.degree + 1) {
-    const T position = position_of<T>(spline, edge, dim), t = position - std::floor(position);
+    const double position = position_of<T>(spline, edge, dim);
+    const T t = static_cast<T>(position - std::floor(position));
     add_dimension(terms, count, spline.degree,
                   dim == slope_dim ? slopes_at(t, spline.degree) : values_at(t, spline.degree),
                   [](T a, T b) { return a * b; });
@@ -67,10 +68,10 @@ void spline_basis_backward(const SplineBasis& spline, const void* basis_grad, vo
         const T* grads = static_cast<const T*>(basis_grad) + edge * spline.terms;
         for (int64_t dim = 0; dim < spline.dims; ++dim) {
           fill_basis(spline, edge, dim, slopes.data());
-          T sum = 0;
+          double sum = 0;
           for (int64_t term = 0; term < spline.terms; ++term) sum += slopes[term] * grads[term];
           static_cast<T*>(pseudo_grad)[edge * spline.dims + dim] =
-              sum * static_cast<T>(spline.intervals(dim));
+              static_cast<T>(sum * spline.intervals(dim));
         }
       }
     });

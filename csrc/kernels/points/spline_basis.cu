@@ -41,8 +41,8 @@ __device__ int take_piece(uint64_t& term, int64_t degree) {
 
 // Chosen and not indexed, so that the pieces stay in registers.
 template <class T>
-__device__ T factor_at(T position, int64_t degree, int piece, bool is_slope) {
-  const T t = position - std::floor(position);
+__device__ T factor_at(double position, int64_t degree, int piece, bool is_slope) {
+  const T t = static_cast<T>(position - std::floor(position));
   const Pieces<T> pieces = is_slope ? slopes_at(t, degree) : values_at(t, degree);
   const T first = pieces[0], second = pieces[1], third = pieces[2], fourth = pieces[3];
   return piece == 0 ? first : piece == 1 ? second : piece == 2 ? third : fourth;
@@ -57,9 +57,9 @@ __global__ void fill_terms(SplineBasis spline, T* basis, int64_t* weight_index) 
     int64_t index = 0;
     for (int64_t dim = 0, step = 1; dim < spline.dims; ++dim) {
       const int piece = take_piece(term, spline.degree);
-      const T position = position_of<T>(spline, edge, dim);
+      const double position = position_of<T>(spline, edge, dim);
       const int64_t size = spline.kernel_size[dim], knot = static_cast<int64_t>(position) + piece;
-      value *= factor_at(position, spline.degree, piece, false);
+      value *= factor_at<T>(position, spline.degree, piece, false);
       index += (knot < size ? knot : knot % size) * step;
       step *= size;
     }
@@ -71,23 +71,23 @@ __global__ void fill_terms(SplineBasis spline, T* basis, int64_t* weight_index) 
 // An item is an element of `pseudo`.
 template <class T>
 struct SlopeSums {
-  __device__ T share(int64_t item, int first, int step) const {
+  __device__ double share(int64_t item, int first, int step) const {
     const int64_t edge = item / spline.dims, slope_dim = item - edge * spline.dims;
-    T sum = 0;
+    double sum = 0;
     for (int64_t term = first; term < spline.terms; term += step) {
       uint64_t digits = term;
       T slope = 1;
       for (int64_t dim = 0; dim < spline.dims; ++dim) {
-        slope *= factor_at(position_of<T>(spline, edge, dim), spline.degree,
-                           take_piece(digits, spline.degree), dim == slope_dim);
+        slope *= factor_at<T>(position_of<T>(spline, edge, dim), spline.degree,
+                              take_piece(digits, spline.degree), dim == slope_dim);
       }
       sum += slope * basis_grad[edge * spline.terms + term];
     }
     return sum;
   }
 
-  __device__ void store(int64_t item, T sum) const {
-    pseudo_grad[item] = sum * static_cast<T>(spline.intervals(item % spline.dims));
+  __device__ void store(int64_t item, double sum) const {
+    pseudo_grad[item] = static_cast<T>(sum * spline.intervals(item % spline.dims));
   }
 
   SplineBasis spline;

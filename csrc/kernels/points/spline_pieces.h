@@ -29,17 +29,18 @@ OPWHEEL_PORTABLE Pieces<T> slopes_at(T t, int64_t degree) {
   return {-rest * rest / 2, inner(t), -inner(rest), t * t / 2};
 }
 
-// In intervals from 0.
+// In intervals from 0. Upstream's rounding to T decides at a knot, and so is kept where it leaves
+// enough digits for the place within an interval.
 template <class T>
-OPWHEEL_PORTABLE T position_of(const SplineBasis& spline, int64_t edge, int64_t dim) {
-  return static_cast<const T*>(spline.pseudo)[edge * spline.dims + dim] *
-         static_cast<T>(spline.intervals(dim));
+OPWHEEL_PORTABLE double position_of(const SplineBasis& spline, int64_t edge, int64_t dim) {
+  const double position = static_cast<const T*>(spline.pseudo)[edge * spline.dims + dim] *
+                          static_cast<double>(spline.intervals(dim));
+  return position < 256 ? static_cast<T>(position) : position;
 }
 
 // As upstream, a value past 1 wraps around, and so does one a little below 0.
-template <class T>
-OPWHEEL_PORTABLE bool has_control_point(T position) {
-  return position > -1 && position < static_cast<T>(0x1p60);
+OPWHEEL_PORTABLE inline bool has_control_point(double position) {
+  return position > -1 && position < 0x1p60;
 }
 
 }  // namespace opwheel::kernels

@@ -42,6 +42,9 @@ __global__ void gather_terms(const T* basis, int64_t count, int64_t terms, int64
   }
 }
 
+// The sums of such runs are added in float64, so that no sum in T grows long.
+constexpr int64_t kTermsPerRun = 256;
+
 // The product of a chunk for a matrix goes to parts[chunk + matrix]. Both only rise along the
 // terms, so no two products meet there.
 template <class T>
@@ -55,20 +58,29 @@ __global__ void multiply_chunks(SortedTerms<T> terms, int64_t chunk_size, T* par
     for (int64_t first = chunk * chunk_size, last; first < end; first = last) {
       const int64_t matrix = group_of(terms.ptr, terms.kernels, first);
       last = std::min(terms.ptr[matrix + 1], end);
-      ProductTile<T> tile;
-      tile.template add<false>(
-          last - first,
-          [&](int row, int64_t k) { return top + row < in ? terms.left(first + k, top + row) : 0; },
-          [&](int64_t k, int column) {
-            return left + column < out ? terms.right(first + k, left + column) : 0;
-          });
+      using Tile = ProductTile<T>;
+      double totals[kPatch][kPatch] = {};
+      for (int64_t run = first; run < last; run += kTermsPerRun) {
+        Tile tile;
+        tile.template add<false>(
+            last - run < kTermsPerRun ? last - run : kTermsPerRun,
+            [&](int row, int64_t k) { return top + row < in ? terms.left(run + k, top + row) : 0; },
+            [&](int64_t k, int column) {
+              return left + column < out ? terms.right(run + k, left + column) : 0;
+            });
+        OPWHEEL_CUDA_UNROLL
+        for (int r = 0; r < kPatch; ++r) {
+          OPWHEEL_CUDA_UNROLL
+          for (int c = 0; c < kPatch; ++c) totals[r][c] += tile.sums[r][c];
+        }
+      }
       T* const part = parts + (chunk + matrix) * in * out;
       OPWHEEL_CUDA_UNROLL
       for (int r = 0; r < kPatch; ++r) {
         OPWHEEL_CUDA_UNROLL
         for (int c = 0; c < kPatch; ++c) {
-          const int64_t row = top + tile.row(r), column = left + tile.column(c);
-          if (row < in && column < out) part[row * out + column] = tile.sums[r][c];
+          const int64_t row = top + Tile::row(r), column = left + Tile::column(c);
+          if (row < in && column < out) part[row * out + column] = static_cast<T>(totals[r][c]);
         }
       }
     }
@@ -81,12 +93,12 @@ __global__ void add_parts(SortedTerms<T> terms, int64_t chunk_size, const T* par
   for (const int64_t at : each_thread(terms.kernels * size)) {
     const int64_t first = terms.ptr[at / size], last = terms.ptr[at / size + 1];
     const int64_t last_chunk = first < last ? divide_up(last, chunk_size) : 0;
-    T sum = 0;
+    double sum = 0;
     OPWHEEL_CUDA_UNROLL_4
     for (int64_t chunk = first / chunk_size; chunk < last_chunk; ++chunk) {
       sum += parts[chunk * size + at];
     }
-    terms.weight_grad[at] = sum;
+    terms.weight_grad[at] = static_cast<T>(sum);
   }
 }
 

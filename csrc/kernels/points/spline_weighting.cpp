@@ -1,5 +1,6 @@
 // The terms that use one kernel matrix are gathered, so that they make one matrix product.
 #include <algorithm>
+#include <vector>
 
 #include "kernels/common/indices.h"
 #include "kernels/common/matrices.h"
@@ -71,37 +72,57 @@ T dot(const T* a, const T* b, int64_t width) {
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
+// Adds basis * outer(x, out_grad) of some terms to a matrix. `xs` and `grads` are workspace.
+template <class T>
+void add_outer_products(const SplineWeighting& spline, const T* out_grad, const int64_t* terms,
+                        int64_t count, T* xs, T* grads, T* matrix) {
+  const int64_t in = spline.in_channels, out = spline.out_channels;
+  const auto multiply = OPWHEEL_FOR_CPU(add_product);
+  for (int64_t next = 0; next < count; next += kMostRows) {
+    const int64_t size = std::min(kMostRows, count - next);
+    std::fill_n(xs, size * in, 0);
+    for (int64_t i = 0; i < size; ++i) {
+      const int64_t term = terms[next + i], edge = term / spline.terms;
+      add_scaled(static_cast<const T*>(spline.x) + edge * in,
+                 static_cast<const T*>(spline.basis)[term], in, xs + i * in);
+      std::copy_n(out_grad + edge * out, out, grads + i * out);
+    }
+    multiply({spline.dtype, in, out, size, {xs, 1, in}, {grads, out}, {matrix, out}});
+  }
+}
+
 template <class T>
 void weight_backward(const SplineWeighting& spline, const T* out_grad, T* weight_grad) {
+  // The sums of such runs are added in float64, so that no sum in T grows long.
+  constexpr int64_t kTermsPerRun = 64 * kMostRows;
   const int64_t in = spline.in_channels, out = spline.out_channels,
                 count = spline.edges * spline.terms;
   const auto ptr = scratch<int64_t>(spline.kernels + 1), order = scratch<int64_t>(count);
   sort_by_group(spline.weight_index, count, spline.kernels, ptr.get(), order.get());
-  const auto multiply = OPWHEEL_FOR_CPU(add_product);
+  const auto sum_matrices = [&](int64_t begin, int64_t end) {
+    const auto xs = scratch<T>(kMostRows, in), grads = scratch<T>(kMostRows, out);
+    std::vector<double> totals;
+    for (int64_t kernel = begin; kernel < end; ++kernel) {
+      T* const matrix = weight_grad + kernel * in * out;
+      const auto sum_run = [&](int64_t first) {
+        std::fill_n(matrix, in * out, 0);
+        add_outer_products(spline, out_grad, order.get() + first,
+                           std::min(kTermsPerRun, ptr[kernel + 1] - first), xs.get(), grads.get(),
+                           matrix);
+      };
+      sum_run(ptr[kernel]);
+      if (ptr[kernel + 1] - ptr[kernel] <= kTermsPerRun) continue;
+      totals.assign(matrix, matrix + in * out);
+      for (int64_t first = ptr[kernel] + kTermsPerRun; first < ptr[kernel + 1];
+           first += kTermsPerRun) {
+        sum_run(first);
+        for (int64_t i = 0; i < in * out; ++i) totals[i] += matrix[i];
+      }
+      for (int64_t i = 0; i < in * out; ++i) matrix[i] = static_cast<T>(totals[i]);
+    }
+  };
   parallel_for(spline.kernels, (count / spline.kernels + 1) * (in + 8) * (out + 8) / 16,
-               [&](int64_t begin, int64_t end) {
-                 const auto xs = scratch<T>(kMostRows, in), grads = scratch<T>(kMostRows, out);
-                 std::fill(weight_grad + begin * in * out, weight_grad + end * in * out, 0);
-                 for (int64_t kernel = begin; kernel < end; ++kernel) {
-                   for (int64_t next = ptr[kernel]; next < ptr[kernel + 1]; next += kMostRows) {
-                     const int64_t size = std::min(kMostRows, ptr[kernel + 1] - next);
-                     std::fill_n(xs.get(), size * in, 0);
-                     for (int64_t i = 0; i < size; ++i) {
-                       const int64_t term = order[next + i], edge = term / spline.terms;
-                       add_scaled(static_cast<const T*>(spline.x) + edge * in,
-                                  static_cast<const T*>(spline.basis)[term], in, xs.get() + i * in);
-                       std::copy_n(out_grad + edge * out, out, grads.get() + i * out);
-                     }
-                     multiply({spline.dtype,
-                               in,
-                               out,
-                               size,
-                               {xs.get(), 1, in},
-                               {grads.get(), out},
-                               {weight_grad + kernel * in * out, out}});
-                   }
-                 }
-               });
+               sum_matrices);
 }
 
 }  // namespace
