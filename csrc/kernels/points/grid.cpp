@@ -36,12 +36,29 @@ Bounds<T> bounds_of(const Grid& grid, const T* points) {
   return bounds;
 }
 
+struct Axis {
+  Number start, size;
+  int64_t step;  // from a voxel's number to its neighbour's
+};
+
+// `find_cell` is cell_of or a shortcut of it. Gives false if that fails, or on overflow.
+template <auto find_cell, class T>
+inline bool number_point(const T* point, const std::vector<Axis>& axes, Rounding rounding,
+                         int64_t& out) {
+  int64_t number = 0;
+  for (const Axis& axis : axes) {
+    int64_t cell = 0;
+    if (!find_cell(number_of(*point++), axis.start, axis.size, rounding, cell) ||
+        __builtin_mul_overflow(cell, axis.step, &cell) ||
+        __builtin_add_overflow(number, cell, &number))
+      return false;
+  }
+  out = number;
+  return true;
+}
+
 template <class T>
 bool number_all(const Grid& grid, const T* points, int64_t* out) {
-  struct Axis {
-    Number start, size;
-    int64_t step;  // from a voxel's number to its neighbour's
-  };
   const Bounds<T> bounds = bounds_of(grid, points);
   std::vector<Axis> axes(grid.dims);
   for (int64_t dim = 0, step = 1, last_cell = 0; dim < grid.dims; ++dim) {
@@ -55,18 +72,13 @@ bool number_all(const Grid& grid, const T* points, int64_t* out) {
   }
   std::atomic<bool> all_fit{true};
   parallel_for(grid.count, 4 * grid.dims, [&](int64_t begin, int64_t end) {
-    bool fits = true;
+    const Rounding rounding{grid.of_points.difference, grid.of_points.quotient,
+                            std::is_integral_v<T>};
     for (int64_t i = begin; i < end; ++i) {
-      int64_t number = 0;
-      for (int64_t dim = 0, cell = 0; dim < grid.dims; ++dim) {
-        fits &= cell_of(number_of(points[i * grid.dims + dim]), axes[dim].start, axes[dim].size,
-                        grid.of_points, cell);
-        fits &= !__builtin_mul_overflow(cell, axes[dim].step, &cell);
-        fits &= !__builtin_add_overflow(number, cell, &number);
-      }
-      out[i] = number;
+      const T* point = points + i * axes.size();
+      if (number_point<rounded_cell_of>(point, axes, rounding, out[i])) continue;
+      if (!number_point<cell_of>(point, axes, rounding, out[i])) all_fit = false;
     }
-    if (!fits) all_fit = false;
   });
   return all_fit;
 }

@@ -1,4 +1,3 @@
-#include <cmath>
 #include <vector>
 
 #include "kernels/common/parallel.h"
@@ -21,8 +20,7 @@ template <class T>
 void fill_basis(const SplineBasis& spline, int64_t edge, int64_t slope_dim, T* terms) {
   terms[0] = 1;
   for (int64_t dim = 0, count = 1; dim < spline.dims; ++dim, count *= spline.degree + 1) {
-    const double position = position_of<T>(spline, edge, dim);
-    const T t = static_cast<T>(position - std::floor(position));
+    const T t = within_interval<T>(position_of<T>(spline, edge, dim));
     add_dimension(terms, count, spline.degree,
                   dim == slope_dim ? slopes_at(t, spline.degree) : values_at(t, spline.degree),
                   [](T a, T b) { return a * b; });

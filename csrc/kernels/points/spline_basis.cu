@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "kernels/common/sum_per_item.cuh"
 #include "kernels/cuda/check.cuh"
 #include "kernels/points/spline_pieces.h"
@@ -42,7 +40,7 @@ __device__ int take_piece(uint64_t& term, int64_t degree) {
 // Chosen and not indexed, so that the pieces stay in registers.
 template <class T>
 __device__ T factor_at(double position, int64_t degree, int piece, bool is_slope) {
-  const T t = static_cast<T>(position - std::floor(position));
+  const T t = within_interval<T>(position);
   const Pieces<T> pieces = is_slope ? slopes_at(t, degree) : values_at(t, degree);
   const T first = pieces[0], second = pieces[1], third = pieces[2], fourth = pieces[3];
   return piece == 0 ? first : piece == 1 ? second : piece == 2 ? third : fourth;

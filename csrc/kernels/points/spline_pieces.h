@@ -33,14 +33,23 @@ OPWHEEL_PORTABLE Pieces<T> slopes_at(T t, int64_t degree) {
 // enough digits for the place within an interval.
 template <class T>
 OPWHEEL_PORTABLE double position_of(const SplineBasis& spline, int64_t edge, int64_t dim) {
-  const double position = static_cast<const T*>(spline.pseudo)[edge * spline.dims + dim] *
-                          static_cast<double>(spline.intervals(dim));
-  return position < 256 ? static_cast<T>(position) : position;
+  const T pseudo = static_cast<const T*>(spline.pseudo)[edge * spline.dims + dim];
+  const int64_t intervals = spline.intervals(dim);
+  if (intervals <= 256) return pseudo * static_cast<T>(intervals);
+  return pseudo * static_cast<double>(intervals);
 }
 
 // As upstream, a value past 1 wraps around, and so does one a little below 0.
 OPWHEEL_PORTABLE inline bool has_control_point(double position) {
   return position > -1 && position < 0x1p60;
+}
+
+// For a position that has a control point. Not by floor(), which baseline x86 has no instruction
+// for.
+template <class T>
+OPWHEEL_PORTABLE T within_interval(double position) {
+  return static_cast<T>(position -
+                        static_cast<double>(static_cast<int64_t>(position) - (position < 0)));
 }
 
 }  // namespace opwheel::kernels

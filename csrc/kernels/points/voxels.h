@@ -101,10 +101,10 @@ OPWHEEL_PORTABLE inline bool exact_cell_of(Number at, Number start, Number size,
   return true;
 }
 
-// Rounds towards 0, and gives false on overflow. Upstream's rounding stands where it moves a point
-// by under a hundredth of a voxel, and takes no digit from an integer.
-OPWHEEL_PORTABLE inline bool cell_of(Number at, Number start, Number size, Rounding rounding,
-                                     int64_t& cell) {
+// As cell_of, with upstream's rounding. Gives false unless that moves a point by under a hundredth
+// of a voxel, and takes no digit from an integer.
+OPWHEEL_PORTABLE inline bool rounded_cell_of(Number at, Number start, Number size,
+                                             Rounding rounding, int64_t& cell) {
   const double offset = offset_between(start, at);
   // A double that is rounded to float equals the result in float.
   const double rounded = rounding.difference ? static_cast<float>(offset) : offset;
@@ -113,10 +113,15 @@ OPWHEEL_PORTABLE inline bool cell_of(Number at, Number start, Number size, Round
   const bool is_single = rounding.difference || rounding.quotient;
   const bool loses_digits = rounding.is_of_integer &&
                             (rounded != offset || fabs(offset) >= (is_single ? 0x1p24 : 0x1p53));
-  if (loses_digits || !(fabs(cells) < (is_single ? 0x1p16 : 0x1p45)))
-    return exact_cell_of(at, start, size, cell);
+  if (loses_digits || !(fabs(cells) < (is_single ? 0x1p16 : 0x1p45))) return false;
   cell = static_cast<int64_t>(cells);
   return true;
+}
+
+// Rounds towards 0, and gives false on overflow.
+OPWHEEL_PORTABLE inline bool cell_of(Number at, Number start, Number size, Rounding rounding,
+                                     int64_t& cell) {
+  return rounded_cell_of(at, start, size, rounding, cell) || exact_cell_of(at, start, size, cell);
 }
 
 }  // namespace opwheel::kernels
