@@ -16,6 +16,7 @@ from .arrays import (
     static,
     take,
     unsqueeze,
+    where,
     widened,
 )
 
@@ -39,11 +40,15 @@ def spline_basis(
         raise CannotExportError(f"degree must be 1, 2 or 3, but is {degree}")
     coordinates, sizes, edges = widened(pseudo), kernel_size.to(torch.int64), pseudo.size(0)
     is_open = (~is_open_spline.to(torch.int64).equals(0)).to(torch.int64)
-    positions = coordinates * (sizes - is_open * degree).to(coordinates.dtype)
+    # As position_of in csrc/kernels/points/spline_pieces.h.
+    intervals = sizes - is_open * degree
+    exact = coordinates.to(torch.float64) * intervals.to(torch.float64)
+    positions = where(intervals <= 256, exact.to(coordinates.dtype).to(torch.float64), exact)
 
     def add_axis(axis: Value, basis: Value, index: Value, step: Value) -> list[Value]:
         position, size = unsqueeze(take(positions, axis, 1), 1, 2), take(sizes, axis)
-        pieces = concat(1, *_pieces(position - g.op("Floor", position), degree))
+        within = (position - g.op("Floor", position)).to(coordinates.dtype)
+        pieces = concat(1, *_pieces(within, degree))
         following = g.constant([[piece] for piece in range(degree + 1)])
         knots = g.op("Mod", position.to(torch.int64) + following, size)
         terms = basis.size(1) * (degree + 1)
@@ -61,7 +66,8 @@ def spline_basis(
 @lowers("spline_weighting")
 def spline_weighting(g: Graph, x: Value, weight: Value, basis: Value, weight_index: Value) -> Value:
     """Takes a few edges at a time, since each needs its own copies of some matrices."""
-    features = widened(x)
+    # A runtime's float32 MatMul may add any count of terms one by one.
+    features = x.to(torch.float64)
     matrices, shares = weight.to(features.dtype), basis.to(features.dtype)
     index, edges, width = weight_index.to(torch.int64), x.size(0), weight.size(2)
 
