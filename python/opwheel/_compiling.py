@@ -22,9 +22,12 @@ def is_recorded() -> bool:
 
 
 def as_size(count: Tensor) -> int:
-    """Under torch.export, int() would ask for the value itself and not for a symbol."""
+    """Under torch.export, int() would ask for the value itself and not for a symbol.
+
+    A trace follows only a tensor.
+    """
     if not torch.jit.is_scripting():
-        return cast(int, count.item())
+        return cast(int, count if torch.jit.is_tracing() else count.item())
     else:
         return int(count)
 

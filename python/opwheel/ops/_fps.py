@@ -23,15 +23,16 @@ def fps(
     Args:
         src: [N, ...]; all dimensions but the first are coordinates.
         batch: The cloud of each point, sorted. Without it there is one cloud.
-        ratio: A cloud of n points gives ceil(n * ratio). A tensor may hold one for each cloud.
-            Without this and `count`, it is 0.5.
+        ratio: A cloud of n points gives ceil(n * ratio), and at most n. A tensor may hold one for
+            each cloud. Without this and `count`, it is 0.5.
         random_start: Start from a random point, and not from the cloud's first.
         batch_size: Changes nothing.
         ptr: Where each cloud starts, and where the last one ends. It overrules `batch`.
         count: In place of `ratio`: a cloud of n points gives min(count, n).
 
     Returns:
-        Positions in `src`, cloud by cloud, in the order picked. The lowest wins a tie.
+        Positions in `src`, cloud by cloud, in the order picked. The lowest wins a tie, and none
+        comes twice.
     """
     pointers: Optional[Tensor] = None
     if isinstance(ptr, Tensor):

@@ -5,7 +5,7 @@ from typing import List, Optional, Tuple, Union
 import torch
 from torch import Tensor
 
-from .._compiling import as_size, is_compiling
+from .._compiling import as_size, is_recorded
 from .._seed import new_seed
 
 
@@ -28,8 +28,8 @@ def _check_like_row(op: str, name: str, per_edge: Tensor, row: Tensor) -> None:
         )
 
 
-def _count_nodes(op: str, lists: List[Tensor], num_nodes: Optional[int]) -> int:
-    """`lists` is row, col and perhaps start. Sorting the edges needs these checks done first."""
+def _check_lists(op: str, lists: List[Tensor], num_nodes: Optional[int]) -> None:
+    """`lists` is row, col and perhaps start."""
     names = ["row", "col", "start"]
     _check_like_row(op, "col", lists[1], lists[0])
     if num_nodes is not None and num_nodes < 0:
@@ -37,7 +37,12 @@ def _count_nodes(op: str, lists: List[Tensor], num_nodes: Optional[int]) -> int:
     for i, nodes in enumerate(lists):
         if nodes.is_floating_point():
             raise ValueError(f"opwheel::{op}: {names[i]} must hold integers, but is {nodes.dtype}")
-    if is_compiling():
+
+
+def _count_nodes(op: str, lists: List[Tensor], num_nodes: Optional[int]) -> int:
+    """Sorting the edges needs these checks done first."""
+    names = ["row", "col", "start"]
+    if is_recorded():
         # A graph cannot branch on values, so the ops are left to refuse a bad node.
         if num_nodes is not None:
             return num_nodes
@@ -45,6 +50,16 @@ def _count_nodes(op: str, lists: List[Tensor], num_nodes: Optional[int]) -> int:
         return as_size(torch.cat([counts, counts.new_zeros(1)]).max())
     highest = max([_highest(op, names[i], nodes, num_nodes) for i, nodes in enumerate(lists)])
     return highest + 1 if num_nodes is None else num_nodes
+
+
+def _renumbered(row: Tensor, col: Tensor, start: Tensor) -> Tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Each node as its first place among all that are named, in order; and then that list."""
+    named = torch.cat([row.long(), col.long(), start.long().flatten()])
+    names = named.sort()[0]
+    # A negative node stays, to be refused.
+    places = torch.where(named < 0, named, torch.searchsorted(names, named))
+    rows, cols, starts = places.split([row.size(0), col.size(0), start.numel()])
+    return rows, cols, starts.view_as(start), names
 
 
 def graclus_cluster(
@@ -61,6 +76,7 @@ def graclus_cluster(
     Returns:
         For each node, the lower of its own number and its partner's.
     """
+    _check_lists("graclus_cluster", [row, col], num_nodes)
     nodes = _count_nodes("graclus_cluster", [row, col], num_nodes)
     if weight is None:
         shuffled = torch.randperm(row.size(0), device=row.device)
@@ -101,14 +117,25 @@ def random_walk(
     Returns:
         The nodes, [S, walk_length + 1]; and if asked for, the edges, [S, walk_length].
     """
-    nodes = _count_nodes("random_walk", [row, col, start], num_nodes)
+    _check_lists("random_walk", [row, col, start], num_nodes)
+    # Where few numbers name a node, pointers for all of them would cost more than new numbers.
+    nodes, is_sparse = 0, True
+    if num_nodes is not None or not is_recorded():
+        nodes = _count_nodes("random_walk", [row, col, start], num_nodes)
+        is_sparse = not is_recorded() and nodes > 32 * (row.numel() + start.numel()) + 4096
+    names: Optional[Tensor] = None
+    if is_sparse:
+        row, col, start, names = _renumbered(row, col, start)
+        nodes = names.size(0)
     if coalesced:
         order = (row.long() * nodes + col).sort(stable=True)[1]
         row, col = row[order], col[order]
-    elif not is_compiling() and bool((row[1:] < row[:-1]).any()):
+    elif not is_recorded() and bool((row[1:] < row[:-1]).any()):
         raise ValueError("opwheel::random_walk: row must be sorted, since coalesced is False")
     rowptr = torch.ops.opwheel.ind2ptr(row, nodes)
     walks, edges = torch.ops.opwheel.random_walk(rowptr, col, start, walk_length, p, q, new_seed())
+    if names is not None:
+        walks = names[walks]
     if return_edge_indices:
         return walks, edges
     return walks

@@ -1,9 +1,13 @@
 """Searches among points."""
 
+import re
 from typing import Optional
 
 import torch
 from torch import Tensor
+
+from .._compiling import is_compiling
+from .._errors import BadInputError
 
 
 def _along_flow(op: str, pairs: Tensor, flow: str) -> Tensor:
@@ -99,8 +103,26 @@ def radius_graph(
     return _along_flow("radius_graph", pairs, flow)
 
 
+def _nearest_in_python(
+    x: Tensor, y: Tensor, batch_x: Optional[Tensor], batch_y: Optional[Tensor]
+) -> Tensor:
+    try:
+        return torch.ops.opwheel.nearest(x, y, None, None, batch_x, batch_y)
+    except RuntimeError as error:
+        if re.match(r"opwheel::nearest: .*(batch|cloud)", str(error)):
+            raise BadInputError(str(error)) from None
+        raise
+
+
 def nearest(
     x: Tensor, y: Tensor, batch_x: Optional[Tensor] = None, batch_y: Optional[Tensor] = None
 ) -> Tensor:
-    """For each point of `x`, the position of the nearest point of `y` in the same cloud."""
+    """For each point of `x`, the position of the nearest point of `y` in the same cloud.
+
+    The error for batches that do not fit is both a ValueError and a RuntimeError.
+    """
+    # TorchScript has no `try`, and skips only a branch with this test alone.
+    if not torch.jit.is_scripting():  # noqa: SIM102
+        if not is_compiling():
+            return _nearest_in_python(x, y, batch_x, batch_y)
     return torch.ops.opwheel.nearest(x, y, None, None, batch_x, batch_y)
