@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from contract.case import Case, ints, pointers, values
+from contract.case import Case, ints, nothing, pointers, values
 
 
 def random_graph(nodes, edges):
@@ -46,6 +46,14 @@ def graclus_samples(dtype):
         yield dict(random_graph(nodes, edges), weight=None)
 
 
+def extreme_weights():
+    """In a ring of four, each node's first edge is the heavier, and leads to its partner."""
+    graph = dict(rowptr=ints(0, 2, 4, 6, 8), col=ints(1, 3, 0, 2, 3, 1, 2, 0), seed=torch.tensor(0))
+    pairs = [ints(2**63 - 1, 2**63 - 2), ints(2**53 + 1, 2**53), torch.tensor([1e-45, -0.0])]
+    for pair in *pairs, torch.tensor([math.inf, 1e308], dtype=torch.float64):
+        yield dict(graph, weight=pair.repeat(4)), ([0, 0, 2, 2],)
+
+
 def check_walks(nodes, edges, rowptr, col, start, walk_length, **_):
     assert nodes.shape == (len(start), walk_length + 1)
     assert torch.equal(nodes[:, 0], start)
@@ -70,6 +78,14 @@ def walk_samples(dtype):
     yield from (walks(4, 0, 3, 2), walks(4, 3, 0, 2), walks(4, 3, 2, 0), walks(0, 0, 0, 2))
 
 
+def extreme_biases():
+    """From node 1, a walk can go back to 0 or on to 2."""
+    graph = dict(rowptr=ints(0, 1, 3, 3), col=ints(1, 0, 2), seed=torch.tensor(0))
+    sample = dict(graph, start=ints(0, 0, 0), walk_length=2)
+    yield dict(sample, p=1e-300, q=1e300), ([[0, 1, 0]] * 3, [[0, 1]] * 3)
+    yield dict(sample, p=1e300, q=1e-300), ([[0, 1, 2]] * 3, [[0, 2]] * 3)
+
+
 def bad_graph():
     yield dict(col=ints(0, 1, 2, 3, 4, 0)), "col holds 4 at position 4, but the count of nodes is 4"
     yield dict(col=ints(0, 1, 2, 3, -1, 0)), "col must not be negative, but holds -1 at position 4"
@@ -89,6 +105,8 @@ def cases():
         data=None,
         indices=("rowptr", "col"),
         check=check_matching,
+        long=nothing,
+        extreme=extreme_weights,
     )
     yield Case(
         "random_walk",
@@ -106,4 +124,6 @@ def cases():
         data=None,
         indices=("rowptr", "col", "start"),
         check=check_walks,
+        long=nothing,
+        extreme=extreme_biases,
     )

@@ -3,7 +3,8 @@ import math
 import numpy
 import torch
 
-from contract.case import FLOATS, INTEGERS, Case, ints, pointers
+from contract import extreme_points
+from contract.case import FLOATS, INTEGERS, Case, ints, nothing, pointers
 
 CLOUDS = "ptr_x", "ptr_y", "batch_x", "batch_y"
 
@@ -64,15 +65,13 @@ def fps(src, ptr=None, batch=None, ratio=None, ratios=None, count=None, seed=Non
         if ratios is not None:
             ratio = ratios.flatten()[cloud if ratios.numel() > 1 else 0].item()
         size = len(members)
-        wanted = (
-            math.ceil(numpy.float32(size) * numpy.float32(ratio))
-            if count is None
-            else min(count, size)
-        )
-        for _ in range(wanted):
+        if count is None:
+            wanted = max(math.ceil(numpy.float32(size) * numpy.float32(min(ratio, 1))), ratio > 0)
+        for _ in range(wanted if count is None else min(count, size)):
             furthest = distances.argmax()
             picked.append(members[furthest])
             distances = distances.minimum((points - points[furthest]).square().sum(1))
+            distances[furthest] = -1
     return ints(*picked)
 
 
@@ -168,9 +167,7 @@ def fps_samples(dtype):
     yield dict(src=lattice(dtype, 50), ptr=ints(0, 50), ratio=0.3)
     yield dict(src=lattice(dtype, 40, 2, 2), ptr=ints(2, 2, 19, 35), ratios=torch.tensor(0.5))
     yield dict(src=lattice(dtype, 40, 3), ptr=ints(0, 16, 40), ratios=torch.tensor([1.5, 0.125]))
-    yield dict(
-        src=lattice(dtype, 40, 3), batch=batch_of([1, 0, 39]), ratios=torch.tensor([1, 1, 0.25, 1])
-    )
+    yield dict(src=lattice(dtype, 40, 3), batch=batch_of([1, 0, 39]), ratios=torch.tensor([0.75]))
     yield dict(src=lattice(dtype, 800, 3), batch=batch_of([3, 600, 197]), count=140)
     yield dict(src=lattice(dtype, 300, 20, extent=3), count=30)
     yield dict(src=lattice(dtype, 5, 3), ratio=0.0)
@@ -221,6 +218,8 @@ def bad_clouds(name, ptr, batch, rows):
     yield {ptr: None, batch: zeros[1:]}, rf"{batch} must have shape \[{rows}\]"
     yield {ptr: None, batch: zeros - 1}, f"{batch} must not be negative, but holds -1"
     yield {ptr: None, batch: torch.arange(rows).flip(0)}, f"{batch} must be sorted"
+    for value in 0.5, math.nan, math.inf:
+        yield {ptr: None, batch: zeros + value}, f"{batch} must hold whole .* {value} at position 0"
 
 
 def bad_pair(rows_x, rows_y):
@@ -234,13 +233,15 @@ def bad_pair(rows_x, rows_y):
 
 
 def cases():
-    search = dict(data=None, indices=CLOUDS)
+    search = dict(data=None, indices=CLOUDS, labels=("batch_x", "batch_y"))
     yield Case(
         "knn",
         knn,
         knn_samples,
         lambda: dict(large_pair(), k=9),
         lambda: [*bad_pair(5, 3), (dict(k=-1), "k must be at least 0, but is -1")],
+        long=extreme_points.long_knn,
+        extreme=extreme_points.knn,
         **search,
     )
     yield Case(
@@ -254,6 +255,8 @@ def cases():
             (dict(r=math.nan), "r must be at least 0, but is nan"),
             (dict(max_num_neighbors=-1), "max_num_neighbors must be at least 0, but is -1"),
         ],
+        long=extreme_points.long_radius,
+        extreme=extreme_points.radius,
         **search,
     )
     yield Case(
@@ -266,6 +269,8 @@ def cases():
             (dict(ptr_y=ints(0, 5, 5)), "cloud 1 has points in x, but none in y"),
             (dict(ptr_x=ints(0, 1, 2)), "ptr_x must run from 0 to 3, but runs from 0 to 2"),
         ],
+        long=extreme_points.long_nearest,
+        extreme=extreme_points.nearest,
         **search,
     )
     yield Case(
@@ -289,6 +294,9 @@ def cases():
         ],
         data=None,
         indices=("ptr", "batch"),
+        long=extreme_points.long_fps,
+        extreme=extreme_points.fps,
+        labels=("batch",),
     )
     yield Case(
         "grid_cluster",
@@ -307,4 +315,6 @@ def cases():
         ],
         dtypes=FLOATS + INTEGERS[:-1],
         data=None,
+        long=nothing,
+        extreme=extreme_points.grid_cluster,
     )

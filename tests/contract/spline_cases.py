@@ -2,7 +2,7 @@ import math
 
 import torch
 
-from contract.case import FLOATS, Case, backward_case, ints, values
+from contract.case import FLOATS, Case, backward_case, ints, nothing, values
 
 
 def cardinal_spline(x, degree):
@@ -69,6 +69,26 @@ def weighting_samples(dtype):
     return (weighting(dtype, *each) for each in sizes)
 
 
+def extreme_basis():
+    """float32 would round the position, 12582912.75, to a knot."""
+    sample = dict(pseudo=torch.tensor([[0.75]]), is_open_spline=ints(0), degree=1)
+    yield dict(sample, kernel_size=ints(2**24 + 1)), ([[0.25, 0.75]], [[12582912, 12582913]])
+
+
+def tenths(edges, terms, in_channels, out_channels):
+    return dict(
+        x=torch.full((edges, in_channels), 0.1),
+        weight=torch.full((1, in_channels, out_channels), 0.7),
+        basis=torch.full((edges, terms), 0.3),
+        weight_index=torch.zeros(edges, terms, dtype=torch.int64),
+    )
+
+
+def long_weighting():
+    sizes = (500_000, 2, 1, 1), (1, 50_000, 1, 2), (2, 1, 50_000, 1), (2, 1, 1, 50_000)
+    return (tenths(*each) for each in sizes)
+
+
 def bad_basis():
     yield dict(degree=4), "degree must be at most 3, but is 4"
     yield dict(degree=0), "degree must be at least 1, but is 0"
@@ -110,6 +130,8 @@ def cases():
         data="pseudo",
         differentiable=("pseudo",),
         indices=("kernel_size",),
+        long=nothing,  # the terms of its gradient have both signs: see test_points.py
+        extreme=extreme_basis,
         **shared,
     )
     weighted = Case(
@@ -121,6 +143,8 @@ def cases():
         data="x",
         differentiable=("x", "weight", "basis"),
         indices=("weight_index",),
+        long=long_weighting,
+        extreme=nothing,
         **shared,
     )
     yield from (basis, backward_case(basis, "_spline_basis_backward", ("pseudo",)), weighted)

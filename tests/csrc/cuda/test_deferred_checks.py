@@ -91,6 +91,14 @@ def test_an_op_that_cannot_be_recorded_says_so(case, device):
         run(case, sample)
 
 
+def test_a_recorded_search_allows_for_any_float32(device):
+    points = (torch.arange(5.0) * 1e20).to(device)
+    with recording_a_graph(device):
+        pairs, samples = ops.knn(points, points, 2), ops.fps(points, count=3, random_start=False)
+    assert pairs.cpu()[1, -2:].tolist() == [4, 3]
+    assert samples.cpu().tolist() == [0, 4, 2]
+
+
 def test_bad_input_ends_in_an_assertion(device):
     done = run_python(
         f"""

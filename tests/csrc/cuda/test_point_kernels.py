@@ -77,8 +77,8 @@ def test_tree_with_lists_in_global_memory():
     assert counts.max() > 160
 
 
-@pytest.mark.parametrize("scale", [0, 1e-42, 1e38], ids=["equal", "subnormal", "overflowing"])
-def test_tree_where_nearly_all_distances_tie(scale):
+@pytest.mark.parametrize("scale", [0, 1e-42, 1e38], ids=["equal", "subnormal", "huge"])
+def test_tree_of_equal_tiny_or_huge_points(scale):
     x, y = points(33_000, 2) * scale, points(260, 2) * scale
     same(ops.nearest, y, x)
     same(ops.radius, x, y, math.inf, max_num_neighbors=2)
@@ -122,13 +122,17 @@ def test_fps_in_a_tree_with_more_branches_than_threads():
     same(ops.fps, torch.rand(530_000, 1), count=4200)
 
 
+def test_fps_of_more_samples_than_distinct_points():
+    same(ops.fps, points(1500, 1), pointers([700, 3, 797]), ratio=0.9, seed=tensor(5))
+
+
 def test_fps_of_many_large_clouds():
     same(ops.fps, points(64 * 33, 2000), pointers([33] * 64), count=3)
 
 
-@pytest.mark.parametrize("scale", [0, 1e38], ids=["equal", "overflowing"])
+@pytest.mark.parametrize("scale", [0, 1e38], ids=["equal", "huge"])
 @pytest.mark.parametrize("size, count", [(600, 5), (9000, 5), (9000, 256), (40_000, 5)])
-def test_fps_where_nearly_all_distances_tie(size, count, scale):
+def test_fps_of_equal_or_huge_points(size, count, scale):
     same(ops.fps, points(size, 2) * scale, count=count, seed=tensor(3))
 
 

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import tensor
 
+from contract.spline_cases import tenths
 from opwheel import ops
 
 LINE = tensor([0.0, 10, 3, 7, 4])
@@ -26,7 +27,7 @@ def test_knn_by_cosine():
 
 
 def test_knn_where_distances_overflow():
-    assert ops.knn(LINE * 1e37, LINE[1:2] * 1e37, 3)[1].tolist() == [1, 0, 2]
+    assert ops.knn(LINE * 1e37, LINE[1:2] * 1e37, 3)[1].tolist() == [1, 3, 4]
 
 
 def test_graphs_and_their_flow():
@@ -55,6 +56,37 @@ def test_radius_is_strict_and_keeps_the_lowest_indices():
 def test_clouds_that_only_one_batch_has():
     batch_x, batch_y = tensor([0, 0, 1, 1, 1]), tensor([0, 3])
     assert ops.knn(LINE, LINE[:2], 1, batch_x, batch_y).tolist() == [[0], [0]]
+
+
+def test_a_batch_s_values_only_name_clouds():
+    batch = tensor([20240101] * 2 + [2**63 - 1] * 3)
+    assert ops.knn_graph(LINE, 1, batch)[0].tolist() == [1, 0, 4, 4, 2]
+    assert ops.knn(LINE, LINE[:3], 1, batch, tensor([7, 2**62, 2**63 - 1])).tolist() == [[2], [2]]
+    with pytest.raises(RuntimeError, match="cloud 20240102 has points in x, but none in y"):
+        ops.nearest(LINE[:1], LINE, batch[:1] + 1, batch)
+
+
+@pytest.mark.parametrize("caught", [ValueError, RuntimeError])
+@pytest.mark.parametrize("batch_y", [None, tensor([0, 0, 0, 0]), tensor([0, 1, 0, 1])])
+def test_nearest_with_batches_that_do_not_fit(caught, batch_y):
+    with pytest.raises(caught, match=r"opwheel::nearest: .*(batch_y|cloud)"):
+        ops.nearest(SQUARE, SQUARE, tensor([0, 0, 1, 1]), batch_y)
+
+
+def test_fps_takes_each_cloud_s_ratio_by_its_label():
+    picked = ops.fps(LINE, tensor([0, 2, 2, 2, 2]), tensor([1, 1, 0.5, 1]), random_start=False)
+    assert picked.tolist() == [0, 1, 2]
+
+
+def test_fps_takes_no_point_twice_from_any_start():
+    points, batch = tensor([0.0, 0, 1, 1, 0]).repeat(40), torch.arange(200) // 5
+    assert ops.fps(points, batch, 1.0).sort().values.tolist() == list(range(200))
+
+
+@pytest.mark.beyond_emulation
+def test_fps_counts_more_points_than_float32_can():
+    """Rounded to float32, this size gives one sample."""
+    assert len(ops.fps(torch.zeros(2**24 + 1, 0), ratio=2.0**-24)) == 2
 
 
 def test_fps_counts_in_float32_and_takes_the_lowest_of_a_tie():
@@ -87,7 +119,7 @@ def test_points_without_coordinates_all_coincide(count, isa):
     flow = "target_to_source"
     assert ops.knn_graph(points, count + 2, flow=flow).t().tolist() == others
     assert ops.radius_graph(points, 1.0, None, False, count + 2, flow).t().tolist() == others
-    assert ops.fps(points, ratio=1.0, random_start=False).tolist() == [0] * count
+    assert ops.fps(points, ratio=1.0, random_start=False).tolist() == list(range(count))
 
 
 @pytest.mark.beyond_emulation
@@ -100,7 +132,7 @@ def test_a_million_points(spread):
     assert torch.equal(nearest[checked], distances.sort(stable=True).indices[:, :4])
     within = ops.radius(points, points, 0.3, max_num_neighbors=2)[1].view(-1, 2)
     assert within[checked].tolist() == [row.nonzero()[:2, 0].tolist() for row in distances < 0.09]
-    assert len(ops.fps(points, ratio=0.25).unique()) in ([250_000] if spread else [1, 2])
+    assert len(ops.fps(points, ratio=0.25).unique()) == 250_000
 
 
 @pytest.mark.parametrize("degree", [1, 2, 3])
@@ -140,6 +172,21 @@ def test_grid_rounds_as_torch_promotes_the_dtypes():
 
 def test_infinite_voxels_ignore_an_axis():
     assert ops.grid_cluster(SQUARE, tensor([float("inf"), 1])).tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.beyond_emulation
+def test_spline_basis_gradient_of_a_million_terms():
+    """Only the terms that rise along the first axis get a gradient, and their shares add to 1."""
+    pseudo, ones = torch.full((1, 20), 0.5, requires_grad=True), torch.ones(20, dtype=torch.int64)
+    basis = ops.spline_basis(pseudo, ones * 2, ones, 1)[0]
+    basis.backward(tensor([[0, 0.1]]).repeat(1, 2**19))
+    assert pseudo.grad[0, 0].item() == pytest.approx(0.1, rel=1e-5)
+
+
+def test_spline_weight_gradient_of_wide_matrices_and_many_terms():
+    sample = tenths(2000, 256, 8, 8)
+    grad = torch.ops.opwheel._spline_weighting_weight_backward(torch.full((2000, 8), 0.1), **sample)
+    torch.testing.assert_close(grad, torch.full((1, 8, 8), 1536.0), rtol=1e-5, atol=0)
 
 
 def test_many_edges_without_terms_cost_nothing():

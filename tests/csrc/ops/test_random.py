@@ -111,6 +111,19 @@ def test_walk_numbers_the_sorted_edges_and_stays_at_a_dead_end():
     assert (nodes.tolist(), edges.tolist()) == ([[0, 1, 2, 2], [4] * 4], [[0, 1, -1], [-1] * 3])
 
 
+@pytest.mark.parametrize("function", [ops.random_walk, script(ops.random_walk)])
+@pytest.mark.parametrize("num_nodes", [None, 10**18])
+def test_a_walk_s_nodes_are_only_names(function, num_nodes):
+    row, col, start = COL, ROW, torch.arange(502)
+    torch.manual_seed(1)
+    nodes, edges = ops.random_walk(row, col, start, 4, 0.5, 2.0, return_edge_indices=True)
+    torch.manual_seed(1)
+    far_apart = [each * 10**15 for each in (row, col, start)]
+    walks = function(*far_apart, 4, 0.5, 2.0, True, num_nodes, True)
+    assert torch.equal(walks[0], nodes * 10**15)
+    assert torch.equal(walks[1], edges)
+
+
 @pytest.mark.parametrize(
     "name, value", [("col", 10**9), ("col", -1), ("rowptr", 10**9), ("rowptr", -1)]
 )

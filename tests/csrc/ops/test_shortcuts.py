@@ -30,7 +30,8 @@ def squared_distances(queries, sources):
 @pytest.mark.parametrize("kind", CLOUDS)
 def test_knn_whether_or_not_its_guesses_hold(kind, isa):
     points = CLOUDS[kind]()
-    ranked = squared_distances(points, points).sort(stable=True).indices
+    held = points.double() if kind == "overflowing" else points
+    ranked = squared_distances(held, held).sort(stable=True).indices
     others = ranked[ranked != torch.arange(len(points))[:, None]].view(len(points), -1)
     for k in 3, 4, 16, 128, 129:
         assert torch.equal(ops.knn(points, points, k)[1].view(-1, k), ranked[:, :k])

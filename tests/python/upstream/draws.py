@@ -153,7 +153,10 @@ def draw_knn(op):
 
 def draw_fps(op):
     sizes = cloud_sizes(between(1, 3))
-    src = pick([values(floating(), sum(sizes), 3), lattice(floating(), sum(sizes), pick([2, 20]))])
+    # Many distances tie, but no points coincide: upstream would take one of those twice.
+    cells = torch.randperm(40 * 40)[: sum(sizes)]
+    plane = torch.stack([cells // 40, cells % 40], 1).to(floating())
+    src = pick([values(floating(), sum(sizes), 3), plane, lattice(floating(), sum(sizes), 20)])
     ratios = (torch.randint(1, 11, pick([(), (len(sizes),)])) / 10).to(src.dtype)
     return dict(src=src, ptr=pointers(sizes), ratios=ratios)
 
