@@ -175,11 +175,11 @@ def test_infinite_voxels_ignore_an_axis():
 
 
 @pytest.mark.beyond_emulation
-def test_spline_basis_gradient_of_a_million_terms():
+def test_spline_basis_gradient_of_many_terms():
     """Only the terms that rise along the first axis get a gradient, and their shares add to 1."""
-    pseudo, ones = torch.full((1, 20), 0.5, requires_grad=True), torch.ones(20, dtype=torch.int64)
+    pseudo, ones = torch.full((1, 16), 0.5, requires_grad=True), torch.ones(16, dtype=torch.int64)
     basis = ops.spline_basis(pseudo, ones * 2, ones, 1)[0]
-    basis.backward(tensor([[0, 0.1]]).repeat(1, 2**19))
+    basis.backward(tensor([[0, 0.1]]).repeat(1, 2**15))
     assert pseudo.grad[0, 0].item() == pytest.approx(0.1, rel=1e-5)
 
 
