@@ -125,7 +125,7 @@ def _translate(name: str, graph: Graph, arguments: Sequence[Any], opset: int) ->
         return _translate(alias["op"], graph, forwarded, opset)
     if opset < LOWEST_OPSET:
         raise CannotExportError(f"opset_version must be {LOWEST_OPSET} or higher, but is {opset}")
-    return LOWERINGS[name](graph, *checked(graph, find_op(name).default._schema, arguments))
+    return LOWERINGS[name](graph, *checked(find_op(name).default._schema, arguments))
 
 
 def _forwarded(formula: Any, name: str, arguments: Sequence[Any]) -> Any:

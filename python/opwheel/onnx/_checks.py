@@ -1,7 +1,4 @@
-"""Our ops' checks on values, in standard operators.
-
-ONNX has no assertion. So a bad value makes a Gather read past the end, which is an error.
-"""
+"""Our ops' checks on values, in standard operators."""
 
 from __future__ import annotations
 
@@ -11,8 +8,8 @@ from typing import Any
 
 import torch
 
-from ._graph import Graph, Size, Value
-from ._lowerings.arrays import concat, flat, is_finite, narrow, reduce, take, widened
+from ._graph import Size, Value
+from ._lowerings.arrays import is_finite, narrow, take, unless, widened
 
 Arguments = dict[str, Any]
 # An argument's name, and where its values are wrong.
@@ -125,12 +122,22 @@ def _rois(given: Arguments) -> Faults:
     yield "rois", ~((image > -1) & (image < given["input"].size(0).to(image.dtype)))
 
 
+def _batch(name: str, given: Arguments) -> Faults:
+    yield from _unsorted(name, given)
+    if given.get(name) is not None and given[name].dtype.is_floating_point:
+        labels = widened(given[name])
+        yield name, labels.graph.op("Floor", labels) != labels
+
+
 def _clouds(given: Arguments) -> Faults:
+    if given.get("ratios") is not None:
+        ratios = given["ratios"].to(torch.float64)
+        yield "ratios", ~(is_finite(ratios) & (ratios >= 0))
     for name, suffix in ("src", ""), ("x", "_x"), ("y", "_y"):
         if name in given:
             if given[name].dtype.is_floating_point:
                 yield name, ~is_finite(widened(given[name]))
-            yield from _unsorted(f"batch{suffix}", given)
+            yield from _batch(f"batch{suffix}", given)
             yield from _unlike(f"batch{suffix}", given, name)
             yield from _pointers(f"ptr{suffix}", given, given[name].size(0))
 
@@ -169,19 +176,11 @@ _CHECKS: dict[str, Callable[[Arguments], Faults]] = {
 }
 
 
-def _unless(g: Graph, is_wrong: Value, value: Value) -> Value:
-    """The value, which the graph cannot get where anything is wrong."""
-    verdict = reduce("Max", concat(0, flat(is_wrong).to(torch.int32), [0]))
-    passed = take(g.op("Unsqueeze", value, [0]), verdict).with_rank(value.known_rank)
-    passed.name = value.name
-    return passed
-
-
-def checked(g: Graph, schema: Any, arguments: Sequence[Any]) -> list[Any]:
+def checked(schema: Any, arguments: Sequence[Any]) -> list[Any]:
     """The arguments of one of our ops, each behind the checks on it."""
     given = {declared.name: value for declared, value in zip(schema.arguments, arguments)}
     for pattern, find_faults in _CHECKS.items():
         if re.fullmatch(f"opwheel::({pattern})", schema.name):
             for name, is_wrong in list(find_faults(given)):
-                given[name] = _unless(g, is_wrong, given[name])
+                given[name] = unless(is_wrong, given[name])
     return list(given.values())

@@ -131,6 +131,14 @@ def positions_of(holds: Value) -> Value:
     return flat(holds.graph.op("NonZero", holds))
 
 
+def unless(is_wrong: Value, value: Value) -> Value:
+    """ONNX has no assertion. So where anything is wrong, a Gather reads past the value: an error."""
+    verdict = reduce("Max", concat(0, flat(is_wrong).to(torch.int32), [0]))
+    passed = take(unsqueeze(value, 0), verdict).with_rank(value.known_rank)
+    passed.name = value.name
+    return passed
+
+
 def in_chunks(
     count: Value,
     cost: Value,

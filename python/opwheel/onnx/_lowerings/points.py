@@ -23,6 +23,7 @@ from .arrays import (
     reshape,
     static,
     take,
+    unless,
     unsqueeze,
     vector,
     where,
@@ -65,8 +66,7 @@ def _cloud_of_each(g: Graph, points: Value, ptr: Value | None, batch: Value | No
         return slots_of(ptr, points.size(0)) - 1
     if batch is None:
         return full(g, 0, torch.int64, points.size(0))
-    # A graph cannot refuse a fraction, but it need not merge two clouds.
-    return batch.to(torch.float64 if batch.dtype.is_floating_point else torch.int64)
+    return batch.to(torch.int64)
 
 
 def _search(
@@ -90,8 +90,6 @@ def _search(
     metric = metric_for(sources, queries)
     source_parts, query_parts = metric.split(sources), metric.split(queries)
     cloud_x, cloud_y = _cloud_of_each(g, x, ptr_x, batch_x), _cloud_of_each(g, y, ptr_y, batch_y)
-    if cloud_x.dtype != cloud_y.dtype:
-        cloud_x, cloud_y = cloud_x.to(torch.float64), cloud_y.to(torch.float64)
 
     def some_queries(start: Value, end: Value) -> list[Value]:
         own = unsqueeze(narrow(cloud_y, 0, start, end), 1)
@@ -99,7 +97,7 @@ def _search(
         last = reduce("Sum", (cloud_x <= take(cloud_y, end - 1)).to(torch.int64))
         counts = own.equals(narrow(cloud_x, 0, first, last))
         if ptr_y is not None:
-            counts &= (own >= 0) & (own < (ptr_y.size(0) - 1).to(own.dtype))
+            counts &= (own >= 0) & (own < ptr_y.size(0) - 1)
         if static("ignore_same_index", ignore_same_index):
             counts &= ~unsqueeze(arange(g, start, end), 1).equals(arange(g, first, last))
         distances = metric.between(
@@ -159,7 +157,9 @@ def nearest(
     batch_x: Value | None,
     batch_y: Value | None,
 ) -> Value:
-    return take(knn(g, y, x, 1, ptr_y, ptr_x, batch_y, batch_x, False, False), 1).with_rank(1)
+    found = take(knn(g, y, x, 1, ptr_y, ptr_x, batch_y, batch_x, False, False), 1).with_rank(1)
+    # A point whose cloud is not in y has found none.
+    return unless(found.size(0) != x.size(0), found)
 
 
 @lowers("radius")
