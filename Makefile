@@ -293,8 +293,8 @@ schemas: install-dev
 	PYTHONPATH=tools $(DEV)/python -m host_packages.reference
 
 # Not C#, which clang-format misreads.
-CLANG_FORMATTED = $(shell find csrc hosts tests -name '*.cpp' -o -name '*.h' -o -name '*.java' \
-  -o -name '*.cu' -o -name '*.cuh')
+CLANG_FORMATTED = $(shell find csrc hosts python tests -name '*.cpp' -o -name '*.h' \
+  -o -name '*.java' -o -name '*.cu' -o -name '*.cuh')
 
 lint: install-dev
 	$(call step,Linting)

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import OpwheelError
-from ._lock import exclusive
+from ._lock import exclusive, remove_if_free
 from ._paths import absolute
 
-_MANIFEST = "manifest.json"
+MANIFEST = "manifest.json"
 _ABANDONED_SECONDS = 24 * 3600
 
 
@@ -54,12 +54,12 @@ def this_system() -> list[str]:
 def seal(library: Path, facts: dict[str, Any]) -> None:
     """Writes the manifest beside a library that is about to be published."""
     manifest = {"file": library.name, "facts": {**facts, "digest": digest_of_file(library)}}
-    library.with_name(_MANIFEST).write_text(json.dumps(manifest))
+    library.with_name(MANIFEST).write_text(json.dumps(manifest))
 
 
 def read_entry(entry: Path) -> tuple[Path, dict[str, Any]]:
     """Its library, and the facts that were sealed with it."""
-    manifest = json.loads((entry / _MANIFEST).read_text())
+    manifest = json.loads((entry / MANIFEST).read_text())
     return entry / manifest["file"], manifest["facts"]
 
 
@@ -79,13 +79,23 @@ def entries_in(folder: Path) -> list[Path]:
         return []
 
 
-def _sweep(work: Path, prefix: str) -> None:
+def _sweep(work: Path, locked: bool) -> None:
     """Removes what killed builds left. Those of other machines may still be running."""
     for staging in work.glob("partial-*"):
         with suppress(OSError):
             age = time.time() - staging.stat().st_mtime
-            if staging.name.startswith(prefix) or age > _ABANDONED_SECONDS:
+            is_dead = locked and staging.name.startswith(_staging_prefix(locked))
+            if is_dead or age > _ABANDONED_SECONDS:
                 shutil.rmtree(staging, ignore_errors=True)
+
+
+def _staging_prefix(locked: bool) -> str:
+    return f"partial-{key_of(platform.node())[:8] if locked else 'unlocked'}-"
+
+
+def remove_work_folder(work: Path) -> None:
+    """Unless a build is using it."""
+    remove_if_free(work, lambda locked: _sweep(work, locked))
 
 
 def _publish(made: Path, entry: Path, is_intact: Callable[[Path], bool]) -> None:
@@ -114,15 +124,12 @@ def make_once(
     if found := find():
         return found
     try:
-        work.mkdir(parents=True, exist_ok=True)
         with exclusive(work, task) as locked:
             if found := find():
                 return found
-            prefix = f"partial-{key_of(platform.node())[:8] if locked else 'unlocked'}-"
-            if locked:
-                _sweep(work, prefix)
+            _sweep(work, locked)
             # Not mkdtemp, whose mode would keep the entry from other users.
-            staging = work / (prefix + os.urandom(6).hex())
+            staging = work / (_staging_prefix(locked) + os.urandom(6).hex())
             try:
                 (staging / "entry").mkdir(parents=True)
                 entry = make(staging)

@@ -24,6 +24,7 @@ from ._errors import OpwheelError
 from ._flavors import cuda_flavors
 from ._installation import package_folder_of
 from ._libtorch import TorchBuild, parse_minor
+from ._pruning import claim
 from ._version import __version__
 
 _FILE_NAME = re.compile(
@@ -129,7 +130,7 @@ def built_libraries() -> dict[Library, str]:
     except OpwheelError:  # there is no cache
         return {}
     entries = entries_in(folder_of_built_libraries(sources))
-    sealed = dict(map(read_entry, filter(is_sealed, entries)))
+    sealed = dict(map(read_entry, filter(claim, filter(is_sealed, entries))))
     return {library: sealed[library.path]["libtorch"] for library in _described(sealed)}
 
 

@@ -15,7 +15,7 @@ import os
 import platform
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from ._progress import say
 
 _BEAT_SECONDS = 1.0
 _PATIENCE_SECONDS = 30.0
+_MOST_LOSSES = 5
 _CANNOT_LOCK = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
@@ -61,10 +62,22 @@ def _acquire(folder: Path, task: str, held: ExitStack) -> bool:
 
     lock = filelock.FileLock(str(folder / "lock"))
     beat, heard_at, announced = "", time.monotonic(), None
+    lost = 0
     while time.monotonic() - heard_at < _PATIENCE_SECONDS:
         try:
-            held.enter_context(lock.acquire(timeout=_BEAT_SECONDS))
-            return True
+            # remove_if_free can take the folder away at any moment until the lock is held.
+            folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=_BEAT_SECONDS)
+            if (folder / "lock").exists():
+                held.callback(lock.release)
+                return True
+            lock.release()
+            continue
+        except FileNotFoundError:
+            lost += 1
+            if lost > _MOST_LOSSES:
+                raise
+            continue
         except filelock.Timeout:
             pass
         except (NotImplementedError, OSError) as error:
@@ -91,3 +104,25 @@ def exclusive(folder: Path, task: str) -> Iterator[bool]:
         if locked:
             held.enter_context(_heartbeat(folder / "holder"))
         yield locked
+
+
+def remove_if_free(folder: Path, clear: Callable[[bool], None]) -> None:
+    """Never waits. `clear` is told whether the lock is held, and removes what else is there."""
+    with suppress(ImportError, OSError), ExitStack() as held:
+        import filelock
+
+        try:
+            held.enter_context(filelock.FileLock(str(folder / "lock")).acquire(timeout=0))
+        except filelock.Timeout:
+            return
+        except (NotImplementedError, OSError):
+            clear(False)
+            if time.time() - folder.stat().st_mtime < _PATIENCE_SECONDS:
+                return
+        else:
+            clear(True)
+        if {each.name for each in folder.iterdir()} <= {"holder", "lock"}:
+            (folder / "holder").unlink(missing_ok=True)
+            (folder / "lock").unlink(missing_ok=True)
+            held.close()  # NFS keeps a file for as long as it is open
+            folder.rmdir()

@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from .._cache import digest, key_of
 from .._errors import OpwheelError
+from .flags import parse_flags
 
-SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+# These too change what the tools make.
+_STEERING_VARIABLES = (
+    "CCC_OVERRIDE_OPTIONS",
+    "COMPILER_PATH",
+    "GCC_EXEC_PREFIX",
+    "LD_RUN_PATH",
+    "MACOSX_DEPLOYMENT_TARGET",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_PREPEND_FLAGS",
+    "SDKROOT",
+)
 _USUAL_NAMES = ("c++", "g++", "clang++")
 _LAUNCHERS = ("ccache", "sccache")
 # Clang is too large to read on every load. Its build id is near the start.
@@ -67,16 +79,23 @@ class Compiler:
     def identity(self) -> str:
         programs = self._programs
         words = (word for word in self.command if Path(word).name not in _LAUNCHERS)
-        return key_of([program_identity(programs[w]) if w in programs else w for w in words])
+        return key_of(
+            [program_identity(programs[word]) if word in programs else word for word in words],
+            [os.environ.get(name) for name in _STEERING_VARIABLES],
+        )
+
+    @property
+    def flags(self) -> list[str]:
+        programs = self._programs
+        return [word for word in self.command if word not in programs]
 
     def preprocess(self, flags: list[str], text: str) -> subprocess.CompletedProcess[str]:
         command = [*self.command, *flags, "-x", "c++", "-E", "-"]
         return subprocess.run(command, input=text, capture_output=True, text=True, errors="replace")
 
-    def header_folders(self) -> list[Path]:
-        """Those that it searches unasked."""
-        listed = re.findall(r"^ (/.*)", self.preprocess(["-v"], "").stderr, re.MULTILINE)
-        return [Path(folder) for folder in listed if os.path.isdir(folder)]  # noqa: PTH112
+    @cached_property
+    def is_clang(self) -> bool:
+        return "__clang__" in self.preprocess(["-dM"], "").stdout
 
 
 def _named_compiler(setting: str) -> Compiler:
@@ -87,9 +106,13 @@ def _named_compiler(setting: str) -> Compiler:
     if not all(map(_find, words[: 2 if Path(words[0]).name in _LAUNCHERS else 1])):
         raise OpwheelError(f"CXX is {setting!r}, but there is no such C++ compiler")
     # Before the first flag, a word may be a program that another starts, as in "distcc g++".
-    flags_from = next((at for at, word in enumerate(words) if word.startswith("-")), len(words))
+    flags_from = next((at for at, w in enumerate(words) if w.startswith(("-", "@"))), len(words))
     programs = (str(_find(word) or word) for word in words[:flags_from])
-    return Compiler((*programs, *words[flags_from:]))
+    try:
+        flags = parse_flags("CXX", map(shlex.quote, words[flags_from:]))
+    except ValueError as error:
+        raise OpwheelError(str(error)) from None
+    return Compiler((*programs, *flags.words, *(f"-I{each}" for each in flags.include_dirs)))
 
 
 def find_compiler() -> Compiler | None:

@@ -1,79 +1,65 @@
-"""Which local files a build depends on, and what is in them.
-
-Note [Headers in the cache key]
-A header is recorded by its name, with the digest of that name under each of the build's folders
-(those of its sources, and its include paths). So a copy of the sources elsewhere finds the same
-entry, and a new file that shadows a header does not. The compiler lists what it read, which covers
-`#include MACRO`. A scan of the text adds what it looked for and did not find.
-"""
+"""Reads off a source's text what no tool lists: the files that it looks for and may not find."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Optional
 
-from .._cache import digest_of_file
+_INCLUDES = rb"(?:#\s*(?:include(?:_next)?|import|embed)|__has_(?:include(?:_next)?|embed)\s*\()\s*"
+_NAME = rb'["<]([^">\n\0]+)[">]'
+_BY_NAME = re.compile(_INCLUDES + _NAME)
+_BY_MACRO = re.compile(_INCLUDES + rb"\b([A-Za-z_]\w*)")
+_ASKED_ABOUT = re.compile(rb"__has_include(?:_next)?\s*\(\s*" + _NAME)
+_DEFINITION = re.compile(rb"(?:#\s*define\s+|^-D\s*)(\w+)[\s=]+" + _NAME, re.MULTILINE)
+_ASSEMBLY = re.compile(rb"\b(__)?asm|incbin|\.include\b", re.IGNORECASE)
+_ASSEMBLER_FILE = re.compile(
+    rb'\.(?:incbin|include)(?:\s|\\t)*\\?"([^"\n\0]+?)\\?"', flags=re.IGNORECASE
+)
 
-Digests = dict[str, list[Optional[str]]]
 
-_INCLUDE = re.compile(rb'(?:#\s*include(?:_next)?|__has_include\s*\()\s*["<]([^">\n\0]+)[">]')
+def included_by(text: bytes) -> set[str]:
+    return set(map(os.fsdecode, _BY_NAME.findall(text)))
 
 
-def scan(texts: Iterable[bytes], folders: Sequence[Path]) -> tuple[set[str], list[bytes]]:
-    """The names that these sources and their local headers include, and all those texts."""
+def asked_about_by(text: bytes) -> set[str]:
+    return set(map(os.fsdecode, _ASKED_ABOUT.findall(text)))
+
+
+def macros_included_by(text: bytes) -> set[bytes]:
+    return set(_BY_MACRO.findall(text))
+
+
+def values_of(macros: set[bytes], texts: Iterable[bytes]) -> set[str]:
+    """`texts` may also be flags, one a line."""
+    defined = (each for text in texts for each in _DEFINITION.findall(text))
+    return {os.fsdecode(name) for macro, name in defined if macro in macros}
+
+
+def may_have_assembly(texts: Iterable[bytes]) -> bool:
+    return any(map(_ASSEMBLY.search, texts))
+
+
+def assembler_files_in(preprocessed: bytes) -> set[str]:
+    """Clang's assembler lists nothing, and under -flto GCC's has not run yet."""
+    joined = re.sub(rb'(?<!\\)"(?:\s|(?<=\n)# \d.*)*"', b"", preprocessed)
+    return set(map(os.fsdecode, _ASSEMBLER_FILE.findall(joined)))
+
+
+def scan(texts: Iterable[bytes], folders: Sequence[Path]) -> dict[Path, bytes]:
+    """The headers in `folders` that these sources seem to include, before a compiler has said."""
     names: set[str] = set()
-    seen: set[Path] = set()
+    found: dict[Path, bytes] = {}
     queue = [(Path(), text) for text in texts]
     for inside, text in queue:
-        included = [os.fsdecode(name) for name in _INCLUDE.findall(text)]
+        included = included_by(text)
         for name in {*included, *(str(inside / name) for name in included)} - names:
             names.add(name)
             for file in (folder / name for folder in folders or [Path("/")]):
                 with suppress(OSError):
-                    if file.is_file() and file.resolve() not in seen:
-                        seen.add(file.resolve())
-                        queue.append((Path(name).parent, file.read_bytes()))
-    return names, [text for _, text in queue]
-
-
-def _prerequisites(depfile: Path) -> Iterator[Path]:
-    """Those of a rule for make, whose escapes are a backslash and a doubled dollar."""
-    rule = os.fsdecode(depfile.read_bytes()).replace("\\\n", " ").partition(":")[2]
-    for word in re.findall(r"(?:\\[ \t]|[^ \t\n])+", rule):
-        yield depfile.parent / re.sub(r"\\([ \t#])", r"\1", word).replace("$$", "$")
-
-
-def _nearest(file: Path, folders: Iterable[Path]) -> int:
-    # By parts, since Path.is_relative_to takes seconds over torch's thousands of headers.
-    lengths = (len(each.parts) for each in folders if file.parts[: len(each.parts)] == each.parts)
-    return max(lengths, default=0)
-
-
-def read_by_compiler(build: Path, folders: Sequence[Path], others: Sequence[Path]) -> set[Path]:
-    """From the .d files in `build`. `others` are the folders of torch, the system and the like."""
-    local = [each.resolve() for each in folders]
-    foreign = [each.resolve() for each in others]
-    read = {file for depfile in build.glob("*.d") for file in _prerequisites(depfile)}
-    kept = set()
-    for file in read:
-        real = file.resolve()
-        if _nearest(real, local) >= _nearest(real, foreign):
-            # ccache can make a path relative to the build's folder, which will be gone.
-            kept.add(real if file.is_relative_to(build) else file)
-    return kept
-
-
-def name_of(file: Path, folders: Sequence[Path]) -> str:
-    inside = [file.relative_to(each) for each in folders if file.is_relative_to(each)]
-    return str(min(inside or [file], key=lambda each: len(each.parts)))
-
-
-def digests_of(names: Iterable[str], folders: Sequence[Path]) -> Digests:
-    def places(name: str) -> list[Path]:
-        return [Path(name)] if Path(name).is_absolute() else [each / name for each in folders]
-
-    return {name: [digest_of_file(file) for file in places(name)] for name in names}
+                    if file.is_file() and file.resolve() not in found:
+                        found[file.resolve()] = content = file.read_bytes()
+                        queue.append((Path(name).parent, content))
+    return found

@@ -81,10 +81,7 @@ def _diagnostics(lines: list[str], steps: Sequence[Step]) -> str:
     return "\n".join(lines)
 
 
-def run_steps(steps: Sequence[Step], folder: Path, task: str, verbose: bool) -> None:
-    """Raises OSError if the disk is full, and else CommandFailed with what the compiler said."""
-    command = [_ninja_program(task), "-j", str(_jobs()), *["-v"] * verbose]
-    _write_file(steps, folder)
+def build_environment() -> dict[str, str]:
     # Temporary files go where they are swept up. Messages are in English, to be searched.
     environment = {**os.environ, "TMPDIR": ".", "LANGUAGE": "C", "NINJA_STATUS": "[%f/%t] "}
     # Else, with -g, ccache would tell builds apart by their folders, which all differ.
@@ -92,11 +89,24 @@ def run_steps(steps: Sequence[Step], folder: Path, task: str, verbose: bool) -> 
     for name in SEARCH_VARIABLES:
         if folders := search_path(name):
             environment[name] = os.pathsep.join(map(str, folders))
+    return environment
+
+
+def run_steps(
+    steps: Sequence[Step],
+    folder: Path,
+    task: str,
+    verbose: bool,
+    environment: dict[str, str] | None = None,
+) -> None:
+    """Raises OSError if the disk is full, and else CommandFailed with what the compiler said."""
+    command = [_ninja_program(task), "-j", str(_jobs()), *["-v"] * verbose]
+    _write_file(steps, folder)
     lines = []
     with subprocess.Popen(
         command,
         cwd=folder,
-        env=environment,
+        env=environment or build_environment(),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -13,8 +13,13 @@ from types import ModuleType
 import torch
 
 from .._cache import key_of
+from . import guard
 
 _LARGER_THAN_ANY_FENV = 256
+
+
+class InitialiserFailed(OSError):
+    pass
 
 
 @contextmanager
@@ -31,9 +36,11 @@ def _float_mode_kept() -> Iterator[None]:
 
 
 def open_library(path: Path) -> None:
-    """Raises OSError if the system's loader refuses the file."""
+    """Raises OSError if the system's loader refuses the file, or an initialiser throws."""
     with _float_mode_kept():
-        ctypes.CDLL(str(path))
+        library = ctypes.CDLL(str(path))
+    if (failure := guard.failure_of(library)) is not None:
+        raise InitialiserFailed(failure)
     torch.ops.loaded_libraries.add(str(path))
 
 

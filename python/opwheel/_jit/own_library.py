@@ -13,6 +13,7 @@ from .._errors import OpwheelError
 from .._flavors import build_info_header, pin_suffix
 from .._libtorch import Libtorch, require_supported
 from .._progress import say
+from .._pruning import claim, prune
 from .compiler import require_compiler
 from .ninja import Step, run_steps
 from .torch_flags import (
@@ -84,9 +85,15 @@ def build_own_library(libtorch: Libtorch, verbose: bool = False) -> Path:
         say(f"building its library for {libtorch.build}. This takes a few minutes, once.")
         start = time.monotonic()
         library = _compile_and_link(compiler, sources, libtorch, staging, task, verbose)
-        seal(library, {"libtorch": libtorch.identity})
+        seal(library, {"libtorch": libtorch.identity, "series": libtorch.identity})
+        claim(library.parent)
         say(f"built {entry / library.name} in {time.monotonic() - start:.0f} s")
         return entry
 
-    make_once(built / f".{entry.name}", task, lambda: entry if is_sealed(entry) else None, make)
+    def find() -> Path | None:
+        return entry if is_sealed(entry) and claim(entry) else None
+
+    if not find():
+        make_once(built / f".{entry.name}", task, find, make)
+        prune(built.parent)
     return read_entry(entry)[0]

@@ -16,7 +16,7 @@ from .._libtorch import Libtorch
 from .._version import __version__
 from .compiler import SEARCH_VARIABLES, search_path
 from .cuda import architecture_flags
-from .flags import Flags, linker_inputs
+from .flags import Flags
 from .recipe import Recipe, Source
 from .torch_flags import header_folders
 
@@ -74,30 +74,22 @@ class Plan:
         return [
             [source.path.parent for source in self.sources if source.text is None],
             *(self.include_dirs(flags) for flags in both),
-            *(self._without_torch(flags.other_header_dirs) for flags in both),
-            self._without_torch([*search_path("CPATH"), *search_path("CPLUS_INCLUDE_PATH")]),
         ]
 
     @cached_property
     def folders(self) -> list[Path]:
-        """Where local headers can be: Note [Headers in the cache key]."""
+        """Those that move with the project: Note [Inputs in the cache key]."""
         return list(dict.fromkeys(folder for each in self._folder_lists for folder in each))
 
     @cached_property
-    def flag_files(self) -> set[str]:
-        files = [*self.recipe.cflags.files, *self.cuda_cflags.files]
-        return set(map(str, [*files, *linker_inputs(self.recipe.ldflags.words)]))
-
-    @cached_property
-    def key(self) -> str:
-        """All but the compilers and the headers, which each entry records."""
+    def settings(self) -> str:
+        """What stays the same when a file is edited."""
         recipe, target = self.recipe, self.target
         flags = [recipe.cflags.words, self.cuda_cflags.words, recipe.ldflags.words]
         is_native = "=native" in f"{flags} {os.environ.get('CXX')}"
         return key_of(
             __version__,
             recipe.name,
-            [(source.path.name, digest(text)) for source, text in self.sources.items()],
             [[self.folders.index(folder) for folder in each] for each in self._folder_lists],
             flags,
             [list(map(str, search_path(name))) for name in SEARCH_VARIABLES],
@@ -106,3 +98,9 @@ class Plan:
             target.python and target.python.tag,
             [*this_system(), is_native and _processor()],
         )
+
+    @cached_property
+    def key(self) -> str:
+        """All but the compilers and the other inputs, which each entry records."""
+        sources = [(source.path.name, digest(text)) for source, text in self.sources.items()]
+        return key_of(self.settings, sources)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import sysconfig
 from pathlib import Path
 
 from .._libtorch import Libtorch
@@ -17,6 +18,10 @@ def header_folders(libtorch: Libtorch) -> list[Path]:
     # conda-forge's package links to the prefix's headers, among which pybind11's are.
     real = (include / "ATen").resolve().parent
     return list(dict.fromkeys([include, include / "torch/csrc/api/include", real]))
+
+
+def python_header_folder() -> Path:
+    return Path(sysconfig.get_path("include"))
 
 
 def system_includes(folders: list[Path]) -> list[str]:
@@ -42,7 +47,7 @@ def threading_flags(libtorch: Libtorch, compiler: Compiler) -> list[str]:
     if "#define AT_PARALLEL_OPENMP 1" not in config:
         return ["-DAT_PARALLEL_NATIVE"] if "#define AT_PARALLEL_NATIVE 1" in config else []
     flags = ["-DAT_PARALLEL_OPENMP"]
-    if "__clang__" not in compiler.preprocess(["-dM"], "").stdout:
+    if not compiler.is_clang:
         return [*flags, "-fopenmp"]
     # GCC's code runs on every runtime, and Clang's only on LLVM's and Intel's. This spelling is
     # the one that Apple's Clang takes too.

@@ -1,6 +1,6 @@
 """Loads a new library in a child process, to learn what it registers.
 
-A mistake in a registration, such as a bad schema, aborts whoever loads the library.
+A static initialiser that crashes would also take down whoever loads the library.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ import torch
 
 from .._errors import OpwheelError
 from .names import Names, Watch
-from .opening import import_module, open_library
+from .opening import InitialiserFailed, import_module, open_library
 
 _TIMEOUT_SECONDS = 600
 _LINES_SHOWN = 6
@@ -53,11 +53,15 @@ def _open_all(paths: tuple[str, ...]) -> None:
 
 def _in_child(report: str, library: str, module: str, *loaded_before: str) -> None:
     _open_all(loaded_before)
-    path, found = Path(library), {}
+    path = Path(library)
+    found: dict[str, Any] = {}
     watch, before = Watch(path), _mapped_libraries()
     # An exception does no harm, and may come only from what this process lacks.
-    with suppress(OSError):
+    try:
         open_library(path)
+    except OSError as error:
+        found = {"threw": isinstance(error, InitialiserFailed)}
+    else:
         brought = sorted(_mapped_libraries() - before - {str(path.resolve())})
         with suppress(Exception):
             if module:
@@ -106,8 +110,10 @@ def _names(library: Path, module: str | None) -> Names | None:
             return _run_child(library, module, others).get("names")
         except _ChildDied:
             raise alone from None
+    if found.get("threw") and (others := _loaded_here()):
+        found = _run_child(library, module, others)
     # What the libraries that it links register is not its own.
-    if found.get("brought"):
+    elif found.get("brought"):
         found = _run_child(library, module, found["brought"])
     return found.get("names")
 

@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .._cache import cache_folder, entries_in, is_sealed, key_of, make_once, read_entry, seal
+from .._cache import (
+    cache_folder,
+    digest,
+    entries_in,
+    is_sealed,
+    key_of,
+    make_once,
+    read_entry,
+    seal,
+)
 from .._errors import OpwheelError
 from .._progress import say
-from . import headers
+from .._pruning import claim, prune
 from .compiler import find_compiler, program_identity, require_compiler
 from .cuda import find_toolkit, require_toolkit
+from .inputs import Inputs
 from .plan import Plan, Target
 from .recipe import Recipe
 
@@ -40,12 +50,9 @@ def _compilers(plan: Plan) -> dict[str, str]:
     return {**found, "nvcc": program_identity(toolkit.nvcc)} if toolkit else found
 
 
-def _is_changed(file: Path, since: float) -> bool:
-    return not file.exists() or file.stat().st_ctime >= since
-
-
-def _make(plan: Plan, staging: Path, known: set[str]) -> str:
-    """Gives the entry's name. `known` collects the headers that attempts have read."""
+def _make(plan: Plan, staging: Path, before: dict[Path, str | None]) -> str:
+    """Gives the entry's name. `before` collects the digests of what attempts have read."""
+    from . import headers, reading, survey
     from .commands import Commands
 
     recipe, task = plan.recipe, plan.recipe.task
@@ -56,23 +63,25 @@ def _make(plan: Plan, staging: Path, known: set[str]) -> str:
     say(f"building {recipe.name} for {plan.target.libtorch.build}")
 
     start = time.time()
-    names, texts = headers.scan(plan.sources.values(), plan.folders)
-    before = headers.digests_of(names | plan.flag_files | known, plan.folders)
     commands = Commands(plan, compiler, toolkit, staging)
-    files = commands.compile(texts) - {source.path for source in plan.sources}
-    read = {headers.name_of(file, plan.folders): file for file in files}
+    header_path = reading.header_path(commands)
+    texts = headers.scan(plan.sources.values(), [*plan.folders, *header_path.own])
+    before.update({file: digest(text) for file, text in texts.items()})
+    commands.compile([*plan.sources.values(), *texts.values()])
     library, module = commands.link()
-
-    known.update(read)
-    after = headers.digests_of({*before, *read}, plan.folders)
-    if (
-        any(source.read(task) != text for source, text in plan.sources.items())
-        or any(after[name] != before[name] for name in before)
-        or any(_is_changed(read[name], start) for name in read.keys() - before.keys())
+    try:
+        searches = survey.searches_of(commands, header_path)
+    except FileNotFoundError:
+        raise _EditedMeanwhile from None
+    inputs = Inputs.of_now(searches, plan.folders)
+    if survey.was_edited(searches, plan, start, before) or any(
+        source.read(task) != text for source, text in plan.sources.items()
     ):
         raise _EditedMeanwhile
 
-    facts: dict[str, Any] = {"compilers": compilers, "headers": after, "module": module}
+    series = key_of(plan.settings, compilers, [str(source.path) for source in plan.sources])
+    facts: dict[str, Any] = {"compilers": compilers, "inputs": asdict(inputs), "series": series}
+    facts["module"] = module
     if plan.target.python:
         from .trial import try_loading
 
@@ -81,34 +90,45 @@ def _make(plan: Plan, staging: Path, known: set[str]) -> str:
         for file in [file for file in staging.iterdir() if file.is_file()]:
             file.rename(library.with_name(file.name))
     seal(library, facts)
-    return key_of(compilers, after)
+    claim(library.parent)
+    return key_of(compilers, inputs.key)
 
 
-def _find_or_make(plan: Plan, known: set[str]) -> Built:
+def _find_or_make(plan: Plan, before: dict[Path, str | None]) -> Built:
     recipe = plan.recipe
-    folder = (recipe.cache or cache_folder() / "extensions") / f"{recipe.identifier}-{plan.key}"
+    root = recipe.cache or cache_folder() / "extensions"
+    folder = root / f"{recipe.identifier}-{plan.key}"
     compilers = _compilers(plan)
 
     def is_current(facts: dict[str, Any]) -> bool:
         if not compilers.items() <= facts["compilers"].items():
             return False
-        return facts["headers"] == headers.digests_of(facts["headers"], plan.folders)
+        can_build = len(compilers) == len(facts["compilers"])
+        return Inputs.from_json(facts["inputs"]).are_current(plan.folders, can_build)
 
     def find() -> Path | None:
-        return next((entry for entry in entries_in(folder) if is_sealed(entry, is_current)), None)
+        entries = (each for each in entries_in(folder) if not each.name.startswith("."))
+        return next((each for each in entries if is_sealed(each, is_current) and claim(each)), None)
 
     def make(staging: Path) -> Path:
-        return folder / _make(plan, staging, known)
+        return folder / _make(plan, staging, before)
 
-    library, facts = read_entry(make_once(folder / ".work", recipe.task, find, make))
+    entry = find()
+    if not entry:
+        try:
+            entry = make_once(folder / ".work", recipe.task, find, make)
+            claim(entry)  # it may be that of a faster process
+        finally:
+            prune(root)
+    library, facts = read_entry(entry)
     return Built(library, facts["module"], facts.get("names"))
 
 
 def build_user_library(recipe: Recipe, target: Target) -> Built:
-    known: set[str] = set()
+    before: dict[Path, str | None] = {}
     for _ in range(_ATTEMPTS):
         try:
-            return _find_or_make(Plan(recipe, target), known)
+            return _find_or_make(Plan(recipe, target), before)
         except _EditedMeanwhile:
             say(f"the sources of {recipe.name} changed during the build")
     raise OpwheelError(f"Cannot {recipe.task}: its sources keep changing during the build")

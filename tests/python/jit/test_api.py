@@ -1,6 +1,7 @@
 """load_extension and load_inline: their arguments, and what a load does to the process."""
 
 import ctypes
+import pickle
 import re
 from pathlib import Path
 
@@ -98,6 +99,11 @@ def test_bad_arguments(arguments, options, error, message):
         opwheel.load_extension(*arguments, **options)
 
 
+def test_a_pickle_from_the_first_release_opens(shop):
+    extension = pickle.loads(Path(__file__).with_name("extension_of_0_1.pickle").read_bytes())
+    assert answer_of(extension.__file__) == 7
+
+
 def test_default_flags(shop):
     code = """
         #if __OPTIMIZE__ && _OPENMP && AT_PARALLEL_OPENMP && !__FAST_MATH__
@@ -127,8 +133,40 @@ def test_an_edited_op_is_refused_and_the_first_stays(shop):
 
 def test_a_bad_schema_is_an_error_and_not_an_abort(shop):
     code = '#include <torch/library.h>\nTORCH_LIBRARY(bad, m) { m.def("one(Tensr x -> ()"); }'
-    with pytest.raises(opwheel.OpwheelError, match=r"(?s)ends the process.*Tensr"):
+    with pytest.raises(opwheel.OpwheelError, match=r"(?s)Cannot load inline: .*Tensr"):
         _ = inline(code, extra_cflags="-O0").one
+
+
+def test_an_initialiser_that_crashes_does_so_in_the_child(shop):
+    with pytest.raises(opwheel.OpwheelError, match="loading the library ends the process"):
+        _ = inline("#include <cstdlib>\nstatic int crashed = (std::abort(), 0);").module
+
+
+def test_a_kernel_that_does_not_fit_an_op_from_python_aborts_nothing(shop):
+    source = """
+        #include <torch/library.h>
+        TORCH_LIBRARY(beside, m) { m.def("one() -> ()"); }
+        int64_t twice(int64_t x) { return 2 * x; }
+        TORCH_LIBRARY_IMPL(from_python, CompositeExplicitAutograd, m) { m.impl("twice", twice); }
+        """
+    code = f"""
+        import os, torch, opwheel
+        defined = torch.library.Library("from_python", "DEF")
+        defined.define(os.environ["SCHEMA"])
+        options = dict(no_implicit_headers=True, extra_cflags="-O0")
+        extension = opwheel.load_inline("a", {source!r}, **options)
+        for _ in range(2):
+            try:
+                print(extension.module and torch.ops.from_python.twice(4), end=" ")
+            except opwheel.OpwheelError as error:
+                print("from_python::twice(str x) -> str" in str(error), end=" ")
+        print(hasattr(torch.ops.beside, "one"))
+        """
+    # First as it is built, and last from the cache, when no child tries it.
+    fitting, wrong = "twice(int x) -> int", "twice(str x) -> str"
+    printed = [output_of(run_python(code, SCHEMA=each)) for each in (wrong, fitting, wrong)]
+    assert printed == ["True True False", "8 8 True", "True True False"]
+    assert shop.compiles() == 1
 
 
 def test_a_namespace_with_no_op_cannot_be_opened_twice_either(shop):

@@ -7,11 +7,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from opwheel._cache import read_entry
 from opwheel._jit.plan import Plan, Target
 from opwheel._jit.recipe import Recipe, Source
 from opwheel._libtorch import Libtorch, TorchBuild
-from support.processes import output_of, run
+from support.processes import output_of, run, run_python
 
 from .workshop import ANSWER, answer_of
 
@@ -156,8 +155,19 @@ def test_torch_s_version_abi_and_build_count(tmp_path):
 @pytest.mark.parametrize("option", ["-I", "-isystem"])
 def test_torch_s_and_the_system_s_headers_are_not_read_on_each_load(shop, option):
     source = shop.write("a.cpp", "#include <c10/macros/Macros.h>\n#include <vector>\n")
-    library = shop.build(source, f"--cflags={option}{Path(torch.__file__).with_name('include')}")
-    assert set(read_entry(library.parent)[1]["headers"]) == {"c10/macros/Macros.h", "vector"}
+    flag = f"{option}{Path(torch.__file__).with_name('include')}"
+    library = shop.build(source, f"--cflags={flag}")
+    code = f"""
+        from opwheel._cli import main
+        opened = []
+        sys.addaudithook(lambda event, details: event == "open" and opened.append(details[0]))
+        sys.argv[1:] = ["build", "a.cpp", {f"--cflags={flag}"!r}]
+        main()
+        print(*opened)
+        """
+    printed = output_of(run_python(code))
+    assert str(library) in printed and "a.cpp" in printed
+    assert "Macros.h" not in printed and "vector" not in printed
 
 
 def test_a_machine_with_no_compiler_takes_what_is_built(shop):

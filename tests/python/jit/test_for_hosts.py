@@ -22,6 +22,26 @@ OP = """
 #include <torch/csrc/stable/library.h>
 STABLE_TORCH_LIBRARY(jit_host, m) { m.def("one() -> ()"); }
 """
+BUILD_OPTIONS = """
+#include <map>
+#include <string>
+namespace caffe2 {
+const std::map<std::string, std::string>& GetBuildOptions() {
+  static const std::map<std::string, std::string> options{{"TORCH_VERSION", "%s"}};
+  return options;
+}
+}
+"""
+# Each way to run code as a library comes and goes.
+TALKATIVE = """
+#include <cstdio>
+static struct Static {
+  Static() { std::puts("static"); }
+  ~Static() { std::puts("~static"); }
+} object;
+__attribute__((constructor(101))) static void first() { std::puts("constructor"); }
+__attribute__((destructor)) static void last() { std::puts("destructor"); }
+"""
 
 
 def python_symbols(library):
@@ -72,6 +92,58 @@ def test_openmp_is_left_to_libtorch(shop):
     assert output_of(run(sys.executable, "-c", load, core, library, OMP_NUM_THREADS=5)) == "5"
 
 
+def load_in_a_host(core, library):
+    code = "import ctypes, sys; [*map(ctypes.CDLL, sys.argv[1:])]; print('lives', flush=True)"
+    return run(sys.executable, "-c", code, core, library)
+
+
+def other_libtorch(shop, version, *flags):
+    """The system's loader takes it for libtorch. It has nothing but its version."""
+    source = shop.write("core.cpp", BUILD_OPTIONS % version)
+    link = ["c++", "-shared", "-fPIC", *flags, "-Wl,--no-as-needed,-rpath,."]
+    output_of(run(*link, "-Wl,-soname,libc10.so", "-o", "libc10.so", shop.write("c10.cpp", "")))
+    output_of(run(*link, "-Wl,-soname,libtorch_cpu.so", "-o", "core.so", source, "libc10.so"))
+    return shop.root / "core.so"
+
+
+@pytest.mark.parametrize(
+    "compiler, flags",
+    [("g++", "-g"), ("g++", "-flto -fuse-ld=gold"), ("clang++", "-fuse-ld=lld -Wl,-s")],
+)
+def test_under_another_torch_minor_no_initialiser_runs(shop, compiler, flags):
+    source = shop.write("a.cpp", TALKATIVE)
+    library = shop.build(source, f"--cflags={flags}", f"--ldflags={flags}", CXX=compiler)
+    major, minor = torch.__version__.split(".")[:2]
+
+    fitting = load_in_a_host(other_libtorch(shop, f"{major}.{minor}.7"), library)
+    said = output_of(fitting).split()
+    said.remove("lives")
+    assert said[:2] == ["constructor", "static"] and sorted(said[2:]) == ["destructor", "~static"]
+    assert fitting.stderr == ""
+
+    refused = load_in_a_host(other_libtorch(shop, f"{major}.{minor}0.0"), library)
+    assert output_of(refused) == "lives"
+    assert refused.stderr.startswith(
+        f"opwheel: a has registered nothing: it is for torch {major}.{minor}, "
+        f"but the loaded libtorch is {major}.{minor}0.0"
+    )
+
+
+def test_under_the_other_cpp_abi_the_loader_refuses(shop):
+    library = shop.build(shop.write("a.cpp", TALKATIVE))
+    other = f"-D_GLIBCXX_USE_CXX11_ABI={int(not torch.compiled_with_cxx11_abi())}"
+    refused = load_in_a_host(other_libtorch(shop, torch.__version__, other), library)
+    assert refused.stdout == "" and "undefined symbol: _ZN6caffe215GetBuild" in refused.stderr
+
+
+def test_an_initialiser_that_throws_aborts_no_host(shop):
+    thrower = '#include <stdexcept>\nstatic int thrown = (throw std::runtime_error("no way"), 0);'
+    library = shop.build(shop.write("a.cpp", TALKATIVE + thrower))
+    result = load_in_a_host(Path(torch.__file__).with_name("lib") / "libtorch_cpu.so", library)
+    assert sorted(output_of(result).split()) == ["constructor", "lives", "static", "~static"]
+    assert result.stderr == "opwheel: a has registered nothing: no way\n"
+
+
 def test_output_replaces_a_file_that_is_in_use(shop):
     output = shop.build(shop.write("a.cpp", ANSWER % 1), "-o", ".")
     assert output == shop.root / "liba.so"
@@ -83,15 +155,16 @@ def test_output_replaces_a_file_that_is_in_use(shop):
 
 
 def test_a_torch_later_than_every_pin_comes_through_pip(shop, tmp_path):
-    output_of(run("c++", "-shared", "-o", "empty.so", shop.write("empty.cpp", "")))
+    core = shop.write("core.cpp", BUILD_OPTIONS % "2.99.1")
+    output_of(run("c++", "-shared", "-fPIC", "-o", "core.so", core))
     parts = {"MAJOR": 2, "MINOR": 99, "PATCH": 1}
     files = {
         "torch/include/torch/headeronly/version.h": "".join(
             f"#define TORCH_VERSION_{part} {number}\n" for part, number in parts.items()
         ),
         "torch/include/ATen/Config.h": "#define AT_PARALLEL_NATIVE 1",
-        "torch/lib/libc10.so": Path("empty.so").read_bytes() + b"DeviceTypeNameB5cxx11",
-        "torch/lib/libtorch_cpu.so": Path("empty.so").read_bytes(),
+        "torch/lib/libc10.so": Path("core.so").read_bytes() + b"DeviceTypeNameB5cxx11",
+        "torch/lib/libtorch_cpu.so": Path("core.so").read_bytes(),
         "torch-2.99.1.dist-info/METADATA": "Metadata-Version: 2.1\nName: torch\nVersion: 2.99.1",
         "torch-2.99.1.dist-info/WHEEL": "Wheel-Version: 1.0\nTag: py3-none-any",
     }

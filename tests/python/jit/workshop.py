@@ -19,7 +19,7 @@ COMPILER = """#!/bin/sh
 folder=$(dirname "$0")
 echo "$*" >>"$folder/calls"
 {real} "$@" || exit
-case " $* " in *" -c "*)
+case " $* " in *" guard.o "*) ;; *" -c "*)
   touch "$folder/compiled"
   while [ -e "$folder/hold" ]; do sleep 0.05; done
 esac
@@ -64,7 +64,7 @@ class Workshop:
         return log.read_text().splitlines() if log.exists() else []
 
     def compiles(self):
-        return sum(" -c " in call for call in self.calls())
+        return sum(" -c " in call and not call.endswith(" guard.o") for call in self.calls())
 
     def leftovers(self):
         return list(self.cache.rglob("partial-*"))
