@@ -101,8 +101,7 @@ class Commands:
         listing = ["-fpch-deps", "-fno-canonical-system-headers"] * (not self.compiler.is_clang)
         return [*listing, *threading_flags(self.libtorch, self.compiler)]
 
-    def compiler_for(self, is_cuda: bool) -> list[str]:
-        """The command, less its input and output."""
+    def compiler_for(self, is_cuda: bool, *rest: str) -> list[str]:
         shared = ["-O3", *language_flags(self.libtorch)]
         shared += system_includes(self.added_header_folders)
         shared += [f"-DTORCH_EXTENSION_NAME={self.recipe.identifier}"]
@@ -114,27 +113,28 @@ class Commands:
         sections = ["-ffunction-sections", "-fdata-sections"]
         if is_cuda and self.toolkit:
             words = [f"-Xcompiler={','.join(sections)}", *shared, *self.plan.architectures]
-            command = nvcc_command(self.toolkit, self.compiler, [*words, *of_user, "-x", "cu"])
+            words += [*of_user, "-x", "cu", *rest]
+            command = nvcc_command(self.toolkit, self.compiler, words)
         else:
             command = [*self.compiler.command, "-fPIC", *sections, *shared]
-            command += [*self._host_flags, *of_user]
+            command += [*self._host_flags, *of_user, *rest]
         # That would keep the headers under -isystem off the list.
         return [word for word in command if word != "-MMD"]
 
     def _compile_step(self, source: Source, output: str) -> Step:
-        command = [*self.compiler_for(source.is_cuda), "-MD", "-MF", f"{output}.d"]
+        command = self.compiler_for(source.is_cuda, "-MD", "-MF", f"{output}.d", str(source.path))
         # Under -flto, GCC drops all the assembler's flags if two objects differ in them.
         is_late = any(word.startswith("-flto") for word in command)
         if sys.platform == "linux" and not (source.is_cuda or self.compiler.is_clang or is_late):
             command.append(f"-Wa,--MD,{output}.as.d")
-        return Step(output, [*command, "-c", str(source.path), "-o", output])
+        return Step(output, [*command, "-c", "-o", output])
 
     @cached_property
     def names_in_assembly(self) -> set[str]:
         """Those after .incbin and .include."""
         names: set[str] = set()
         for source, text in self.plan.sources.items():
-            said = self.ask([*self.compiler_for(source.is_cuda), "-E", str(source.path)])
+            said = self.ask(self.compiler_for(source.is_cuda, "-E", str(source.path)))
             # A file of plain assembly is not preprocessed, and prints nothing.
             names |= assembler_files_in(os.fsencode(said) or text)
         return names

@@ -35,7 +35,7 @@ def header_path(commands: Commands) -> SearchPath:
     folders = []
     for is_cuda in sorted({source.is_cuda for source in commands.plan.sources}):
         verbose = ["-Xcompiler=-v"] if is_cuda else ["-v", "-x", "c++"]
-        said = commands.ask([*commands.compiler_for(is_cuda), *verbose, *_NO_INPUT])
+        said = commands.ask(commands.compiler_for(is_cuda, *verbose, *_NO_INPUT))
         folders += listings.header_search_path(said)
     unasked = _ask_bare_compiler(commands, "-v", "-x", "c++", *_NO_INPUT)
     added = [*commands.added_header_folders, python_header_folder()]

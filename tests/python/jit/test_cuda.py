@@ -74,6 +74,20 @@ def test_with_a_gpu_they_are_built_for_it(shop, files, pretend_gpu, monkeypatch,
     assert first_architecture_in(library) == 86
 
 
+def test_a_header_that_only_nvcc_knows_of_is_shadowed(shop, pretend_gpu, monkeypatch, request):
+    home = request.config.getoption("--cuda-home") or pytest.fail("run `make test-jit`")
+    monkeypatch.setenv("CUDA_HOME", home)
+    monkeypatch.delenv("CXX")
+    folders = [shop.root.with_name(name) for name in ("late", "early")]
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", f"--include-path {folders[1]},{folders[0]}")
+    source = "#include <value.cuh>\n" + ANSWER % "VALUE"
+    for value, folder in enumerate(folders):
+        folder.mkdir()
+        (folder / "value.cuh").write_text(f"#define VALUE {value}")
+        extension = opwheel.load_inline("a", None, source, no_implicit_headers=True, with_cuda=True)
+        assert answer_of(extension.__file__) == value
+
+
 def test_with_a_gpu_and_no_nvcc(shop, files, pretend_gpu, monkeypatch):
     monkeypatch.setenv("CUDA_HOME", str(shop.root))
     with pytest.raises(opwheel.OpwheelError, match=r"nvcc was not found.*with_cuda=False"):
