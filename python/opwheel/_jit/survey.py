@@ -68,11 +68,12 @@ def _header_searches(commands: Commands, path: reading.SearchPath) -> list[Searc
     absolute.update(map(str, reading.named_by_flags(commands)))
     local -= absolute
 
-    names, torch_folders = set(local), _Folders(torch_path)
+    names, of_torch, torch_folders = set(local), set(), _Folders(torch_path)
     for file in read - own:
-        names.update(system_folders.names_of(file))
-        if not any(map(_is_torch_s, torch_folders.names_of(file))):
-            names |= headers.asked_about_by(file.read_bytes())
+        if any(map(_is_torch_s, torch_folders.names_of(file))):
+            of_torch.update(system_folders.names_of(file))
+        else:
+            names.update(system_folders.names_of(file), headers.asked_about_by(file.read_bytes()))
 
     position = {folder: at for at, folder in enumerate(plan.folders)}
     searched = [position.get(folder, str(folder)) for folder in path.own]
@@ -80,6 +81,7 @@ def _header_searches(commands: Commands, path: reading.SearchPath) -> list[Searc
     return [
         Search(tree_of(local), [*position.values(), *map(str, assembler_path)]),
         Search(tree_of(names), searched, others),
+        Search(tree_of(of_torch if searched else ()), searched),
         # With conda, other packages' headers lie beside torch's.
         Search(tree_of(n for n in names if not _is_torch_s(n)), (), list(map(str, torch_path))),
         Search(tree_of(absolute), ["/"]),
