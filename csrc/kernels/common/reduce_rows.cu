@@ -2,7 +2,7 @@
 // leave the device waiting for that team. So a first pass reduces whole chunks of the long
 // groups. A group has no more of those than there are multiples of kChunk among its members, so
 // each such multiple stands for one chunk, and the chunks need no list.
-#include "kernels/common/combine.h"
+#include "kernels/common/careful_sum.h"
 #include "kernels/common/indices.cuh"
 #include "kernels/common/reduce_rows.cuh"
 #include "kernels/cuda/elements.cuh"
@@ -30,8 +30,21 @@ struct Partial<W, true> {
 };
 constexpr int64_t kNobody = INT64_MAX;
 
+// See Note [Sums of groups].
 template <class T, Reduce R>
-using PartialOf = Partial<Wide<T>, has_winner(R)>;
+using Kept = std::conditional_t<R == Reduce::Sum, CarefulSum<Wide<T>>, Running<T, R>>;
+
+template <class T, Reduce R>
+using PartialOf = Partial<Kept<T, R>, has_winner(R)>;
+
+template <class T, Reduce R>
+__device__ Kept<T, R> term_of(Wide<T> value, Wide<T> weight = 1) {
+  if constexpr (R == Reduce::Sum) {
+    return Kept<T, R>::of(value, weight);
+  } else {
+    return value * weight;
+  }
+}
 
 // The earlier member wins a tie, in whatever order the two are met.
 template <Reduce R>
@@ -55,7 +68,7 @@ struct Share {
     constexpr W kIdentity = identity<R, W>();
     OPWHEEL_CUDA_UNROLL
     for (auto& each : columns) {
-      each.value = kIdentity;
+      each.value = term_of<T, R>(kIdentity);
       if constexpr (has_winner(R)) each.member = kNobody;
     }
   }
@@ -71,7 +84,7 @@ struct Share {
       const W weight = weights ? weights[j] : 1;
       OPWHEEL_CUDA_UNROLL
       for (int n = 0; n < N; ++n) {
-        const W value = widen(row.at[n]) * weight;
+        const auto value = term_of<T, R>(widen(row.at[n]), weight);
         if constexpr (has_winner(R)) {
           if (beats<R>(value, columns[n].value)) columns[n].member = j;
         }
@@ -160,13 +173,14 @@ __device__ T finish(const Reduction& reduction, const RowGroups& layout, const i
                           : layout.arg_is_row && rows ? rows[whole.member]
                                                       : whole.member;
     }
-  } else {
-    if (initial) whole.value = combine<R>(widen(initial[at]), whole.value);
-    if (is_mean(reduction.reduce)) {
-      whole.value = mean_of<W>(whole.value, last - first, reduction.reduce);
-    }
+  } else if (initial) {
+    whole.value = combine<R>(term_of<T, R>(widen(initial[at])), whole.value);
   }
-  return narrow<T>(whole.value);
+  if constexpr (R == Reduce::Sum) {
+    return narrow<T>(whole.value.result(last - first, reduction.reduce));
+  } else {
+    return narrow<T>(static_cast<W>(whole.value));
+  }
 }
 
 template <class T, Reduce R, int N>

@@ -50,6 +50,7 @@ struct RowGroups {
 
 void reduce_rows(const Reduction& reduction, const RowGroups& layout);
 
+// Not for a mean of integers.
 template <Isa>
 void reduce_row_range(const Reduction& reduction, const RowGroups& layout, int64_t batch,
                       int64_t first_group, int64_t last_group);

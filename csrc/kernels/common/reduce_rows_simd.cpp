@@ -1,4 +1,4 @@
-#include "kernels/common/combine.h"
+#include "kernels/common/careful_sum.h"
 #include "kernels/common/reduce_rows.h"
 #include "kernels/common/simd.h"
 
@@ -18,6 +18,8 @@ template <class T, Reduce R, int N, int U>
 [[gnu::noinline]] void reduce_groups(const Reduction& reduction, const RowGroups& layout,
                                      int64_t batch, int64_t first_group, int64_t last_group) {
   using W = Wide<T>;
+  using A = Running<T, R>;
+  constexpr bool kIsFloatSum = R == Reduce::Sum && !std::is_integral_v<T>;
   using Id = std::conditional_t<N == 1 || sizeof(W) == 8, int64_t, int32_t>;
   constexpr int kVectorsPerLine = kCacheLineBytes / (N * sizeof(T));
 
@@ -48,52 +50,73 @@ template <class T, Reduce R, int N, int U>
 
     for (int64_t block = 0; block < width; block += N * U) {
       int64_t column[U];
-      Vec<W, N> so_far[U];
+      Vec<A, N> so_far[U];
       [[maybe_unused]] Vec<Id, N> winner[U];
       OPWHEEL_UNROLL
       for (int u = 0; u < U; ++u) {
         column[u] =
             U == kWholeBlock ? min(block, width - N * U) + u * N : min(block + u * N, width - N);
         constexpr W kIdentity = identity<R, W>();
-        so_far[u] = initial ? load<N>(initial + out_row + column[u]) : splat<N>(kIdentity);
+        so_far[u] =
+            convert<A, N>(initial ? load<N>(initial + out_row + column[u]) : splat<N>(kIdentity));
         winner[u] = splat<N>(leader);
       }
 
-      int64_t j = first;
-      // In a narrow product, the choices of the general loop would cost more than the arithmetic.
-      if constexpr (R == Reduce::Sum && N <= 2) {
-        for (const bool is_plain = rows && weights && !prefetches; is_plain && j < last; ++j) {
-          const T* const row = src + rows[j] * width;
-          OPWHEEL_UNROLL
-          for (int u = 0; u < U; ++u) so_far[u] += load<N>(row + column[u]) * weights[j];
+      const auto add_members = [&](int64_t j, int64_t end) __attribute__((always_inline)) {
+        // In a narrow product, the choices of the general loop would cost more than the arithmetic.
+        if constexpr (R == Reduce::Sum && N <= 2) {
+          for (const bool is_plain = rows && weights && !prefetches; is_plain && j < end; ++j) {
+            const T* const row = src + rows[j] * width;
+            OPWHEEL_UNROLL
+            for (int u = 0; u < U; ++u) so_far[u] += load<N>(row + column[u]) * weights[j];
+          }
         }
-      }
-      for (; j < last; ++j) {
-        const int64_t row = rows ? rows[j] : j;
-        if (j < last_to_prefetch) {
-          const T* ahead = src + (rows ? rows[j + kPrefetchAhead] : j + kPrefetchAhead) * width;
+        for (; j < end; ++j) {
+          const int64_t row = rows ? rows[j] : j;
+          if (j < last_to_prefetch) {
+            const T* ahead = src + (rows ? rows[j + kPrefetchAhead] : j + kPrefetchAhead) * width;
+            OPWHEEL_UNROLL
+            for (int u = 0; u < U; u += kVectorsPerLine) __builtin_prefetch(ahead + column[u]);
+            if (N > 1) __builtin_prefetch(ahead + column[U - 1] + N - 1);
+          }
+          const W weight = weights ? weights[j] : 1;
+          [[maybe_unused]] const auto id = splat<N>(static_cast<Id>(arg_is_row ? row : j));
           OPWHEEL_UNROLL
-          for (int u = 0; u < U; u += kVectorsPerLine) __builtin_prefetch(ahead + column[u]);
-          if (N > 1) __builtin_prefetch(ahead + column[U - 1] + N - 1);
+          for (int u = 0; u < U; ++u) {
+            const Vec<W, N> value = load<N>(src + row * width + column[u]) * weight;
+            if constexpr (has_winner(R)) winner[u] = beats<R>(value, so_far[u]) ? id : winner[u];
+            so_far[u] = combine<R>(so_far[u], convert<A, N>(value));
+          }
         }
-        const W weight = weights ? weights[j] : 1;
-        [[maybe_unused]] const auto id = splat<N>(static_cast<Id>(arg_is_row ? row : j));
+      };
+
+      // See Note [Sums of groups].
+      const bool is_long = kIsFloatSum && last - first > kTermsPerBlock;
+      if (__builtin_expect(!is_long, true)) {
+        add_members(first, last);
+      } else if constexpr (kIsFloatSum) {
+        Vec<double, N> total[U] = {};
+        for (int64_t j = first; j < last; j += kTermsPerBlock) {
+          add_members(j, min(j + kTermsPerBlock, last));
+          OPWHEEL_UNROLL
+          for (int u = 0; u < U; ++u) {
+            total[u] += convert<double, N>(so_far[u]);
+            so_far[u] = Vec<W, N>{};
+          }
+        }
+        const double divisor = is_mean(reduce) ? last - first : 1;
         OPWHEEL_UNROLL
-        for (int u = 0; u < U; ++u) {
-          const Vec<W, N> value = load<N>(src + row * width + column[u]) * weight;
-          if constexpr (has_winner(R)) winner[u] = beats<R>(value, so_far[u]) ? id : winner[u];
-          so_far[u] = combine<R>(so_far[u], value);
-        }
+        for (int u = 0; u < U; ++u) so_far[u] = convert<W, N>(total[u] / divisor);
       }
 
       OPWHEEL_UNROLL
       for (int u = 0; u < U; ++u) {
-        Vec<W, N> result = so_far[u];
+        Vec<W, N> result = convert<W, N>(so_far[u]);
         if constexpr (has_winner(R)) {
           const auto fallback = splat<N>(first < last ? limit : W{0});
           if (!initial) result = winner[u] == static_cast<Id>(members) ? fallback : result;
           if (arg) store<N>(arg + out_row + column[u], convert<int64_t, N>(winner[u]));
-        } else if (R == Reduce::Sum && is_mean(reduce)) {
+        } else if (kIsFloatSum && is_mean(reduce) && !is_long) {
           result = mean_of<W>(result, last - first, reduce);
         }
         store<N>(out + out_row + column[u], result);
@@ -105,14 +128,14 @@ template <class T, Reduce R, int N, int U>
 using ReduceGroups = void (*)(const Reduction&, const RowGroups&, int64_t, int64_t, int64_t);
 
 // The widest vectors that fit in a row, and as many as cover it or fit in the registers.
-template <class T, Reduce R, int N = kLanes<T>>
+template <class T, Reduce R, int N = kLanes<Running<T, R>>>
 ReduceGroups fitted_to(int64_t width) {
   if constexpr (N == 1) {
     return reduce_groups<T, R, 1, 1>;
   } else {
     if (width < N) return fitted_to<T, R, N / 2>(width);
-    if constexpr (N == kLanes<T>) {
-      if constexpr (R == Reduce::Sum) {
+    if constexpr (N == kLanes<Running<T, R>>) {
+      if constexpr (!has_winner(R)) {
         if (width >= kWholeBlock * N) return reduce_groups<T, R, N, kWholeBlock>;
       }
       if (width > 2 * N) return reduce_groups<T, R, N, 4>;

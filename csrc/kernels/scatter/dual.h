@@ -4,10 +4,9 @@
 
 namespace opwheel::kernels {
 
-// A value with its derivative.
-template <class T>
+// A value with its derivative. In float32, a product would overflow on the way and lose digits.
 struct Dual {
-  T value, slope;
+  double value, slope;
 
   OPWHEEL_PORTABLE Dual operator*(Dual other) const {
     return {value * other.value, value * other.slope + slope * other.value};

@@ -40,11 +40,11 @@ void scatter_by_sorting(const Reduction& reduction, const GroupIndex& groups) {
 template <class T>
 void multiply_others(const GroupIndex& groups, const T* src, const T* tangent, T* out) {
   const int64_t group_elements = groups.batches * groups.groups * groups.width;
-  const auto running = scratch<Dual<T>>(groups.batches, groups.groups, groups.width);
-  const auto before = scratch<Dual<T>>(groups.batches, groups.members, groups.width);
+  const auto running = scratch<Dual>(groups.batches, groups.groups, groups.width);
+  const auto before = scratch<Dual>(groups.batches, groups.members, groups.width);
   const int64_t members = groups.members, width = groups.width;
   const auto sweep = [&](bool backwards, const auto& body) {
-    std::fill_n(running.get(), group_elements, Dual<T>{1, 0});
+    std::fill_n(running.get(), group_elements, Dual{1, 0});
     const auto visit_columns = [&](int64_t batch, int64_t first, int64_t last) {
       const int64_t* const index = groups.of_batch(batch);
       for (int64_t step = 0; step < members; ++step) {
@@ -52,18 +52,18 @@ void multiply_others(const GroupIndex& groups, const T* src, const T* tangent, T
         for (int64_t k = first; k < last; ++k) {
           const int64_t group = index[groups.per_column ? member * width + k : member];
           const int64_t at = (batch * members + member) * width + k;
-          Dual<T>& product = running[(batch * groups.groups + group) * width + k];
+          Dual& product = running[(batch * groups.groups + group) * width + k];
           body(at, product);
-          product = product * Dual<T>{src[at], tangent ? tangent[at] : 0};
+          product = product * Dual{src[at], tangent ? tangent[at] : 0};
         }
       }
     };
     parallel_for_columns(groups.batches, width, members, visit_columns);
   };
-  sweep(false, [&](int64_t member, Dual<T> product) { before[member] = product; });
-  sweep(true, [&](int64_t member, Dual<T> after) {
-    const Dual<T> others = before[member] * after;
-    out[member] = tangent ? others.slope : others.value;
+  sweep(false, [&](int64_t member, Dual product) { before[member] = product; });
+  sweep(true, [&](int64_t member, Dual after) {
+    const Dual others = before[member] * after;
+    out[member] = static_cast<T>(tangent ? others.slope : others.value);
   });
 }
 

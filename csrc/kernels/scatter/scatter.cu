@@ -1,3 +1,5 @@
+#include "kernels/common/atomic_sums.cuh"
+#include "kernels/common/careful_sum.h"
 #include "kernels/common/indices.cuh"
 #include "kernels/common/reduce_rows.cuh"
 #include "kernels/cuda/elements.cuh"
@@ -68,40 +70,44 @@ void scatter_by_sorting(const Reduction& reduction, const GroupIndex& groups) {
 }
 
 template <class T>
-__global__ void add_to_groups(GroupIndex groups, const T* __restrict__ src, T* out) {
+__global__ void add_to_groups(GroupIndex groups, const T* __restrict__ src, Total<T>* sums) {
   for (const int64_t i : each_thread(member_elements(groups))) {
-    atomic_add(out + group_element(groups, i), src[i]);
+    atomic_add(sums + group_element(groups, i), Total<T>{src[i]});
   }
 }
 
+// No atomic is wide enough for the sums of float64, or for those behind a mean of integers.
 bool suits_atomics(const Reduction& reduction, const GroupIndex& groups) {
+  if (groups.sorted || groups.members / kMostAtomicsPerGroup >= groups.groups) return false;
+  if (reduction.dtype == DType::Int64) return reduction.reduce == Reduce::Sum;
   const bool is_sum = reduction.reduce == Reduce::Sum || is_mean(reduction.reduce);
-  const bool may_reorder = !call().deterministic || reduction.dtype == DType::Int64;
-  return is_sum && may_reorder && !groups.sorted && reduction.dtype == wide(reduction.dtype) &&
-         groups.members / kMostAtomicsPerGroup < groups.groups;
+  return is_sum && reduction.dtype == DType::Float32 && !call().deterministic;
 }
 
 void scatter_by_atomics(const Reduction& reduction, const GroupIndex& groups) {
-  const int64_t bytes = group_elements(groups) * size_of(reduction.dtype);
-  if (reduction.initial) {
-    copy_on_device(reduction.initial, bytes, reduction.out);
-  } else {
-    fill_zero(reduction.out, bytes);
+  const int64_t count = group_elements(groups), terms = member_elements(groups);
+  if (reduction.dtype == DType::Int64) {
+    if (reduction.initial) {
+      copy_on_device(reduction.initial, count * sizeof(int64_t), reduction.out);
+    } else {
+      fill_zero(reduction.out, count * sizeof(int64_t));
+    }
+    return launch_threads(add_to_groups<int64_t>, terms, groups, reduction.src, reduction.out);
   }
-  visit_wide(reduction.dtype, [&](auto element) {
-    launch_threads(add_to_groups<decltype(element)>, member_elements(groups), groups, reduction.src,
-                   reduction.out);
-  });
-  if (is_mean(reduction.reduce)) {
-    cuda::divide_by_group_size(groups, reduction.reduce, reduction.dtype, reduction.out,
-                               reduction.out);
-  }
+  const auto add = [&](double* sums) {
+    launch_threads(add_to_groups<float>, terms, groups, reduction.src, sums);
+    if (is_mean(reduction.reduce)) {
+      cuda::divide_by_group_size(groups, reduction.reduce, DType::Float64, sums, sums);
+    }
+  };
+  sum_atomically(static_cast<const float*>(reduction.initial), count,
+                 static_cast<float*>(reduction.out), add);
 }
 
 // A thread takes one column of a group: the product of the members before each one, and then,
 // backwards, times the product of those after it.
 template <class T>
-__global__ void multiply_others(RowGroups layout, const T* src, const T* tangent, Dual<T>* before,
+__global__ void multiply_others(RowGroups layout, const T* src, const T* tangent, Dual* before,
                                 T* out) {
   for (const int64_t i : each_thread(layout.batches * layout.groups * layout.width)) {
     const Place place = place_of(i, layout.groups, layout.width);
@@ -110,16 +116,16 @@ __global__ void multiply_others(RowGroups layout, const T* src, const T* tangent
       const int64_t row = place.batch * layout.src_rows + (layout.rows ? layout.rows[j] : j);
       return row * layout.width + place.column;
     };
-    const auto factor = [&](int64_t at) { return Dual<T>{src[at], tangent ? tangent[at] : 0}; };
-    Dual<T> running{1, 0};
+    const auto factor = [&](int64_t at) { return Dual{src[at], tangent ? tangent[at] : 0}; };
+    Dual running{1, 0};
     for (int64_t j = first; j < last; ++j) {
       before[element_of(j)] = running;
       running = running * factor(element_of(j));
     }
     running = {1, 0};
     for (int64_t j = last; j-- > first;) {
-      const Dual<T> others = before[element_of(j)] * running;
-      out[element_of(j)] = tangent ? others.slope : others.value;
+      const Dual others = before[element_of(j)] * running;
+      out[element_of(j)] = static_cast<T>(tangent ? others.slope : others.value);
       running = running * factor(element_of(j));
     }
   }
@@ -140,7 +146,7 @@ void product_of_others(const GroupIndex& groups, DType dtype, const void* src, c
   const SortedGroups sorted(groups);
   visit_wide_floating(dtype, [&](auto element) {
     using T = decltype(element);
-    const Scratch<Dual<T>> before(member_elements(groups));
+    const Scratch<Dual> before(member_elements(groups));
     launch_threads(multiply_others<T>, group_elements(groups), sorted.layout, src, tangent,
                    before.get(), out);
   });

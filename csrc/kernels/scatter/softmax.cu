@@ -70,8 +70,8 @@ __global__ void normalise(Powers<T> powers, const int64_t* ptr, const int64_t* g
     }
     const Normaliser<T> of_group =
         powers.normalisers[(group * extents.batches + place.batch) * extents.width + place.column];
-    // As upstream, a member that is alone gets 1 even if it is not finite.
-    const bool is_alone = ptr[group + 1] - ptr[group] == 1;
+    // As upstream, a member that is alone gets 1 even if it is infinite.
+    const bool is_alone = ptr[group + 1] - ptr[group] == 1 && powers.src[i] == powers.src[i];
     const T share = is_alone ? 1 : exp(powers.src[i] - of_group.largest) * of_group.scale;
     const T* const grad = powers.grad;
     out[i] = grad ? share * (grad[i] - (is_alone ? grad[i] : of_group.mean_grad)) : share;

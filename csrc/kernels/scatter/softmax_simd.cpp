@@ -34,8 +34,11 @@ template <class T>
 void subtract_largest(const T* src, int64_t first, int64_t last, int64_t width, T* out) {
   for_each_vector<kLanes<T>>(width, [=](auto lanes, int64_t column) {
     constexpr int N = lanes();
-    // As upstream, a member that is alone gets 1 even if it is not finite.
-    if (last - first == width) return store<N>(out + first + column, Vec<T, N>{});
+    // As upstream, a member that is alone gets 1 even if it is infinite.
+    if (last - first == width) {
+      const auto alone = load<N>(src + first + column);
+      return store<N>(out + first + column, alone == alone ? Vec<T, N>{} : alone);
+    }
     auto largest = splat<N>(static_cast<T>(-__builtin_inf()));
     for (int64_t i = first + column; i < last; i += width) largest = max(load<N>(src + i), largest);
     for (int64_t i = first + column; i < last; i += width)
@@ -53,7 +56,8 @@ void normalise(const T* grad, int64_t first, int64_t last, int64_t width, T* out
       total += convert<double, N>(load<N>(out + i));
       if (grad) weighted += convert<double, N>(load<N>(out + i) * load<N>(grad + i));
     }
-    const auto scale = 1 / convert<T, N>(total), mean_grad = convert<T, N>(weighted) * scale;
+    const auto scale = 1 / convert<T, N>(total),
+               mean_grad = grad ? convert<T, N>(weighted / total) : Vec<T, N>{};
     for (int64_t i = first + column; i < last; i += width) {
       const auto share = load<N>(out + i) * scale;
       store<N>(out + i, grad ? share * (load<N>(grad + i) - mean_grad) : share);

@@ -4,6 +4,7 @@
 
 #include "kernels/common/indices.h"
 #include "kernels/common/memory.h"
+#include "kernels/common/overflow.h"
 #include "kernels/common/parallel.h"
 #include "kernels/sparse/spmm.h"
 
@@ -14,8 +15,16 @@ using Target = MessagePass::Target;
 
 void run(const Messages& messages, const MessagePass& pass, int64_t count) {
   const auto run_range = OPWHEEL_FOR_CPU(pass_messages);
-  parallel_for(count, (messages.entries / (count + 1) + 1) * (messages.width + 4),
-               [&](int64_t begin, int64_t end) { run_range(messages, pass, begin, end); });
+  const auto mend_range = OPWHEEL_FOR_CPU(mend_messages);
+  const bool is_sum = pass.target != Target::Result || messages.reduce == Reduce::Sum;
+  parallel_for(
+      count, (messages.entries / (count + 1) + 1) * (messages.width + 4),
+      [&](int64_t begin, int64_t end) {
+        const auto totals = scratch<double>(messages.width);
+        if (overflows([&] { run_range(messages, pass, totals.get(), begin, end); }) && is_sum) {
+          mend_range(messages, pass, begin, end);
+        }
+      });
 }
 
 void run_by_group(const Messages& messages, MessagePass pass, const int64_t* index, int64_t groups,

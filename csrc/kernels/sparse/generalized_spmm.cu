@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "kernels/common/atomic_sums.cuh"
 #include "kernels/common/fold_groups.cuh"
 #include "kernels/common/sum_per_item.cuh"
 #include "kernels/sparse/generalized_spmm.h"
@@ -11,6 +12,15 @@ namespace {
 // Up to this width, atomic additions move less memory than sorting the entries does.
 constexpr int64_t kWidestForAtomics = 16;
 
+// Sums are float64: Note [Sums of groups].
+template <class T, class Sum, int N>
+__device__ Pack<T, N> rounded(Pack<Sum, N> sums) {
+  Pack<T, N> pack;
+  OPWHEEL_CUDA_UNROLL
+  for (int n = 0; n < N; ++n) pack.at[n] = static_cast<T>(sums.at[n]);
+  return pack;
+}
+
 // The operands, in packs. A message is scale * (left op right), where `left` is a relation or the
 // value, and `right` is the input.
 template <class T, int N>
@@ -18,10 +28,11 @@ struct Operands {
   using Value = Pack<T, N>;
 
   struct Message {
-    __device__ T combined(int n) const {
-      return add ? left.at[n] + right.at[n] : left.at[n] * right.at[n];
+    template <class A>
+    __device__ A combined(int n) const {
+      return add ? A{left.at[n]} + right.at[n] : A{left.at[n]} * right.at[n];
     }
-    __device__ T sent(int n) const { return combined(n) * scale; }
+    __device__ T sent(int n) const { return combined<T>(n) * scale; }
 
     Value left, right;
     T scale;
@@ -39,11 +50,11 @@ struct Operands {
 
   // What a message adds to a gradient: `share(message, n, grad)`, where it counts.
   template <class Share>
-  __device__ Value gradient(int64_t entry, int64_t pack, Share share) const {
+  __device__ Pack<double, N> gradient(int64_t entry, int64_t pack, Share share) const {
     const Message own = message(entry, pack);
     const int64_t at = row[entry] * packs + pack;
     const Value grad = out_grad[at], best = result ? result[at] : Value{};
-    Value shares;
+    Pack<double, N> shares;
     OPWHEEL_CUDA_UNROLL
     for (int n = 0; n < N; ++n) {
       shares.at[n] = !result || own.sent(n) == best.at[n] ? share(own, n, grad.at[n]) : 0;
@@ -61,14 +72,18 @@ struct Operands {
 // A min is a max of the negated messages, which halves the code for the two.
 template <class T, int N, Reduce R>
 struct ResultTerms {
-  using Value = Pack<T, N>;
+  using Value = Pack<std::conditional_t<R == Reduce::Sum, double, T>, N>;
 
   __device__ Value term(int64_t member, int64_t pack) const {
     const auto message = operands.message(order ? order[member] : member, pack);
     Value sent;
     OPWHEEL_CUDA_UNROLL
     for (int n = 0; n < N; ++n) {
-      sent.at[n] = R == Reduce::Sum ? message.sent(n) : sign * message.sent(n);
+      if constexpr (R == Reduce::Sum) {
+        sent.at[n] = message.template combined<double>(n) * message.scale;
+      } else {
+        sent.at[n] = sign * message.sent(n);
+      }
     }
     return sent;
   }
@@ -79,22 +94,22 @@ struct ResultTerms {
       OPWHEEL_CUDA_UNROLL
       for (T& each : folded.at) each = sign * (each == kNothing ? -limit : each);
     }
-    out[row * operands.packs + pack] = folded;
+    out[row * operands.packs + pack] = rounded<T>(folded);
   }
 
   Operands<T, N> operands;
   const int64_t* order;
   T sign, limit;
-  Value* out;
+  Pack<T, N>* out;
 };
 
 // The gradient of the input or of the relations.
 template <class T, int N>
 struct FactorTerms {
-  using Value = Pack<T, N>;
+  using Value = Pack<double, N>;
 
   __device__ Value term(int64_t member, int64_t pack) const {
-    const auto share = [&](const typename Operands<T, N>::Message& message, int n, T grad) {
+    const auto share = [&](const typename Operands<T, N>::Message& message, int n, double grad) {
       const T other = of_input ? message.left.at[n] : message.right.at[n];
       return message.add ? grad * message.scale : grad * message.scale * other;
     };
@@ -102,45 +117,45 @@ struct FactorTerms {
   }
 
   __device__ void store(int64_t group, int64_t pack, Value sum) const {
-    out[group * operands.packs + pack] = sum;
+    out[group * operands.packs + pack] = rounded<T>(sum);
   }
 
   Operands<T, N> operands;
   const int64_t* order;
   bool of_input;
-  Value* out;
+  Pack<T, N>* out;
 };
 
 template <class T, int N>
 struct ValueSums {
-  __device__ T share(int64_t entry, int first, int step) const {
-    const auto share = [&](const typename Operands<T, N>::Message& message, int n, T grad) {
-      if (operands.layer) return grad * message.combined(n);
+  __device__ double share(int64_t entry, int first, int step) const {
+    const auto share = [&](const typename Operands<T, N>::Message& message, int n, double grad) {
+      if (operands.layer) return grad * message.template combined<double>(n);
       return message.add ? grad : grad * message.right.at[n];
     };
-    T sum = 0;
+    double sum = 0;
     OPWHEEL_CUDA_UNROLL_4
     for (int64_t pack = first; pack < operands.packs; pack += step) {
-      const Pack<T, N> shares = operands.gradient(entry, pack, share);
+      const Pack<double, N> shares = operands.gradient(entry, pack, share);
       OPWHEEL_CUDA_UNROLL
-      for (const T each : shares.at) sum += each;
+      for (const double each : shares.at) sum += each;
     }
     return sum;
   }
 
-  __device__ void store(int64_t entry, T sum) const { out[entry] = sum; }
+  __device__ void store(int64_t entry, double sum) const { out[entry] = static_cast<T>(sum); }
 
   Operands<T, N> operands;
   T* out;
 };
 
 template <class T, int N>
-__global__ void scatter_to_input(FactorTerms<T, N> terms, int64_t entries) {
+__global__ void scatter_to_input(FactorTerms<T, N> terms, int64_t entries, double* out) {
   const int64_t packs = terms.operands.packs;
   for (const int64_t at : each_thread(entries * packs)) {
     const int64_t entry = at / packs, pack = at - entry * packs;
-    const Pack<T, N> shares = terms.term(entry, pack);
-    T* const sums = terms.out[terms.operands.column[entry] * packs + pack].at;
+    const Pack<double, N> shares = terms.term(entry, pack);
+    double* const sums = out + (terms.operands.column[entry] * packs + pack) * N;
     OPWHEEL_CUDA_UNROLL
     for (int n = 0; n < N; ++n) {
       if (shares.at[n] != 0) atomic_add(sums + n, shares.at[n]);
@@ -190,9 +205,12 @@ class Passes {
     if (call().deterministic || messages_.width > kWidestForAtomics) {
       return fold_by<Reduce::Sum>(messages_.column, messages_.columns, false, terms);
     }
-    fill_zero(terms.out, messages_.columns * messages_.width * sizeof(T));
-    launch_threads(scatter_to_input<T, N>, messages_.entries * operands.packs, terms,
-                   messages_.entries);
+    const auto add = [&](double* sums) {
+      launch_threads(scatter_to_input<T, N>, messages_.entries * operands.packs, terms,
+                     messages_.entries, sums);
+    };
+    sum_atomically<T>(nullptr, messages_.columns * messages_.width,
+                      static_cast<T*>(gradients.input), add);
   }
 
  private:

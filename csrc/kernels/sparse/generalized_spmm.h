@@ -37,7 +37,13 @@ struct MessagePass {
   void* out;
 };
 
+// `totals` is room for a row of `out`.
 template <Isa>
-void pass_messages(const Messages& messages, const MessagePass& pass, int64_t begin, int64_t end);
+void pass_messages(const Messages& messages, const MessagePass& pass, double* totals, int64_t begin,
+                   int64_t end);
+
+// After that, for sums: takes those that are not finite again, in float64.
+template <Isa>
+void mend_messages(const Messages& messages, const MessagePass& pass, int64_t begin, int64_t end);
 
 }  // namespace opwheel::kernels

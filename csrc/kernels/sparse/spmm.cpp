@@ -1,10 +1,16 @@
 #include "kernels/sparse/spmm.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <vector>
 
+#include "kernels/common/careful_sum.h"
 #include "kernels/common/counting_sort.h"
 #include "kernels/common/memory.h"
+#include "kernels/common/overflow.h"
 #include "kernels/common/parallel.h"
+#include "kernels/common/simd.h"
 #include "kernels/sparse/spread_rows.h"
 
 namespace opwheel::kernels {
@@ -45,19 +51,46 @@ void for_each_winner_by_rows(const SpmmShape& shape, const int64_t* arg, const T
   });
 }
 
+// False if a sum overflowed.
+template <class T, class Sum>
+bool add_winners(const SpmmShape& shape, const int64_t* arg, const T* value, const T* src,
+                 Sum* out) {
+  fill_zero(out, shape.batches * shape.columns * shape.width * sizeof(Sum));
+  const auto add = [=](int64_t entry, int64_t at_product, int64_t at_dense) {
+    out[at_dense] += value ? Sum{value[entry]} * src[at_product] : src[at_product];
+  };
+  std::atomic<bool> fits{true};
+  const auto add_columns = [&](int64_t batch, int64_t first, int64_t last) {
+    const auto add_rows = [&] {
+      for (int64_t row = 0; row < shape.rows; ++row) {
+        for_each_winner(shape, arg, out, batch, row, first, last, add);
+      }
+    };
+    if (overflows(add_rows)) fits = false;
+  };
+  parallel_for_columns(shape.batches, shape.width, shape.rows, add_columns);
+  return fits;
+}
+
+bool has_long_column(const SpmmShape& shape) {
+  std::vector<uint8_t> entries(shape.columns);
+  return std::any_of(shape.col, shape.col + shape.entries,
+                     [&](int64_t column) { return ++entries[column] > kTermsPerBlock; });
+}
+
+// In float64 only where it must be, since that takes three times the memory.
 template <class T>
 void transpose_winners(const SpmmShape& shape, const int64_t* arg, const T* value, const T* src,
                        T* out) {
-  fill_zero(out, shape.batches * shape.columns * shape.width * sizeof(T));
-  const auto add = [=](int64_t entry, int64_t at_product, int64_t at_dense) {
-    out[at_dense] += value ? value[entry] * src[at_product] : src[at_product];
-  };
-  parallel_for_columns(shape.batches, shape.width, shape.rows,
-                       [&](int64_t batch, int64_t first, int64_t last) {
-                         for (int64_t row = 0; row < shape.rows; ++row) {
-                           for_each_winner(shape, arg, out, batch, row, first, last, add);
-                         }
-                       });
+  if constexpr (std::is_same_v<T, double>) {
+    add_winners(shape, arg, value, src, out);
+  } else if (has_long_column(shape) || !add_winners(shape, arg, value, src, out)) {
+    const auto sums = scratch<double>(shape.batches, shape.columns, shape.width);
+    add_winners(shape, arg, value, src, sums.get());
+    parallel_for(shape.batches * shape.columns * shape.width, 1, [&](int64_t begin, int64_t end) {
+      std::copy(sums.get() + begin, sums.get() + end, out + begin);
+    });
+  }
 }
 
 // Sorts the entries by column, which makes the transposed product an ordinary one.
@@ -91,6 +124,30 @@ void transpose_by_sorting(const SpmmShape& shape, bool mean, const W* value,
   reduce_rows(reduction, layout);
 }
 
+// Writes all entries of these rows, or those that are not finite: Note [Sums of groups].
+template <class T>
+void sample_carefully(const SpmmShape& shape, bool mean, const SampledProduct& product, bool all,
+                      int64_t first_row, int64_t last_row) {
+  using Sum = CarefulSum<Wide<T>>;
+  const T *left = static_cast<const T*>(product.left),
+          *right = static_cast<const T*>(product.right);
+  auto* const out = static_cast<Wide<T>*>(product.out);
+  for (int64_t row = first_row; row < last_row; ++row) {
+    const int64_t first = shape.rowptr[row], last = shape.rowptr[row + 1];
+    for (int64_t entry = first; entry < last; ++entry) {
+      if (!all && std::isfinite(out[entry])) continue;
+      Sum sum{};
+      for (int64_t batch = 0; batch < shape.batches; ++batch) {
+        const T* const a = left + (batch * shape.rows + row) * shape.width;
+        const T* const b = right + (batch * shape.columns + shape.col[entry]) * shape.width;
+        for (int64_t k = 0; k < shape.width; ++k)
+          sum = sum + Sum::of(load<1>(a + k), load<1>(b + k));
+      }
+      out[entry] = sum.result(last - first, mean ? Reduce::Mean : Reduce::Sum);
+    }
+  }
+}
+
 }  // namespace
 
 void spmm(const Reduction& reduction, const SpmmShape& shape, const void* value) {
@@ -118,13 +175,9 @@ void spmm_transposed(const SpmmShape& shape, Weighting weighting, DType dtype, c
   // ways add in the same order, and so the choice may depend on the threads.
   constexpr int64_t kMostThreads = 8, kMostWidthTimesThreads = 128;
   if (!weighting.arg && dtype == wide(dtype) && thread_count() <= kMostThreads &&
-      shape.width <= kMostWidthTimesThreads / thread_count()) {
-    fill_zero(out, shape.batches * shape.columns * shape.width * size_of(dtype));
-    const auto spread = OPWHEEL_FOR_CPU(spread_rows);
-    return parallel_for_columns(
-        shape.batches, shape.width, shape.entries, [&](int64_t batch, int64_t first, int64_t last) {
-          spread(shape, {dtype, weighting.mean, value, src, out}, batch, first, last);
-        });
+      shape.width <= kMostWidthTimesThreads / thread_count() &&
+      transpose_by_spreading(shape, {dtype, weighting.mean, value, src, out})) {
+    return;
   }
   visit_wide_floating(wide(dtype), [&](auto element) {
     using W = decltype(element);
@@ -145,18 +198,25 @@ void spmm_sampled(const SpmmShape& shape, Weighting weighting, const SampledProd
     const auto sample_rows = OPWHEEL_FOR_CPU(sample_row_range);
     const int64_t row_cost = (shape.entries / shape.rows + 1) * shape.batches * shape.width;
     return parallel_for(shape.rows, row_cost, [&](int64_t begin, int64_t end) {
-      sample_rows(shape, weighting.mean, product, begin, end);
+      const bool is_long = shape.batches > kTermsPerBlock;
+      if (!is_long && !overflows([&] { sample_rows(shape, weighting.mean, product, begin, end); }))
+        return;
+      visit_floating(product.dtype, [&](auto element) {
+        sample_carefully<decltype(element)>(shape, weighting.mean, product, is_long, begin, end);
+      });
     });
   }
   visit_wide_floating(product.dtype, [&](auto element) {
     using T = decltype(element);
     const T* left = static_cast<const T*>(product.left);
     const T* right = static_cast<const T*>(product.right);
-    T* out = static_cast<T*>(product.out);
-    for_each_winner_by_rows(shape, weighting.arg, right,
-                            [=](int64_t entry, int64_t at_product, int64_t at_dense) {
-                              out[entry] += left[at_product] * right[at_dense];
-                            });
+    std::vector<double> sums(shape.entries);
+    for_each_winner_by_rows(
+        shape, weighting.arg, right,
+        [=, sums = sums.data()](int64_t entry, int64_t at_product, int64_t at_dense) {
+          sums[entry] += double{left[at_product]} * right[at_dense];
+        });
+    std::copy(sums.begin(), sums.end(), static_cast<T*>(product.out));
   });
 }
 

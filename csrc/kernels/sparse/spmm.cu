@@ -1,3 +1,4 @@
+#include "kernels/common/atomic_sums.cuh"
 #include "kernels/common/fold_groups.cuh"
 #include "kernels/common/reduce_rows.cuh"
 #include "kernels/common/sum_per_item.cuh"
@@ -47,30 +48,30 @@ __global__ void gather_winners(SpmmShape shape, const int64_t* arg, const T* val
 
 template <class T>
 __global__ void scatter_winners(SpmmShape shape, const int64_t* arg, const T* value, const T* src,
-                                T* out) {
+                                double* out) {
   for (const int64_t at : each_thread(product_size(shape))) {
     const Winner winner(shape, arg, at);
     if (!winner.exists) continue;
-    atomic_add(out + winner.at_dense, (value ? value[winner.entry] : 1) * src[at]);
+    atomic_add(out + winner.at_dense, (value ? value[winner.entry] : 1.0) * src[at]);
   }
 }
 
 template <class T>
 __global__ void sample_winners(SpmmShape shape, const int64_t* arg, const T* left, const T* right,
-                               T* out) {
+                               double* out) {
   for (const int64_t at : each_thread(product_size(shape))) {
     const Winner winner(shape, arg, at);
-    if (winner.exists) atomic_add(out + winner.entry, left[at] * right[winner.at_dense]);
+    if (winner.exists) atomic_add(out + winner.entry, double{left[at]} * right[winner.at_dense]);
   }
 }
 
 template <class T>
 __global__ void scatter_entries(SpmmShape shape, const int64_t* row_of, bool mean, const T* value,
-                                const T* src, T* out) {
+                                const T* src, double* out) {
   for (const int64_t at : each_thread(shape.entries * shape.width)) {
     const int64_t entry = at / shape.width, k = at - entry * shape.width, row = row_of[entry];
     if (row < 0) continue;
-    const T weight = weight_of(shape, mean, value, entry, row);
+    const double weight = weight_of(shape, mean, value, entry, row);
     for (int64_t batch = 0; batch < shape.batches; ++batch) {
       atomic_add(out + (batch * shape.columns + shape.col[entry]) * shape.width + k,
                  weight * src[(batch * shape.rows + row) * shape.width + k]);
@@ -80,8 +81,7 @@ __global__ void scatter_entries(SpmmShape shape, const int64_t* row_of, bool mea
 
 template <class T>
 void transpose_atomically(const SpmmShape& shape, Weighting weighting, const void* value,
-                          const void* src, void* out) {
-  fill_zero(out, shape.batches * shape.columns * shape.width * sizeof(T));
+                          const void* src, double* out) {
   if (weighting.arg) {
     return launch_threads(scatter_winners<T>, product_size(shape), shape, weighting.arg, value, src,
                           out);
@@ -94,17 +94,17 @@ void transpose_atomically(const SpmmShape& shape, Weighting weighting, const voi
 // The entries by column, each with the elements that it won. A column here is (batch, k).
 template <class T>
 struct WonByColumn {
-  using Value = Pack<T, 1>;
+  using Value = Pack<double, 1>;
 
   __device__ int64_t offset(int64_t height, int64_t line, int64_t column) const {
     return (column / shape.width * height + line) * shape.width + column % shape.width;
   }
   __device__ Value term(int64_t j, int64_t column) const {
     const int64_t at = offset(shape.rows, row[j], column);
-    return {{arg[at] == entry[j] ? (value ? value[entry[j]] : 1) * src[at] : 0}};
+    return {{arg[at] == entry[j] ? (value ? value[entry[j]] : 1.0) * src[at] : 0}};
   }
   __device__ void store(int64_t group, int64_t column, Value sum) const {
-    out[offset(shape.columns, group, column)] = sum.at[0];
+    out[offset(shape.columns, group, column)] = static_cast<T>(sum.at[0]);
   }
 
   SpmmShape shape;
@@ -149,9 +149,9 @@ template <class T, int N>
 struct SampledDots {
   using W = Wide<T>;
 
-  __device__ W share(int64_t entry, int first, int step) const {
+  __device__ double share(int64_t entry, int first, int step) const {
     const int64_t row = row_of[entry], column = shape.col[entry], packs = shape.width / N;
-    W sum = 0;
+    double sum = 0;
     for (int64_t batch = 0; batch < shape.batches && row >= 0; ++batch) {
       const int64_t at_left = (batch * shape.rows + row) * packs;
       const int64_t at_right = (batch * shape.columns + column) * packs;
@@ -160,15 +160,15 @@ struct SampledDots {
         if (N == 1 && weighting.arg && weighting.arg[at_left + k] != entry) continue;
         const Pack<T, N> a = left[at_left + k], b = right[at_right + k];
         OPWHEEL_CUDA_UNROLL
-        for (int n = 0; n < N; ++n) sum += widen(a.at[n]) * widen(b.at[n]);
+        for (int n = 0; n < N; ++n) sum += double{widen(a.at[n])} * widen(b.at[n]);
       }
     }
     return sum;
   }
 
-  __device__ void store(int64_t entry, W sum) const {
+  __device__ void store(int64_t entry, double sum) const {
     const int64_t row = weighting.mean && !weighting.arg ? row_of[entry] : -1;
-    out[entry] = row < 0 ? sum : sum / static_cast<W>(shape.rowptr[row + 1] - shape.rowptr[row]);
+    out[entry] = static_cast<W>(row < 0 ? sum : sum / (shape.rowptr[row + 1] - shape.rowptr[row]));
   }
 
   SpmmShape shape;
@@ -211,7 +211,9 @@ void spmm_transposed(const SpmmShape& shape, Weighting weighting, DType dtype, c
   visit_wide_floating(wide(dtype), [&](auto element) {
     using W = decltype(element);
     if (!call().deterministic && dtype == wide(dtype) && (weighting.arg || is_narrow)) {
-      transpose_atomically<W>(shape, weighting, value, src, out);
+      sum_atomically<W>(
+          nullptr, shape.batches * shape.columns * shape.width, static_cast<W*>(out),
+          [&](double* sums) { transpose_atomically<W>(shape, weighting, value, src, sums); });
     } else {
       transpose_by_sorting(shape, weighting, static_cast<const W*>(value),
                            {Reduce::Sum, dtype, src, nullptr, out, nullptr});
@@ -222,10 +224,12 @@ OPWHEEL_CUDA_TWIN(spmm_transposed);
 
 void spmm_sampled(const SpmmShape& shape, Weighting weighting, const SampledProduct& product) {
   if (weighting.arg && !call().deterministic) {
-    fill_zero(product.out, shape.entries * size_of(product.dtype));
     return visit_wide_floating(product.dtype, [&](auto element) {
-      launch_threads(sample_winners<decltype(element)>, product_size(shape), shape, weighting.arg,
-                     product.left, product.right, product.out);
+      using T = decltype(element);
+      sum_atomically<T>(nullptr, shape.entries, static_cast<T*>(product.out), [&](double* sums) {
+        launch_threads(sample_winners<T>, product_size(shape), shape, weighting.arg, product.left,
+                       product.right, sums);
+      });
     });
   }
   visit_floating(product.dtype, [&](auto element) {

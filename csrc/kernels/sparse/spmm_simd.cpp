@@ -1,3 +1,4 @@
+#include "kernels/common/careful_sum.h"
 #include "kernels/common/simd.h"
 #include "kernels/sparse/spmm.h"
 
@@ -19,6 +20,18 @@ inline Wide<T> dot(const T* a, const T* b, int64_t column, int64_t width, Vec<Wi
   }
 }
 
+// In blocks, of which each lane takes its share: Note [Sums of groups].
+template <int N, class T>
+inline Wide<T> long_dot(const T* a, const T* b, int64_t width) {
+  constexpr int64_t kBlock = N * kTermsPerBlock;
+  if (width <= kBlock) return dot<N>(a, b, 0, width, Vec<Wide<T>, N>{});
+  double total = 0;
+  for (int64_t column = 0; column < width; column += kBlock) {
+    total += dot<N>(a, b, column, min(column + kBlock, width), Vec<Wide<T>, N>{});
+  }
+  return static_cast<Wide<T>>(total);
+}
+
 template <class T>
 void sample_rows(const SpmmShape& shape, bool mean, const SampledProduct& product,
                  int64_t first_row, int64_t last_row) {
@@ -38,7 +51,7 @@ void sample_rows(const SpmmShape& shape, bool mean, const SampledProduct& produc
           __builtin_prefetch(right + shape.col[entry + kAhead] * width + k);
         }
         const T* other = right + shape.col[entry] * width;
-        out[entry] += dot<N>(left + row * width, other, 0, width, Vec<W, N>{}) / divisor;
+        out[entry] += long_dot<N>(left + row * width, other, width) / divisor;
       }
     }
   }

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <vector>
 
+#include "kernels/common/careful_sum.h"
 #include "kernels/common/indices.h"
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
@@ -14,7 +15,7 @@ namespace {
 template <class T>
 struct Term {
   int64_t column;
-  T value;
+  Total<T> value;
 };
 
 // The entries of some rows, in no more room than the product gives them.
@@ -36,7 +37,7 @@ class RowSums {
     terms_.clear();
   }
 
-  void add(int64_t column, T value) {
+  void add(int64_t column, Total<T> value) {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     size_t slot = column * kGoldenRatio >> (64 - bits_);
     while (places_[slot] >= 0 && terms_[places_[slot]].column != column)
@@ -51,12 +52,12 @@ class RowSums {
 
   // Gives how many it appended.
   int64_t append_to(Entries<T>& out, bool with_values) {
-    const auto end =
-        std::remove_if(terms_.begin(), terms_.end(), [](Term<T> term) { return term.value == 0; });
+    const auto end = std::remove_if(terms_.begin(), terms_.end(),
+                                    [](Term<T> term) { return static_cast<T>(term.value) == 0; });
     std::sort(terms_.begin(), end, [](Term<T> a, Term<T> b) { return a.column < b.column; });
     for (auto term = terms_.begin(); term < end; ++term) {
       out.columns.push_back(term->column);
-      if (with_values) out.values.push_back(term->value);
+      if (with_values) out.values.push_back(static_cast<T>(term->value));
     }
     return end - terms_.begin();
   }
@@ -90,7 +91,7 @@ void multiply(const Csr& a, const Csr& b, int64_t columns, int64_t* rowptr,
       sums.start(std::min({terms, columns, b.entries}));
       for (int64_t i = a.rowptr[row]; i < a.rowptr[row + 1]; ++i) {
         for (int64_t j = b.rowptr[a.col[i]]; j < b.rowptr[a.col[i] + 1]; ++j) {
-          sums.add(b.col[j], value_at<T>(a, i) * value_at<T>(b, j));
+          sums.add(b.col[j], Total<T>{value_at<T>(a, i)} * value_at<T>(b, j));
         }
       }
       rowptr[row + 1] = sums.append_to(part, with_values);
@@ -129,9 +130,11 @@ void left_gradient(const Csr& a, const Csr& b, const Csr& grad, T* a_grad) {
   parallel_for(a.rows, 16 * row_cost(a, b), [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
       for (int64_t i = a.rowptr[row]; i < a.rowptr[row + 1]; ++i) {
+        double sum = 0;
         for (int64_t j = b.rowptr[a.col[i]]; j < b.rowptr[a.col[i] + 1]; ++j) {
-          a_grad[i] += element_at<T>(grad, row, b.col[j]) * value_at<T>(b, j);
+          sum += double{element_at<T>(grad, row, b.col[j])} * value_at<T>(b, j);
         }
+        a_grad[i] = static_cast<T>(sum);
       }
     }
   });
@@ -147,13 +150,17 @@ void right_gradient(const Csr& a, const Csr& b, const Csr& grad, T* b_grad) {
   index_from_pointers(a.rowptr, a.rows, a.entries, row_of.get());
   sort_by_group(a.col + first, count, b.rows, ptr.get(), order.get());
   parallel_for(b.rows, 16 * row_cost(a, b), [&](int64_t begin, int64_t end) {
+    std::vector<double> sums;
     for (int64_t row = begin; row < end; ++row) {
+      const int64_t start = b.rowptr[row];
+      sums.assign(b.rowptr[row + 1] - start, 0);
       for (int64_t position = ptr[row]; position < ptr[row + 1]; ++position) {
         const int64_t i = first + order[position];
-        for (int64_t j = b.rowptr[row]; j < b.rowptr[row + 1]; ++j) {
-          b_grad[j] += element_at<T>(grad, row_of[i], b.col[j]) * value_at<T>(a, i);
+        for (int64_t j = start; j < b.rowptr[row + 1]; ++j) {
+          sums[j - start] += double{element_at<T>(grad, row_of[i], b.col[j])} * value_at<T>(a, i);
         }
       }
+      std::copy(sums.begin(), sums.end(), b_grad + start);
     }
   });
 }

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <vector>
 
+#include "kernels/common/careful_sum.h"
 #include "kernels/common/indices.cuh"
 #include "kernels/cuda/sort.cuh"
 #include "kernels/sparse/entries.cuh"
@@ -79,7 +80,7 @@ __global__ void write_terms(Product product, Batch batch, uint64_t* keys, int64_
     const int64_t i = first + group_of(product.term_ptr + first, last - first, term);
     const int64_t j = b.rowptr[a.col[i]] + (term - product.term_ptr[i]);
     keys[at] = (product.row_of[i] - batch.first_row) << product.column_bits | b.col[j];
-    values[at] = to_bits<T>(value_at<T>(a, i) * value_at<T>(b, j));
+    values[at] = to_bits(Total<T>{value_at<T>(a, i)} * value_at<T>(b, j));
   }
 }
 
@@ -96,14 +97,14 @@ template <class T>
 __global__ void add_terms(const int64_t* keys, const int64_t* __restrict__ values, int64_t count,
                           int64_t* sums, int64_t* is_kept) {
   for (const int64_t first : each_thread(count)) {
-    T sum = 0;
+    Total<T> sum = 0;
     if (first == 0 || keys[first - 1] != keys[first]) {
       const int64_t last = end_of_place(keys, count, first);
       OPWHEEL_CUDA_UNROLL_4
-      for (int64_t term = first; term < last; ++term) sum += from_bits<T>(values[term]);
-      sums[first] = to_bits(sum);
+      for (int64_t term = first; term < last; ++term) sum += from_bits<Total<T>>(values[term]);
+      sums[first] = to_bits(static_cast<T>(sum));
     }
-    is_kept[first] = sum != 0;
+    is_kept[first] = static_cast<T>(sum) != 0;
   }
 }
 

@@ -36,7 +36,8 @@ struct EntryAllocator {
 void spspmm(DType dtype, const Csr& a, const Csr& b, int64_t columns, int64_t* rowptr,
             const EntryAllocator& allocator);
 
-// `grad` is the product with its gradient for values. Both results are optional.
+// `grad` is the product with its gradient for values, and its columns rise. Both results are
+// optional.
 void spspmm_backward(DType dtype, const Csr& a, const Csr& b, const Csr& grad, void* a_grad,
                      void* b_grad);
 

@@ -15,7 +15,7 @@ constexpr int64_t kMostTermsPerLane = 64;
 
 // 0 where the matrix has no entry.
 template <class T>
-__device__ T element_at(const Csr& matrix, int64_t row, int64_t column) {
+__device__ double element_at(const Csr& matrix, int64_t row, int64_t column) {
   const int64_t first = matrix.rowptr[row], last = matrix.rowptr[row + 1];
   const int64_t found = first + count_below(matrix.col + first, last - first, column);
   return found < last && matrix.col[found] == column ? value_at<T>(matrix, found) : 0;
@@ -30,7 +30,7 @@ struct LeftTerms {
   __device__ Range range(int64_t i) const {
     return row_of[i] < 0 ? Range{0, 0} : Range{b.rowptr[a.col[i]], b.rowptr[a.col[i] + 1]};
   }
-  __device__ T term(int64_t i, int64_t j) const {
+  __device__ double term(int64_t i, int64_t j) const {
     return element_at<T>(grad, row_of[i], b.col[j]) * value_at<T>(b, j);
   }
 
@@ -43,7 +43,7 @@ struct RightTerms {
   __device__ Range range(int64_t j) const {
     return row_of[j] < 0 ? Range{0, 0} : Range{ptr[row_of[j]], ptr[row_of[j] + 1]};
   }
-  __device__ T term(int64_t j, int64_t position) const {
+  __device__ double term(int64_t j, int64_t position) const {
     return element_at<T>(grad, row[position], b.col[j]) * value_at<T>(a, entry[position]);
   }
 
@@ -54,13 +54,13 @@ struct RightTerms {
 
 template <class T, class Terms>
 struct Gradient {
-  __device__ T sum(int64_t entry, Strided positions) const {
-    T total = 0;
+  __device__ double sum(int64_t entry, Strided positions) const {
+    double total = 0;
     for (const int64_t position : positions) total += terms.term(entry, position);
     return total;
   }
 
-  __device__ T share(int64_t entry, int first, int step) const {
+  __device__ double share(int64_t entry, int first, int step) const {
     const Range range = terms.range(entry);
     if (range.last - range.first <= kMostTermsPerLane * step) {
       return sum(entry, {range.first + first, step, range.last});
@@ -69,7 +69,7 @@ struct Gradient {
     return 0;
   }
 
-  __device__ void store(int64_t entry, T total) const { out[entry] = total; }
+  __device__ void store(int64_t entry, double total) const { out[entry] = static_cast<T>(total); }
 
   Terms terms;
   int64_t *list_size, *listed;
@@ -81,7 +81,7 @@ __global__ void sum_listed(Gradient<T, Terms> gradient) {
   for (const int64_t i : each_block(*gradient.list_size)) {
     const int64_t entry = gradient.listed[i];
     const Range range = gradient.terms.range(entry);
-    const T total =
+    const double total =
         block_reduce(gradient.sum(entry, {range.first + threadIdx.x, kBlock, range.last}), Plus{});
     if (threadIdx.x == 0) gradient.store(entry, total);
   }

@@ -39,8 +39,8 @@ def _entries(
     if sparse.is_coalesced():
         return sparse.indices(), sparse.values()
     _check_range(op, sparse._indices(), list(sparse.shape))
-    # torch would add 16-bit floats in 16 bits.
-    coalesced = (sparse.float() if sparse.element_size() == 2 else sparse).coalesce()
+    # torch adds in the dtype itself, where a long sum stalls.
+    coalesced = (sparse.double() if sparse.is_floating_point() else sparse).coalesce()
     return coalesced.indices(), coalesced.values().to(sparse.dtype)
 
 

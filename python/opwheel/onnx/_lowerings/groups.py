@@ -11,6 +11,7 @@ from .arrays import (
     arange,
     at_least,
     full,
+    is_finite,
     narrow,
     reshape,
     scalar,
@@ -81,20 +82,48 @@ class Groups:
         return self.combine("add", self.filled(self.index, 0, torch.int64), ones)
 
 
-def accumulate(how: str, src: Value, groups: Groups, initial: Value | None) -> Value:
-    """`how` is sum, mul, mean, or floor_mean, which rounds integers down."""
-    members = widened(src)
+def as_total(value: Value) -> Value:
+    """In the dtype of a sum or a product: in float32, a long one stalls or overflows."""
+    return value.to(torch.float64 if value.dtype.is_floating_point else torch.int64)
+
+
+def _integer_mean(floors: bool, members: Value, groups: Groups, start: Value, size: Value) -> Value:
+    """Sums the quotients and the remainders apart, since the sum itself may not fit."""
+    g = members.graph
+    size = g.op("Expand", size, start.sizes())
+    own_size = groups.spread(size, members.size(groups.dim))
+    quotients, first = members / own_size, start / size
+    rest = groups.combine("add", start - first * size, members - quotients * own_size)
+    above = g.op("Mod", rest, size)
+    floor = groups.combine("add", first, quotients) + (rest - above) / size
+    return floor if floors else floor + ((floor < 0) & (above > 0)).to(torch.int64)
+
+
+def accumulate(
+    how: str, src: Value, groups: Groups, initial: Value | None, dtype: torch.dtype
+) -> Value:
+    """`how` is sum, mul, mean, or floor_mean, which rounds integers down. Gives `dtype`."""
+    members = as_total(src)
     if initial is None:
         start = groups.filled(src, int(how == "mul"), members.dtype)
     else:
         start = initial.to(members.dtype)
-    total = groups.combine("mul" if how == "mul" else "add", start, members)
-    if how.endswith("mean"):
-        divisor = at_least(groups.populations(src.size(groups.dim)), 1).to(total.dtype)
-        if how == "floor_mean" and not src.dtype.is_floating_point:
-            total -= src.graph.op("Mod", total, divisor)
-        total /= divisor
-    return total
+    if how == "mul":
+        return groups.combine("mul", start, members).to(dtype)
+    size = None if how == "sum" else at_least(groups.populations(src.size(groups.dim)), 1)
+    if size is not None and not dtype.is_floating_point:
+        return _integer_mean(how == "floor_mean", members, groups, start, size).to(dtype)
+
+    def result(start: Value, members: Value) -> Value:
+        total = groups.combine("add", start, members)
+        return total if size is None else total / size.to(total.dtype)
+
+    plain = result(start, members)
+    if dtype != torch.float64:
+        return plain.to(dtype)
+    # As CarefulSum<double> of the kernels.
+    shrunken = result(start * 2.0**-64, members * 2.0**-64)
+    return where(is_finite(plain), plain, shrunken * 2.0**64)
 
 
 def extreme(
@@ -141,5 +170,5 @@ def reduce_segments(how: str, src: Value, groups: Groups, dtype: torch.dtype) ->
     if how in ("min", "max"):
         values, *others = extreme(how, src, groups, None, dtype)
     else:
-        values, others = accumulate(how, src, groups, None), []
+        values, others = accumulate(how, src, groups, None, dtype), []
     return [narrow(each, groups.dim, 1, -1) for each in (values.to(dtype), *others)]

@@ -21,7 +21,7 @@ from .arrays import (
     vector,
     widened,
 )
-from .groups import reduce_segments, segments, slots_of
+from .groups import as_total, reduce_segments, segments, slots_of
 
 
 @lowers("ind2ptr")
@@ -53,7 +53,8 @@ def _multiply(
     how: str, g: Graph, rowptr: Value, col: Value, value: Value | None, dense: Value, results: int
 ) -> list[Value]:
     """Takes a few features at a time, since a message for each entry and feature is too much."""
-    operand, col = widened(dense), col.to(torch.int64)
+    operand = widened(dense) if how in ("min", "max") else as_total(dense)
+    col = col.to(torch.int64)
     entries, rows, features = col.size(0), rowptr.size(0) - 1, dense.size(-1)
     groups = segments(rowptr.with_rank(1), entries, dense, -2)
     weights = None if value is None else unsqueeze(value.to(operand.dtype), 1)
