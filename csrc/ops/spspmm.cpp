@@ -2,6 +2,7 @@
 
 #include <exception>
 
+#include "kernels/sparse/structure.h"
 #include "ops/csr.h"
 #include "ops/table.h"
 #include "ops/tensors.h"
@@ -91,6 +92,26 @@ std::tuple<Tensor, Tensor, OptionalTensor> spspmm_sum(const Tensor& rowptr_a, co
   return {rowptr, col, dense(value, dtype)};
 }
 
+// torch.jit.trace takes no optional result, so here missing values are an empty tensor.
+std::tuple<Tensor, Tensor, Tensor> spspmm_sum_for_traces(
+    const Tensor& rowptr_a, const Tensor& col_a, const OptionalTensor& value_a,
+    const Tensor& rowptr_b, const Tensor& col_b, const OptionalTensor& value_b, int64_t columns) {
+  const auto [rowptr, col, value] =
+      spspmm_sum(rowptr_a, col_a, value_a, rowptr_b, col_b, value_b, columns);
+  return {rowptr, col, value ? *value : allocate({0}, DType::Int64)};
+}
+
+// The kernel finds an entry of the product by bisection.
+void check_columns_rise(const CheckedCsr& product) {
+  const int64_t entry = OPWHEEL_KERNEL(first_unsorted_entry)(product.rowptr.data(), product.rows(),
+                                                             product.col.data(), product.entries());
+  if (entry < 0) return;
+  const Tensor copy = on_host(product.col.tensor());
+  const int64_t* col = data_of<int64_t>(copy);
+  fail("col must rise within each row, but goes from ", col[entry - 1], " to ", col[entry],
+       " at position ", entry);
+}
+
 std::tuple<OptionalTensor, OptionalTensor> spspmm_sum_backward(
     const Tensor& out_grad, const Tensor& rowptr, const Tensor& col, const Tensor& rowptr_a,
     const Tensor& col_a, const OptionalTensor& value_a, const Tensor& rowptr_b, const Tensor& col_b,
@@ -102,6 +123,7 @@ std::tuple<OptionalTensor, OptionalTensor> spspmm_sum_backward(
   a.col.check_below(b.rows(), kInnerSize);
   const CheckedOperand grad({"rowptr", "col", "out_grad"}, rowptr, col, out_grad, dtype);
   check_shape("rowptr", rowptr, rowptr_a.shape());
+  check_columns_rise(grad);
 
   const OptionalTensor a_grad = allocate_if(for_a, col_a.shape(), wide(dtype)),
                        b_grad = allocate_if(for_b, col_b.shape(), wide(dtype));
@@ -118,10 +140,13 @@ std::tuple<OptionalTensor, OptionalTensor> spspmm_sum_backward(
 #define SIGNATURE "(" DECLARED_FACTORS ", SymInt columns) -> (Tensor, Tensor, Tensor?)"
 
 void add_spspmm_ops(Table& table) {
-  table.op<spspmm_sum>("opwheel::spspmm_sum" SIGNATURE,
-                       {{"value_a, value_b", "_spspmm_sum_backward(grad, result0, result1, " FACTORS
-                                             ", value_a.needs_grad, value_b.needs_grad)"}},
-                       AutocastLike{"value_a"});
+  constexpr GradientText kGradients = {"value_a, value_b",
+                                       "_spspmm_sum_backward(grad, result0, result1, " FACTORS
+                                       ", value_a.needs_grad, value_b.needs_grad)"};
+  table.op<spspmm_sum>("opwheel::spspmm_sum" SIGNATURE, {kGradients}, AutocastLike{"value_a"});
+  table.op<spspmm_sum_for_traces>("opwheel::_spspmm_sum(" DECLARED_FACTORS
+                                  ", SymInt columns) -> (Tensor, Tensor, Tensor)",
+                                  {kGradients}, AutocastLike{"value_a"});
   table.op<spspmm_sum_backward>(
       "opwheel::_spspmm_sum_backward(Tensor out_grad, Tensor rowptr, Tensor col, " DECLARED_FACTORS
       ", bool for_a, bool for_b) -> (Tensor?, Tensor?)",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -74,6 +76,12 @@ def spspmm_sum(
     entries, given = [size_from_values()], value_b if value_a is None else value_a
     value = None if given is None else given.new_empty(entries)
     return indices(rowptr_a, rowptr_a.shape), indices(col_a, entries), value
+
+
+@fake("_spspmm_sum")
+def spspmm_sum_for_traces(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
+    rowptr, col, value = spspmm_sum(*arguments)
+    return rowptr, col, indices(col, [0]) if value is None else value
 
 
 @fake("_spspmm_sum_backward")
