@@ -58,6 +58,8 @@ class Tensor {
   void copy_from(const Tensor& source) const;
   // torch's own copy, on which that builds.
   void copy_at_once(const Tensor& source) const;
+  // torch's scatter_.
+  void scatter_from(int64_t dim, const Tensor& index, const Tensor& source) const;
 
  private:
   void* handle_;

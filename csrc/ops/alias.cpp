@@ -1,7 +1,8 @@
 // Runs an upstream name. python/opwheel/_aliases.py is the twin of this for the stable binding.
 #include "binding/binding.h"
-#include "ops/checks.h"
+#include "ops/out.h"
 #include "ops/table.h"
+#include "ops/text.h"
 
 namespace opwheel::ops {
 namespace {
@@ -20,31 +21,6 @@ Value evaluate(const Formula& formula, const Values& arguments) {
   }
 }
 
-void check_can_receive(const Tensor& out, const Tensor& result) {
-  check_same_device("out", out, "the result", result);
-  check_dtype("out", out, result.dtype());
-  check_shape("out", out, result.shape());
-}
-
-void check_writable(const Tensor& out) {
-  check_usable("out", out);
-  const Shape shape = out.shape(), strides = out.strides();
-  for (size_t d = 0; d < shape.size() && out.numel() > 0; ++d) {
-    if (shape[d] > 1 && strides[d] == 0) {
-      fail("out is expanded (its strides are ", strides, "), so it cannot be written to");
-    }
-    // None can overlap if each stride steps past all that the smaller ones reach.
-    int64_t reach = 0;
-    for (size_t other = 0; other < shape.size(); ++other) {
-      if (other != d && strides[other] <= strides[d]) reach += (shape[other] - 1) * strides[other];
-    }
-    if (shape[d] > 1 && reach >= strides[d]) {
-      fail("out has the stride ", strides[d], " along dimension ", d,
-           ", so its elements may overlap");
-    }
-  }
-}
-
 }  // namespace
 
 Values run_alias(const Alias& alias, Values& arguments) {
@@ -52,10 +28,14 @@ Values run_alias(const Alias& alias, Values& arguments) {
   if (out) naming_errors(alias.op->schema.name, [&] { check_writable(*out); });
   Values forwarded;
   forwarded.reserve(alias.arguments.size());
-  for (const Formula& formula : alias.arguments) {
+  for (const Formula& formula : alias.arguments) forwarded.push_back(evaluate(formula, arguments));
+  if (out && try_to_update(*alias.op, forwarded, *out)) return {*out};
+  for (size_t i = 0; out && i < forwarded.size(); ++i) {
     // The op may save `out` for its gradient, and it is about to be overwritten.
-    const bool is_out = out && formula.kind == Formula::Kind::Slot && formula.value == alias.out;
-    forwarded.push_back(is_out ? binding::copy_if_recording(*out) : evaluate(formula, arguments));
+    const Formula& formula = alias.arguments[i];
+    if (formula.kind == Formula::Kind::Slot && formula.value == alias.out) {
+      forwarded[i] = binding::copy_if_recording(*out);
+    }
   }
   Values results = binding::call(*alias.op, forwarded);
   if (!out) return results;

@@ -53,19 +53,20 @@ Tensor gather_coo(const Tensor& src, const Tensor& index) {
 }
 
 // Without a size, the result ends where the last segment does.
-Tensor gather_segments(const Tensor& src, const Tensor& indptr, const OptionalTensor& initial,
+Tensor gather_segments(const Tensor& src, const Tensor& given, const OptionalTensor& initial,
                        OptionalSize size, bool mean) {
   check_real("src", src);
-  const int64_t dim = last_dim_of("indptr", indptr, src), count = src.size(dim);
-  const CompactIndex compact = compact_indptr(indptr, src.shape());
-  if (indptr.size(dim) != count + 1) {
-    fail("indptr has shape ", indptr.shape(), ", but src, of shape ", src.shape(), ", needs ",
-         count + 1, " pointers");
-  }
+  const int64_t dim = last_dim_of("indptr", given, src), count = src.size(dim);
   if (initial) {
     check_dtype(kInitial, *initial, src.dtype());
     check_rank(kInitial, *initial, src.dim());
     size = initial->size(dim);
+  }
+  const Tensor indptr = count == 0 && size.value_or(0) == 0 ? with_first_pointer(given) : given;
+  const CompactIndex compact = compact_indptr(indptr, src.shape());
+  if (indptr.size(dim) != count + 1) {
+    fail("indptr has shape ", indptr.shape(), ", but src, of shape ", src.shape(), ", needs ",
+         count + 1, " pointers");
   }
   const Shape members =
       with_size(src.shape(), dim, size ? *size : std::max<int64_t>(compact.values.highest(), 0));

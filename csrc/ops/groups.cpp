@@ -1,5 +1,6 @@
 #include "ops/groups.h"
 
+#include "kernels/scatter/renumber.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -59,6 +60,35 @@ kernels::GroupIndex checked_groups(const CompactIndex& index, const Shape& membe
   index.values.check_below(groups, bound);
   return {extents_of(members, dim, groups), index.values.data(), index.per_batch, index.per_column,
           index.values.is_sorted() && !index.per_column};
+}
+
+kernels::GroupIndex renumbered(kernels::GroupIndex groups, OptionalTensor& numbers) {
+  numbers = allocate({groups.index_batches(), groups.members, groups.index_width()}, DType::Int64);
+  if (numbers->numel() > 0) OPWHEEL_KERNEL(renumber_groups)(groups, data_of<int64_t>(*numbers));
+  groups.index = data_of<int64_t>(*numbers);
+  groups.groups = groups.members;
+  return groups;
+}
+
+kernels::GroupIndex labelled_groups(const CompactIndex& index, const Shape& members, int64_t dim,
+                                    std::optional<int64_t> dim_size, OptionalTensor& numbers) {
+  // Up to this, the empty groups cost less than renumbering does.
+  constexpr int64_t kMostGroupsPerMember = 2;
+  const int64_t count = dim_size ? *dim_size : index.values.highest() + 1;
+  check_size("dim_size", count);
+  auto groups = checked_groups(index, members, dim, count, "dim_size is");
+  if (!defers_checks()) groups.groups = index.values.highest() + 1;
+  return groups.groups > kMostGroupsPerMember * groups.members ? renumbered(groups, numbers)
+                                                               : groups;
+}
+
+Tensor with_first_pointer(const Tensor& indptr) {
+  const int64_t dim = indptr.dim() - 1;
+  if (indptr.size(dim) > 0) return indptr;
+  check_index_dtype("indptr", indptr);
+  const Tensor zero = allocate({1}, DType::Int64);
+  OPWHEEL_KERNEL(pointers_from_sorted)(nullptr, 0, 0, data_of<int64_t>(zero));
+  return zero.view(with_size(indptr.shape(), dim, 1), Shape(dim + 1, 0));
 }
 
 CompactIndex compact_indptr(const Tensor& indptr, const Shape& shape) {

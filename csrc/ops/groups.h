@@ -26,6 +26,17 @@ CompactIndex compact_index(const Tensor& index, const Shape& members, int64_t di
 kernels::GroupIndex checked_groups(const CompactIndex& index, const Shape& members, int64_t dim,
                                    int64_t groups, std::string_view bound);
 
+// The same groups under numbers below the count of members, which `numbers` then holds.
+kernels::GroupIndex renumbered(kernels::GroupIndex groups, OptionalTensor& numbers);
+
+// For an op whose result is shaped like the members. The ids then only tell the groups apart, so
+// those that lie far apart are renumbered, and no table is as long as the highest.
+kernels::GroupIndex labelled_groups(const CompactIndex& index, const Shape& members, int64_t dim,
+                                    std::optional<int64_t> dim_size, OptionalTensor& numbers);
+
+// Without members and groups, upstream takes an empty indptr for the single pointer 0.
+Tensor with_first_pointer(const Tensor& indptr);
+
 // `shape` is that of the members or of the groups.
 CompactIndex compact_indptr(const Tensor& indptr, const Shape& shape);
 

@@ -64,9 +64,8 @@ Tensor product_of_others(const Tensor& src, const Tensor& index, int64_t dim,
     check_shape("tangent", *tangent, members);
   }
   const CompactIndex compact = compact_index(index, members, dim);
-  const int64_t count = dim_size ? *dim_size : compact.values.highest() + 1;
-  check_size("dim_size", count);
-  const auto groups = checked_groups(compact, members, dim, count, "dim_size is");
+  OptionalTensor numbers;
+  const auto groups = labelled_groups(compact, members, dim, dim_size, numbers);
 
   const DType dtype = wide(src.dtype());
   const Tensor out = allocate(members, dtype);

@@ -9,9 +9,11 @@ namespace opwheel::ops {
 namespace {
 
 template <Reduce R>
-auto segment_csr(const Tensor& src, const Tensor& indptr) {
+auto segment_csr(const Tensor& src, const Tensor& given) {
   check_real("src", src);
-  const int64_t dim = last_dim_of("indptr", indptr, src), count = indptr.size(dim) - 1;
+  const int64_t dim = last_dim_of("indptr", given, src);
+  const Tensor indptr = src.size(dim) == 0 ? with_first_pointer(given) : given;
+  const int64_t count = indptr.size(dim) - 1;
   const Shape members = src.shape();
   const CompactIndex compact = compact_indptr(indptr, members);
   const auto segments = checked_segments(compact, members, dim, count, "the size of src is");

@@ -74,13 +74,14 @@ void Table::alias(const char* schema_text, const char* call_text) {
 const Table& table() {
   static const Table* const whole = [] {
     auto* table = new Table;
-    for (const auto add : {add_box_iou_ops,   add_build_ops,       add_deform_conv2d_ops,
-                           add_fps_ops,       add_gather_ops,      add_generalized_spmm_ops,
-                           add_graclus_ops,   add_grid_ops,        add_neighbors_ops,
-                           add_nms_ops,       add_random_walk_ops, add_roi_ops,
-                           add_scatter_ops,   add_segment_ops,     add_softmax_ops,
-                           add_spline_ops,    add_spmm_ops,        add_spspmm_ops,
-                           add_structure_ops, add_old_calls}) {
+    for (const auto add : {add_box_iou_ops,     add_build_ops,   add_deform_conv2d_ops,
+                           add_fps_ops,         add_gather_ops,  add_generalized_spmm_ops,
+                           add_graclus_ops,     add_grid_ops,    add_member_ops,
+                           add_neighbors_ops,   add_nms_ops,     add_out_ops,
+                           add_random_walk_ops, add_roi_ops,     add_scatter_ops,
+                           add_segment_ops,     add_softmax_ops, add_spline_ops,
+                           add_spmm_ops,        add_spspmm_ops,  add_structure_ops,
+                           add_old_calls}) {
       add(*table);
     }
     return table;

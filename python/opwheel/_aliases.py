@@ -10,7 +10,7 @@ import torch
 
 from ._errors import OpwheelError
 from ._formulas import evaluate
-from ._out import check_writable, store
+from ._out import accumulates, check_writable, store, try_to_update
 from ._table import Alias, defaults_of, find_op, find_overload, fragment, namespace_of
 from ._untraced import untraced
 
@@ -55,6 +55,8 @@ def define_in_python(alias: Alias) -> None:
     library = fragment(namespace)
     library.define(schema, "CONSERVATIVE" if alias["is_random"] else "")
     defaults = defaults_of(find_overload(alias["name"]))
+    # The positions of a min or max are as large as `out` in any case.
+    may_update = accumulates(op_name) and len(op._schema.returns) == 1
 
     @untraced
     def kernel(*given: Any) -> Any:
@@ -64,6 +66,8 @@ def define_in_python(alias: Alias) -> None:
         if out is None:
             return op(*forwarded)
         check_writable(op_name, out)
+        if may_update and try_to_update(op_name, forwarded[0], forwarded[1], forwarded[2], out):
+            return out
         # The op may save `out` for its gradient, and it is about to be overwritten.
         if torch.is_grad_enabled():
             forwarded = [out.clone() if each is out else each for each in forwarded]

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 _CAN_TELL = hasattr(getattr(torch, "compiler", None), "is_compiling")
+_count_dispatch_modes = getattr(torch._C, "_len_torch_dispatch_stack", lambda: 0)
 
 
 def is_compiling() -> bool:
@@ -19,6 +20,14 @@ def is_compiling() -> bool:
 def is_recorded() -> bool:
     """Whether a trace or a compiler keeps the path that this call takes, for other inputs too."""
     return torch.jit.is_tracing() or is_compiling()
+
+
+def is_plain_eager() -> bool:
+    """Whether nothing records this call, or keeps its results as selective checkpointing does."""
+    if not torch.jit.is_scripting():
+        return not is_recorded() and _count_dispatch_modes() == 0
+    else:
+        return False
 
 
 def as_size(count: Tensor) -> int:

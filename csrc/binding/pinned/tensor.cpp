@@ -101,4 +101,8 @@ Tensor Tensor::view(const Shape& shape, const Shape& strides, int64_t offset) co
 
 void Tensor::copy_at_once(const Tensor& source) const { aten(*this).copy_(aten(source)); }
 
+void Tensor::scatter_from(int64_t dim, const Tensor& index, const Tensor& source) const {
+  aten(*this).scatter_(dim, aten(index), aten(source));
+}
+
 }  // namespace opwheel

@@ -129,4 +129,13 @@ void Tensor::copy_at_once(const Tensor& source) const {
   OPWHEEL_CHECKED(aoti_torch_copy_(aten(*this), aten(source), 0));
 }
 
+void Tensor::scatter_from(int64_t dim, const Tensor& index, const Tensor& source) const {
+  // The stack owns its tensors, the result too.
+  const auto boxed = [](Tensor tensor) { return reinterpret_cast<StableIValue>(tensor.release()); };
+  StableIValue stack[] = {boxed(*this), static_cast<StableIValue>(dim), boxed(index),
+                          boxed(source)};
+  OPWHEEL_CHECKED(torch_call_dispatcher("aten::scatter_", "src", stack, TORCH_TARGET_VERSION));
+  const Tensor result(reinterpret_cast<AtenTensorHandle>(stack[0]));
+}
+
 }  // namespace opwheel

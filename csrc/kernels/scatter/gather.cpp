@@ -137,6 +137,26 @@ void gather(const GroupIndex& groups, DType dtype, const void* src, void* out) {
   });
 }
 
+void gather_strided(const GroupIndex& groups, GroupStrides strides, DType dtype, const void* src,
+                    void* out) {
+  const int64_t width = groups.width;
+  visit_bits(dtype, [&](auto bits) {
+    using T = decltype(bits);
+    const auto copy_members = [&](int64_t batch, int64_t begin, int64_t end) {
+      const int64_t* const index = groups.of_batch(batch);
+      const T* const from = static_cast<const T*>(src) + batch * strides.batch;
+      T* const to = static_cast<T*>(out) + batch * groups.members * width;
+      for (int64_t member = begin; member < end; ++member) {
+        for (int64_t k = 0; k < width; ++k) {
+          const int64_t group = index[groups.per_column ? member * width + k : member];
+          to[member * width + k] = from[group * strides.group + k * strides.column];
+        }
+      }
+    };
+    parallel_for_batches(groups.batches, groups.members, width, copy_members);
+  });
+}
+
 void gather_segments(const Segments& segments, DType dtype, const void* src, const void* initial,
                      void* out) {
   if (segments.width == 0) return;

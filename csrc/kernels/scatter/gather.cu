@@ -25,6 +25,15 @@ __global__ void copy_from_groups(GroupIndex groups, const T* __restrict__ src,
   }
 }
 
+template <class T>
+__global__ void copy_from_strided(GroupIndex groups, GroupStrides strides, const T* src, T* out) {
+  for (const int64_t i : each_thread(member_elements(groups))) {
+    const Place from = place_of(group_element(groups, i), groups.groups, groups.width);
+    out[i] =
+        src[from.batch * strides.batch + from.row * strides.group + from.column * strides.column];
+  }
+}
+
 __global__ void index_segments(Segments segments, int64_t count, int64_t* index) {
   for (const int64_t i : each_thread(count)) {
     index[i] =
@@ -69,6 +78,15 @@ void gather(const GroupIndex& groups, DType dtype, const void* src, void* out) {
   visit_row_unit(dtype, groups.width, copy, src, out);
 }
 OPWHEEL_CUDA_TWIN(gather);
+
+void gather_strided(const GroupIndex& groups, GroupStrides strides, DType dtype, const void* src,
+                    void* out) {
+  visit_bits(dtype, [&](auto bits) {
+    launch_threads(copy_from_strided<decltype(bits)>, member_elements(groups), groups, strides, src,
+                   out);
+  });
+}
+OPWHEEL_CUDA_TWIN(gather_strided);
 
 // Searches once for each member, and not for each element.
 void gather_segments(const Segments& segments, DType dtype, const void* src, const void* initial,

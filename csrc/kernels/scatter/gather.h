@@ -9,7 +9,15 @@ namespace opwheel::kernels {
 // Gives each member its group's value.
 void gather(const GroupIndex& groups, DType dtype, const void* src, void* out);
 
-// The same. A member of no segment gets its value in `initial`, or 0 without that.
+struct GroupStrides {
+  int64_t batch, group, column;
+};
+
+// The same, from a `src` that is not contiguous.
+void gather_strided(const GroupIndex& groups, GroupStrides strides, DType dtype, const void* src,
+                    void* out);
+
+// As gather. A member of no segment gets its value in `initial`, or 0 without that.
 void gather_segments(const Segments& segments, DType dtype, const void* src, const void* initial,
                      void* out);
 

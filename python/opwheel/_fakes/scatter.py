@@ -61,7 +61,7 @@ def segment_extreme_coo(
 
 @fake("segment_sum_csr", "segment_mean_csr")
 def segment_csr(src: Tensor, indptr: Tensor) -> Tensor:
-    return resized(src, _last_dim("indptr", indptr, src), indptr.size(-1) - 1)
+    return resized(src, _last_dim("indptr", indptr, src), torch.sym_max(indptr.size(-1) - 1, 0))
 
 
 @fake("segment_min_csr", "segment_max_csr")
@@ -109,6 +109,11 @@ def product_of_others(src: Tensor, *_: object) -> Tensor:
     return src.new_empty(src.shape, dtype=torch.promote_types(src.dtype, torch.float32))
 
 
-@fake("softmax_csr", "_softmax_csr_backward")
-def softmax_csr(src: Tensor, *_: object) -> Tensor:
+@fake("_updates")
+def updates(src: Tensor, *_: object) -> tuple[Tensor, Tensor]:
+    return with_positions(contiguous_like(src))
+
+
+@fake("softmax_csr", "_softmax_csr_backward", "_sum_of_group", "_max_of_group", "_checked_for_out")
+def like_src(src: Tensor, *_: object) -> Tensor:
     return contiguous_like(src)

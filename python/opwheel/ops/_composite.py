@@ -5,8 +5,8 @@ from typing import Optional
 import torch
 from torch import Tensor
 
-from .._compiling import is_recorded
-from .._out import store
+from .._compiling import is_plain_eager
+from .._out import find_updates, store
 from ._dtypes import as_wide_float
 
 
@@ -21,29 +21,32 @@ def _to_members(per_group: Tensor, index: Tensor, dim: int) -> Tensor:
 
 
 def _may_overwrite(temporary: Tensor) -> bool:
-    """Autograd may need it, now or when a recorded model is trained."""
-    return not temporary.requires_grad and not is_recorded()
+    """Autograd may need it, now or when a recorded model is trained, and so may a checkpoint."""
+    return is_plain_eager() and not temporary.requires_grad
 
 
-def _minus(src: Tensor, per_group: Tensor, index: Tensor, dim: int) -> Tensor:
+def _minus(src: Tensor, temporary: Tensor) -> Tensor:
     """Here and below, working in place spares temporaries of the size of `src`."""
-    negated = _to_members(-per_group, index, dim)
-    return negated.add_(src) if _may_overwrite(negated) else negated + src
+    if _may_overwrite(temporary) and not src.requires_grad:
+        return temporary.neg_().add_(src)
+    return src - temporary
+
+
+def _exp(temporary: Tensor) -> Tensor:
+    return temporary.exp_() if is_plain_eager() else temporary.exp()
 
 
 def _minus_group_max(src: Tensor, index: Tensor, dim: int, dim_size: Optional[int]) -> Tensor:
     # The shift cancels out, so it needs no gradient.
-    largest = torch.ops.opwheel.scatter_max(src.detach(), index, dim, None, dim_size)[0]
-    return _minus(src, largest, index, dim)
+    return _minus(src, torch.ops.opwheel._max_of_group(src.detach(), index, dim, dim_size))
 
 
 def scatter_softmax(
     src: Tensor, index: Tensor, dim: int = -1, dim_size: Optional[int] = None
 ) -> Tensor:
     """Softmax within each group, shaped like `src`. See `scatter` for the arguments."""
-    weights = _minus_group_max(_widened("scatter_softmax", src), index, dim, dim_size).exp_()
-    totals = torch.ops.opwheel.scatter_sum(weights, index, dim, None, dim_size)
-    totals = _to_members(totals, index, dim)
+    weights = _exp(_minus_group_max(_widened("scatter_softmax", src), index, dim, dim_size))
+    totals = torch.ops.opwheel._sum_of_group(weights, index, dim, dim_size)
     return (weights.div_(totals) if _may_overwrite(weights) else weights / totals).to(src.dtype)
 
 
@@ -52,15 +55,40 @@ def scatter_log_softmax(
 ) -> Tensor:
     """The logarithm of `scatter_softmax`; `eps` is added to each group's sum."""
     shifted = _minus_group_max(_widened("scatter_log_softmax", src), index, dim, dim_size)
-    totals = torch.ops.opwheel.scatter_sum(shifted.exp(), index, dim, None, dim_size)
-    return _minus(shifted, (totals + eps).log(), index, dim).to(src.dtype)
+    totals = torch.ops.opwheel._sum_of_group(shifted.exp(), index, dim, dim_size)
+    # A total is at least 1, unless the group is all -inf and so has no softmax.
+    if _may_overwrite(totals):
+        logarithms = torch.threshold_(totals, 0.0, float("nan")).add_(eps).log_()
+    else:
+        logarithms = (totals + eps).log().masked_fill(totals == 0, float("nan"))
+    return _minus(shifted, logarithms).to(src.dtype)
 
 
-def _exp_or_zero(shifted: Tensor) -> Tensor:
-    """0 for NaN. It overwrites `shifted`."""
-    if _may_overwrite(shifted):
-        return shifted.exp_().nan_to_num_(0.0)
-    return shifted.masked_fill_(shifted.isnan(), float("-inf")).exp_()
+def _as_shift(largest: Tensor) -> Tensor:
+    """An infinite one would make NaN of its group."""
+    return largest.detach().masked_fill(~largest.isfinite(), 0.0)
+
+
+def _log_of_total(totals: Tensor, shift: Tensor, eps: float) -> Tensor:
+    """A total is at least 1, unless all its terms were -inf. Those get the gradient 0."""
+    vanishes = totals < 0.5
+    logarithms = (totals.masked_fill(vanishes, 1.0) + eps).log() + shift
+    return logarithms.masked_fill(vanishes, float("-inf"))
+
+
+def _try_to_update_logsumexp(src: Tensor, index: Tensor, dim: int, out: Tensor, eps: float) -> bool:
+    """As `try_to_update`."""
+    if not torch.jit.is_scripting():
+        updates = find_updates("scatter_max", src, index, dim, out)
+        if updates is None:
+            return False
+        shift, places = _as_shift(as_wide_float(updates[0])), updates[1]
+        totals = torch.ops.opwheel._sum_of_group((src - shift).exp(), index, dim, out.size(dim))
+        totals = totals + (out.gather(dim, places) - shift).exp()
+        out.scatter_(dim, places, _log_of_total(totals, shift, eps).to(out.dtype))
+        return True
+    else:
+        return False
 
 
 def scatter_logsumexp(
@@ -73,23 +101,31 @@ def scatter_logsumexp(
 ) -> Tensor:
     """log(sum(exp(src))) over each group and its value in `out`. See `scatter` for the arguments.
 
-    NaN is skipped. A group with nothing above -inf gives 0, or keeps its value in `out`.
+    An empty group gives 0, or keeps its value in `out`.
     """
     values = _widened("scatter_logsumexp", src)
+    if out is not None and _try_to_update_logsumexp(src, index, dim, out, eps):
+        return out
     initial = None if out is None else out.to(values.dtype, copy=True)
-    shift = torch.ops.opwheel.scatter_max(values, index, dim, initial, dim_size)[0].detach()
-    start = None if initial is None else (initial - shift).nan_to_num(0.0).exp()
-    totals = torch.ops.opwheel.scatter_sum(
-        _exp_or_zero(_minus(values, shift, index, dim)), index, dim, start, dim_size
-    )
-    empty = totals == 0
-    result = (totals.masked_fill(empty, 1.0) + eps).log().masked_fill(empty, 0.0) + shift
+    shift = _as_shift(torch.ops.opwheel.scatter_max(values, index, dim, initial, dim_size)[0])
+    start = None if initial is None else (initial - shift).exp()
+    terms = _exp(_minus(values, _to_members(shift, index, dim)))
+    # Too little to change a sum, but it tells a group of -inf from an empty one.
+    tiny = 1e-36
+    terms = terms.clamp_min_(tiny) if _may_overwrite(terms) else terms.masked_fill(terms == 0, tiny)
+    totals = torch.ops.opwheel.scatter_sum(terms, index, dim, start, dim_size)
+    result = _log_of_total(totals, shift, eps)
+    if out is None:
+        result = result.masked_fill(totals == 0, 0.0)
     return store("scatter_logsumexp", result.to(src.dtype), out)
 
 
 def _squared_deviations(src: Tensor, index: Tensor, dim: int, dim_size: Optional[int]) -> Tensor:
-    mean = torch.ops.opwheel.scatter_mean(src, index, dim, None, dim_size)
-    return _minus(src, mean, index, dim).pow_(2)
+    """In float64, which holds the square of any float32."""
+    values = src.double()
+    mean = torch.ops.opwheel.scatter_mean(values, index, dim, None, dim_size)
+    deviations = _minus(values, _to_members(mean, index, dim))
+    return deviations.pow_(2) if _may_overwrite(deviations) else deviations * deviations
 
 
 def scatter_std(
@@ -105,7 +141,7 @@ def scatter_std(
     `out` is added to the sums of squares. `unbiased` divides by one less than the count.
     """
     values = _widened("scatter_std", src)
-    initial = None if out is None else out.to(values.dtype, copy=True)
+    initial = None if out is None else out.to(torch.float64, copy=True)
     groups = dim_size if out is None else out.size(dim)
     squares = torch.ops.opwheel.scatter_sum(
         _squared_deviations(values, index, dim, groups), index, dim, initial, groups

@@ -5,7 +5,7 @@ from typing import Optional, Tuple
 import torch
 from torch import Tensor
 
-from .._out import store
+from .._out import store, try_to_update
 
 
 def _start_of_sum(
@@ -27,6 +27,8 @@ def scatter_sum(
     dim_size: Optional[int] = None,
 ) -> Tensor:
     """Sum each group. See `scatter` for the arguments."""
+    if out is not None and try_to_update("scatter_sum", src, index, dim, out):
+        return out
     initial = _start_of_sum(src, dim, out, dim_size)
     return store(
         "scatter_sum", torch.ops.opwheel.scatter_sum(src, index, dim, initial, dim_size), out
@@ -41,6 +43,8 @@ def scatter_mean(
     dim_size: Optional[int] = None,
 ) -> Tensor:
     """Average each group; integers round down. See `scatter` for the arguments."""
+    if out is not None and try_to_update("scatter_mean", src, index, dim, out):
+        return out
     initial = _start_of_sum(src, dim, out, dim_size)
     return store(
         "scatter_mean", torch.ops.opwheel.scatter_mean(src, index, dim, initial, dim_size), out
@@ -55,6 +59,8 @@ def scatter_mul(
     dim_size: Optional[int] = None,
 ) -> Tensor:
     """Multiply each group; an empty one gives 1. See `scatter` for the arguments."""
+    if out is not None and try_to_update("scatter_mul", src, index, dim, out):
+        return out
     # The gradient needs the values that `out` has now.
     initial = None if out is None else out.clone()
     return store(
@@ -122,6 +128,13 @@ def scatter(
         return scatter_mul(src, index, dim, out, dim_size)
     if reduce == "mean":
         return scatter_mean(src, index, dim, out, dim_size)
+    # Without the positions, which are as large as `out`.
+    if (
+        out is not None
+        and reduce in ("min", "max")
+        and try_to_update("scatter_" + reduce, src, index, dim, out)
+    ):
+        return out
     if reduce == "min":
         return scatter_min(src, index, dim, out, dim_size)[0]
     if reduce == "max":

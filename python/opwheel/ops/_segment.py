@@ -5,13 +5,15 @@ from typing import Optional, Tuple
 import torch
 from torch import Tensor
 
-from .._out import store
+from .._out import store, try_to_update
 
 
 def segment_sum_coo(
     src: Tensor, index: Tensor, out: Optional[Tensor] = None, dim_size: Optional[int] = None
 ) -> Tensor:
     """Sum each segment. See `segment_coo` for the arguments."""
+    if out is not None and try_to_update("segment_sum_coo", src, index, -1, out):
+        return out
     return store(
         "segment_sum_coo", torch.ops.opwheel.segment_sum_coo(src, index, out, dim_size), out
     )
@@ -21,6 +23,8 @@ def segment_mean_coo(
     src: Tensor, index: Tensor, out: Optional[Tensor] = None, dim_size: Optional[int] = None
 ) -> Tensor:
     """Average each segment; integers round towards 0. See `segment_coo` for the arguments."""
+    if out is not None and try_to_update("segment_mean_coo", src, index, -1, out):
+        return out
     return store(
         "segment_mean_coo", torch.ops.opwheel.segment_mean_coo(src, index, out, dim_size), out
     )
@@ -63,6 +67,13 @@ def segment_coo(
         return segment_sum_coo(src, index, out, dim_size)
     if reduce == "mean":
         return segment_mean_coo(src, index, out, dim_size)
+    # Without the positions, which are as large as `out`.
+    if (
+        out is not None
+        and reduce in ("min", "max")
+        and try_to_update(f"segment_{reduce}_coo", src, index, -1, out)
+    ):
+        return out
     if reduce == "min":
         return segment_min_coo(src, index, out, dim_size)[0]
     if reduce == "max":

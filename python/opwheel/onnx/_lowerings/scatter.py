@@ -8,9 +8,11 @@ from .._graph import CannotExportError, Graph, Size, Value
 from .arrays import (
     at_least,
     concat,
+    flat,
     full,
     highest,
     lowers,
+    reshape,
     static,
     take,
     where,
@@ -50,7 +52,7 @@ def scatter(
     if how in ("min", "max"):
         values, *others = extreme(how, src, groups, initial, None)
     else:
-        values, others = accumulate(how, src, groups, initial), []
+        values, others = accumulate(how, src, groups, initial, src.dtype), []
     return [each.with_rank(src.known_rank) for each in (values.to(src.dtype), *others)]
 
 
@@ -72,6 +74,32 @@ def segment_csr(how: str, g: Graph, src: Value, indptr: Value) -> list[Value]:
     dim = indptr.rank - 1
     groups = segments(indptr, src.size(dim), src, dim)
     return [each.with_rank(src.known_rank) for each in reduce_segments(how, src, groups, src.dtype)]
+
+
+@lowers("_sum_of_group", "sum")
+@lowers("_max_of_group", "max")
+def of_own_group(
+    how: str, g: Graph, src: Value, index: Value, dim: int, dim_size: Size | None
+) -> Value:
+    dim, values = _checked_dim(dim, src), widened(src)
+    # The ids only tell the groups apart, and their ranks need a shorter table.
+    ids, _, ranks, _ = g.op("Unique", flat(index.to(torch.int64)), outputs=4)
+    ranks = reshape(ranks, index.sizes()).with_rank(index.known_rank)
+    groups = Groups(lined_up(ranks, src, dim), dim, ids.size(0))
+    if how == "sum":
+        results = accumulate("sum", values, groups, None, values.dtype)
+    else:
+        worst = float("-inf")
+        values = where(g.op("IsNaN", values), worst, values)
+        results = groups.combine("max", groups.filled(src, worst, values.dtype), values)
+        results = where(results > worst, results, 0)
+    return groups.spread(results, src.size(dim)).to(src.dtype).with_rank(src.known_rank)
+
+
+@lowers("_checked_for_out")
+def checked_for_out(g: Graph, src: Value, out: Value) -> Value:
+    """A graph's tensors have no strides."""
+    return g.op("Identity", src).with_rank(src.known_rank)
 
 
 @lowers("_gather")
@@ -113,9 +141,10 @@ def softmax_csr(g: Graph, src: Value, ptr: Value, dim: int) -> Value:
     dim, values = _checked_dim(dim, src), widened(src)
     size = src.size(dim)
     groups = segments(ptr.with_rank(1), size, src, dim)
-    # A member that is alone gets 1 even if it is not finite.
-    values = where(groups.spread(groups.populations(size), size).equals(1), 0, values)
+    # A member that is alone gets 1 even if it is infinite.
+    is_alone = groups.spread(groups.populations(size), size).equals(1)
+    values = where(is_alone & ~g.op("IsNaN", values), 0, values)
     largest = groups.combine("max", groups.filled(src, float("-inf"), values.dtype), values)
     weights = g.op("Exp", values - groups.spread(largest, size))
-    shares = weights / groups.spread(accumulate("sum", weights, groups, None), size)
+    shares = weights / groups.spread(accumulate("sum", weights, groups, None, values.dtype), size)
     return where(_is_in_a_segment(groups), shares, 0).to(src.dtype).with_rank(src.known_rank)
