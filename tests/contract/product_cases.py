@@ -1,6 +1,7 @@
 """spspmm_sum, and torchdrug's products."""
 
 import functools
+from dataclasses import replace
 
 import torch
 
@@ -11,11 +12,13 @@ from contract.case import (
     Case,
     gradients_or_zeros,
     ints,
+    nothing,
     pointers,
     random_pointers,
     values,
     without,
 )
+from contract.hard_groups import BIG, LONG, extreme_groups, tenths, zeros
 
 
 def to_dense(rowptr, col, value, columns):
@@ -105,10 +108,47 @@ def bad_factors():
     yield dict(value_b=torch.zeros(5).double()), "value_b must be float32, but is float64"
 
 
+def filled_factors(value_a, value_b, rows, inner, columns):
+    return dict(
+        rowptr_a=torch.arange(rows + 1) * inner,
+        col_a=torch.arange(inner).repeat(rows),
+        value_a=value_a,
+        rowptr_b=torch.arange(inner + 1) * columns,
+        col_b=torch.arange(columns).repeat(inner),
+        value_b=value_b,
+        columns=columns,
+    )
+
+
+def long_factors():
+    for rows, inner, columns in (1, LONG, 1), (LONG, 1, 1), (1, 1, LONG):
+        yield filled_factors(tenths(rows * inner), tenths(inner * columns), rows, inner, columns)
+
+
+def extreme_factors():
+    for members, exact in extreme_groups("sum"):
+        if members.dtype != torch.float64:
+            yield filled_factors(members, None, 1, len(members), 1), [[0, 1], [0], exact]
+
+
+def extreme_factor_gradients():
+    out_grad = torch.tensor([BIG, BIG, -BIG])
+    for rows, columns in (1, 3), (3, 1):
+        sample = filled_factors(torch.ones(rows), torch.ones(columns), rows, 1, columns)
+        yield dict(with_product_grad(sample, rows == 1, rows != 1), out_grad=out_grad), [[BIG]]
+
+
+def bad_product():
+    yield dict(rowptr=ints(0, 0)), r"rowptr must have shape \[3\]"
+    for col in (2, 1), (1, 1):
+        changes = dict(out_grad=torch.ones(3), rowptr=ints(0, 1, 3), col=ints(3, *col))
+        yield changes, f"col must rise within each row, but goes from {col[0]} to 1 at position 2"
+
+
 def spspmm_cases():
     large = functools.partial(factors, torch.float32, 3000, 2000, 4000, 20_000)
     indices = "rowptr_a", "col_a", "rowptr_b", "col_b"
-    yield Case(
+    forward = Case(
         "spspmm_sum",
         spspmm_sum,
         spspmm_samples,
@@ -123,7 +163,10 @@ def spspmm_cases():
         differentiable=("value_a", "value_b"),
         twice_differentiable=False,
         indices=indices,
+        long=long_factors,
+        extreme=extreme_factors,
     )
+    yield from (forward, replace(forward, op="_spspmm_sum"))
     yield Case(
         "_spspmm_sum_backward",
         spspmm_sum_backward,
@@ -131,9 +174,11 @@ def spspmm_cases():
             with_product_grad(each, i != 1, i != 2) for i, each in enumerate(spspmm_samples(dtype))
         ),
         lambda: with_product_grad(large()),
-        lambda: [*bad_factors(), (dict(rowptr=ints(0, 0)), r"rowptr must have shape \[3\]")],
+        lambda: [*bad_factors(), *bad_product()],
         dtypes=FLOATS,
         data="out_grad",
+        long=nothing,
+        extreme=extreme_factor_gradients,
         indices=indices,
     )
 
@@ -238,6 +283,39 @@ def large_graph(relations):
     }
 
 
+def even_graph(relations, row, values, input, rows):
+    """Every entry has the column and the layer 0."""
+    return dict(
+        indices=torch.stack([row, *[zeros(len(row))] * (1 + relations)]),
+        values=values,
+        **(dict(relation=torch.ones_like(input)) if relations else {}),
+        input=input,
+        rows=rows,
+        add=False,
+    )
+
+
+def long_graphs(relations):
+    for width in 1, 19:
+        yield even_graph(relations, torch.arange(LONG) % 2, tenths(LONG), tenths(1, width), 2)
+    yield even_graph(relations, zeros(1), tenths(1), tenths(1, 10 * LONG), 1)
+
+
+def extreme_graphs(relations, reduce):
+    for members, (exact, *_) in extreme_groups(reduce):
+        if members.dtype in (torch.float32, torch.bfloat16):
+            input = members.new_ones(1, 20)
+            yield even_graph(relations, zeros(len(members)), members, input, 1), [[[exact] * 20]]
+
+
+def extreme_graph_gradients():
+    grad = torch.tensor([[BIG, BIG, -BIG]])
+    wide = even_graph(True, zeros(1), torch.ones(1), torch.ones(1, 3), 1)
+    yield dict(with_grad(wide, 0, "values"), out_grad=grad), [[BIG]]
+    tall = even_graph(True, torch.arange(3), torch.ones(3), torch.ones(1, 1), 3)
+    yield dict(with_grad(tall, 1, "input", "relation"), out_grad=grad.T), [[[BIG]], [[BIG]]]
+
+
 def cases():
     yield from spspmm_cases()
     shared = dict(dtypes=FLOATS, data="input", indices=("indices",), twice_differentiable=False)
@@ -250,6 +328,8 @@ def cases():
                 functools.partial(large_graph, relations),
                 functools.partial(bad_graph, relations),
                 differentiable=("values", "input", "relation"),
+                long=functools.partial(long_graphs, relations),
+                extreme=functools.partial(extreme_graphs, relations, reduce),
                 **shared,
             )
     yield Case(
@@ -258,5 +338,7 @@ def cases():
         backward_samples,
         lambda: with_grad(large_graph(True), 1, "values", "input", "relation"),
         lambda: [*bad_graph(True), (dict(extreme=2), "extreme must be at most 1, but is 2")],
+        long=nothing,
+        extreme=extreme_graph_gradients,
         **shared,
     )

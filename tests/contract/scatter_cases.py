@@ -1,9 +1,11 @@
+import math
 from functools import partial
 
 import torch
 
 from contract import scatter_references as reference
-from contract.case import FLOATS, WIDTHS, Case, ints, random_index, random_pointers, values
+from contract.case import FLOATS, WIDTHS, Case, ints, nothing, random_index, random_pointers, values
+from contract.hard_groups import LONG, extreme_groups, extreme_rows, tenths, zeros
 
 resized = reference.resized
 
@@ -64,6 +66,7 @@ def csr_samples(dtype):
     yield sample((3, 2), ints(0))
     yield sample((0, 5), ints(0, 0, 0))
     yield sample((3, 0), ints(0, 1, 3))
+    yield sample((0, 3), ints())
 
 
 def large_scatter():
@@ -158,7 +161,7 @@ def gather_coo_samples(dtype):
 def gather_csr_samples(dtype):
     for sample in csr_samples(dtype):
         indptr = sample["indptr"]
-        src = per_group(sample, indptr.dim() - 1, indptr.size(-1) - 1, dtype)
+        src = per_group(sample, indptr.dim() - 1, max(indptr.size(-1) - 1, 0), dtype)
         yield dict(src=src, indptr=indptr, initial=sample["src"])
         yield dict(src=src, indptr=indptr)
 
@@ -166,7 +169,7 @@ def gather_csr_samples(dtype):
 def gather_csr_sized_samples(dtype):
     for sample in gather_csr_samples(dtype):
         initial, indptr = sample.pop("initial", None), sample["indptr"]
-        size = int(indptr.max()) if initial is None else initial.size(indptr.dim() - 1)
+        size = reference.last_pointer(indptr) if initial is None else initial.size(indptr.dim() - 1)
         yield dict(sample, size=size, mean=initial is None and dtype.is_floating_point)
 
 
@@ -199,6 +202,57 @@ def product_samples(dtype):
         )
 
 
+def long_src(reduce, width):
+    return torch.full((LONG, width), 1.00001) if reduce == "mul" else tenths(LONG, width)
+
+
+def long_scatters(reduce):
+    if reduce in ("min", "max"):
+        return
+    halves = torch.arange(LONG) % 2
+    for width in 1, 5:
+        yield dict(src=long_src(reduce, width), index=halves, dim=0, initial=tenths(2, width))
+    yield dict(src=long_src(reduce, 2), index=torch.stack([halves, 1 - halves], 1), dim=0)
+    # Few members to a group on average, which on CUDA is a case for atomics.
+    yield dict(src=long_src(reduce, 1), index=halves, dim=0, dim_size=1000)
+
+
+def long_segments(reduce, **groups):
+    return (
+        [] if reduce in ("min", "max") else [dict(src=tenths(LONG, n), **groups) for n in (1, 19)]
+    )
+
+
+def extreme_scatters(reduce):
+    """The group lies between two others, so that its index is not sorted."""
+    for src, results in extreme_rows(reduce, math.floor):
+        (members, width), ones = src.shape, torch.ones_like(src[:1])
+        src, index = torch.cat([src, ones]), ints(*[1] * members, 0)
+        expected = [[[other] * width, *own] for other, own in zip([1, members], results)]
+        for each in index, index[:, None].repeat(1, width):
+            yield dict(src=src, index=each, dim=0), expected
+
+
+def extreme_coo(reduce):
+    return [(dict(src=src, index=zeros(len(src))), exact) for src, exact in extreme_rows(reduce)]
+
+
+def extreme_csr(reduce):
+    return [(dict(src=src, indptr=ints(0, len(src))), exact) for src, exact in extreme_rows(reduce)]
+
+
+def extreme_copies(**arguments):
+    """For an op that gives the second of two values twice."""
+    src = extreme_groups("max")
+    return [(dict(src=each[:2], **arguments), [[each[1].item()] * 2]) for each, _ in src]
+
+
+def extreme_product_of_others():
+    src = torch.tensor([2.0**100, 2.0**100, 2.0**-100, 2.0**-100])
+    expected = [2.0**-100, 2.0**-100, 2.0**100, 2.0**100]
+    yield dict(src=src, index=zeros(4), dim=0, tangent=None), [expected]
+
+
 def cases():
     with_initial = dict(differentiable=("src", "initial"), indices=("index",))
     by_index = dict(differentiable=("src",), indices=("index",))
@@ -210,12 +264,32 @@ def cases():
             scatter_samples,
             large_scatter,
             bad_scatter,
+            long=partial(long_scatters, reduce),
+            extreme=partial(extreme_scatters, reduce),
             **with_initial,
         )
     for reduce in "sum", "mean", "min", "max":
         coo, csr = partial(reference.segment_coo, reduce), partial(reference.segment_csr, reduce)
-        yield Case(f"segment_{reduce}_coo", coo, coo_samples, large_coo, bad_coo, **with_initial)
-        yield Case(f"segment_{reduce}_csr", csr, csr_samples, large_csr, bad_indptr, **by_indptr)
+        yield Case(
+            f"segment_{reduce}_coo",
+            coo,
+            coo_samples,
+            large_coo,
+            bad_coo,
+            long=partial(long_segments, reduce, index=zeros(LONG)),
+            extreme=partial(extreme_coo, reduce),
+            **with_initial,
+        )
+        yield Case(
+            f"segment_{reduce}_csr",
+            csr,
+            csr_samples,
+            large_csr,
+            bad_indptr,
+            long=partial(long_segments, reduce, indptr=ints(0, LONG)),
+            extreme=partial(extreme_csr, reduce),
+            **by_indptr,
+        )
 
     yield Case(
         "gather_coo",
@@ -223,6 +297,8 @@ def cases():
         gather_coo_samples,
         large_coo,
         lambda: [*bad_index(), UNSORTED],
+        long=lambda: [dict(src=tenths(1, 3), index=zeros(LONG))],
+        extreme=partial(extreme_copies, index=ints(1, 1)),
         **by_index,
     )
     yield Case(
@@ -237,6 +313,8 @@ def cases():
         ],
         differentiable=("src", "initial"),
         indices=("indptr",),
+        long=lambda: [dict(src=tenths(1, 3), indptr=ints(0, LONG))],
+        extreme=partial(extreme_copies, indptr=ints(0, 0, 2)),
     )
     yield Case(
         "_gather",
@@ -244,6 +322,10 @@ def cases():
         gather_samples,
         lambda: dict(large_scatter(), size=70_000, mean=True),
         lambda: [*bad_index(), *bad_dim(), (dict(size=5), r"index has shape \[4\]")],
+        long=lambda: [
+            dict(src=tenths(2, 3), index=torch.arange(LONG) % 2, dim=0, size=None, mean=True)
+        ],
+        extreme=partial(extreme_copies, index=ints(1, 1), dim=0, size=None, mean=False),
         **by_index,
     )
     yield Case(
@@ -252,6 +334,8 @@ def cases():
         gather_csr_sized_samples,
         lambda: dict(large_csr(), src=torch.randn(2999, 5), size=70_010, mean=True),
         bad_indptr,
+        long=lambda: [dict(src=tenths(1, 3), indptr=ints(0, LONG), size=LONG, mean=True)],
+        extreme=partial(extreme_copies, indptr=ints(0, 0, 2), size=2, mean=False),
         **by_indptr,
     )
     for op, sample_of in (
@@ -266,6 +350,8 @@ def cases():
                 dict(large_scatter(), index=random_index(30_000, 70_000))
             ),
             bad_winners,
+            long=nothing,
+            extreme=nothing,
             differentiable=("src",),
         )
     yield Case(
@@ -276,10 +362,12 @@ def cases():
         lambda: [
             *bad_dim(),
             (dict(tangent=torch.zeros(2)), r"tangent must have shape \[4, 3\]"),
-            (dict(src=torch.ones(2, 16), index=ints(2**60 - 1, 2**40)), "not enough memory"),
         ],
         dtypes=FLOATS,
         widens=True,
+        long=lambda: [dict(src=long_src("mul", 2), index=zeros(LONG), dim=0, tangent=None)],
+        extreme=extreme_product_of_others,
+        labels=("index",),
         twice_differentiable=False,
         **by_index,
     )

@@ -67,9 +67,13 @@ def segment_of_each_member(indptr, shape):
     return broadcast((passed - 1).masked_fill(passed == 0, groups), shape, dim)
 
 
+def last_pointer(indptr):
+    return int(indptr.max()) if indptr.numel() else 0
+
+
 def segment_csr(reduce, src, indptr):
     index = segment_of_each_member(indptr, src.shape)
-    return reduce_members(reduce, src, index, indptr.dim() - 1, indptr.size(-1) - 1)
+    return reduce_members(reduce, src, index, indptr.dim() - 1, max(indptr.size(-1) - 1, 0))
 
 
 def spread(src, index, dim, mean):
@@ -99,7 +103,7 @@ def gather_csr_sized(src, indptr, size, mean):
 
 def gather_csr(src, indptr, initial=None):
     if initial is None:
-        return gather_csr_sized(src, indptr, int(indptr.max()), False)
+        return gather_csr_sized(src, indptr, last_pointer(indptr), False)
     size = initial.size(indptr.dim() - 1)
     covered = gather_csr_sized(torch.ones_like(src), indptr, size, False) == 1
     return torch.where(covered, gather_csr_sized(src, indptr, size, False), initial)

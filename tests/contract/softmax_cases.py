@@ -1,6 +1,16 @@
 import torch
 
-from contract.case import FLOATS, WIDTHS, Case, backward_case, ints, random_pointers, values
+from contract.case import (
+    FLOATS,
+    WIDTHS,
+    Case,
+    backward_case,
+    ints,
+    nothing,
+    random_pointers,
+    values,
+)
+from contract.hard_groups import BIG, LONG, tenths
 
 
 def softmax_csr(src, ptr, dim):
@@ -22,6 +32,21 @@ def samples(dtype):
     yield dict(src=values(dtype, 4, 3), ptr=ints(2), dim=0)
 
 
+def long_group():
+    return dict(src=tenths(LONG, 2).index_fill(0, ints(0), 2.0), ptr=ints(0, LONG), dim=0)
+
+
+def extreme():
+    src = torch.tensor([BIG, -BIG, BIG, float("nan"), -float("inf")])
+    yield dict(src=src, ptr=ints(0, 3, 4, 5), dim=0), [[0.5, 0, 0.5, float("nan"), 1]]
+
+
+def extreme_backward():
+    out_grad = torch.tensor([BIG, BIG, BIG, 0])
+    sample = dict(out_grad=out_grad, src=torch.zeros(4), ptr=ints(0, 4), dim=0)
+    yield sample, [[BIG / 16] * 3 + [-3 * BIG / 16]]
+
+
 def cases():
     forward = Case(
         "softmax_csr",
@@ -39,5 +64,17 @@ def cases():
         differentiable=("src",),
         twice_differentiable=False,
         indices=("ptr",),
+        # Its gradient for an even `grad` is 0, so the backward op has a long sample of its own.
+        long=nothing,
+        extreme=extreme,
     )
-    yield from (forward, backward_case(forward, "_softmax_csr_backward", ("src",)))
+    yield forward
+    yield backward_case(
+        forward,
+        "_softmax_csr_backward",
+        ("src",),
+        long=lambda: [
+            dict(long_group(), out_grad=tenths(LONG, 2) * (torch.arange(LONG)[:, None] % 2))
+        ],
+        extreme=extreme_backward,
+    )

@@ -3,7 +3,8 @@ from functools import partial
 import torch
 
 from contract import scatter_references
-from contract.case import FLOATS, WIDTHS, Case, gradient_of, ints, random_pointers, values
+from contract.case import FLOATS, WIDTHS, Case, gradient_of, ints, nothing, random_pointers, values
+from contract.hard_groups import BIG, LONG, extreme_rows, tenths, zeros
 
 
 def ind2ptr(ind, size):
@@ -139,6 +140,58 @@ def as_sampled(product):
     return sample
 
 
+def long_products():
+    """A long row, a long column, wide rows and many batches. The last two sum for `value`."""
+    for width in 1, 19, 70:
+        for rowptr in ints(0, LONG), torch.arange(LONG + 1):
+            yield dict(rowptr=rowptr, col=zeros(LONG), value=tenths(LONG), dense=tenths(1, width))
+    for shape in (1, 10 * LONG), (LONG, 1, 1):
+        yield dict(rowptr=ints(0, 1), col=ints(0), value=tenths(1), dense=tenths(*shape))
+
+
+def extreme_products(reduce):
+    for dense, exact in extreme_rows(reduce):
+        yield (
+            dict(rowptr=ints(0, len(dense)), col=torch.arange(len(dense)), value=None, dense=dense),
+            exact,
+        )
+    if reduce in ("sum", "mean"):
+        value, dense = torch.tensor([4.0, -3]), torch.full((1, 1), BIG)
+        exact = BIG if reduce == "sum" else BIG / 2
+        yield dict(rowptr=ints(0, 2), col=ints(0, 0), value=value, dense=dense), [[[exact]]]
+
+
+def extreme_weighted():
+    return [(dict(each, mean=False, arg=None), exact) for each, exact in extreme_products("sum")]
+
+
+def extreme_transposed():
+    for src, exact in extreme_rows("sum"):
+        rows = torch.arange(len(src) + 1)
+        sample = dict(rowptr=rows, col=zeros(len(src)), value=None, src=src, columns=1, mean=False)
+        if src.is_floating_point():
+            yield dict(sample, arg=None), exact
+        if src.dtype == torch.float32:
+            yield dict(sample, arg=rows[:-1, None].expand_as(src)), exact
+
+
+def extreme_sampled():
+    src, dense = torch.tensor([[4.0, -3]]), torch.full((1, 2), BIG)
+    for arg in None, zeros(1, 2):
+        yield (
+            dict(rowptr=ints(0, 1), col=ints(0), src=src, dense=dense, mean=False, arg=arg),
+            [[BIG]],
+        )
+
+
+def long_weighted(convert):
+    for product in long_products():
+        sample = convert(dict(product, mean=False, arg=None))
+        yield {
+            name: tenths(*each.shape) if name == "src" else each for name, each in sample.items()
+        }
+
+
 def bad_matrix():
     yield dict(col=ints(4, 5, 1, 0)), "col holds 5 at position 1, but .* is 5"
     yield dict(col=ints(4, 0, -1, 0)), "col must not be negative, but holds -1 at position 2"
@@ -158,7 +211,7 @@ BAD_ARG = [(dict(arg=ints(0)), r"arg must have shape \[3, 2\], but has shape \[1
 
 
 def cases():
-    structure = dict(dtypes=(torch.int64,), data=None)
+    structure = dict(dtypes=(torch.int64,), data=None, long=nothing, extreme=nothing)
     yield Case(
         "ind2ptr",
         ind2ptr,
@@ -198,6 +251,7 @@ def cases():
             (dict(columns=2), "col holds 2 at position 0, but columns is 2"),
             (dict(row=ints(1, 0, 1)), "row must be sorted"),
             (dict(col=ints(2, 2, 0)), "col must be sorted .* from 2 to 0 at position 2"),
+            (dict(col=ints(2, 1, 0)), "col must be sorted .* from 1 to 0 at position 2"),
             (dict(col=ints(2)), r"col must have shape \[3\], but has shape \[1\]"),
         ],
         indices=("row", "col"),
@@ -214,6 +268,8 @@ def cases():
             lambda: [*bad_matrix(), *BAD_VALUE, *BAD_DENSE],
             data="dense",
             differentiable=("value", "dense"),
+            long=long_products,
+            extreme=partial(extreme_products, reduce),
             indices=indices,
         )
     yield Case(
@@ -226,6 +282,13 @@ def cases():
         lambda: [*bad_matrix(), *BAD_VALUE, *BAD_DENSE],
         data="dense",
         indices=indices,
+        long=nothing,
+        extreme=lambda: [
+            (dict(each, largest=True), exact[:1]) for each, exact in extreme_products("max")
+        ],
+    )
+    extremes = dict(
+        _spmm=extreme_weighted, _spmm_transposed=extreme_transposed, _spmm_sampled=extreme_sampled
     )
     for op, reference, convert, bad, operands in [
         ("_spmm", spmm_weighted, dict, BAD_VALUE + BAD_DENSE, ("value", "dense")),
@@ -241,5 +304,7 @@ def cases():
             dtypes=FLOATS,
             data=operands[1],
             differentiable=operands,
+            long=partial(long_weighted, convert),
+            extreme=extremes[op],
             indices=indices,
         )

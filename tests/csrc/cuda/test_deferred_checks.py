@@ -21,6 +21,7 @@ NEED_THE_HOST = {
     "batched_nms",
     "nms_rotated",
     "spspmm_sum",
+    "_spspmm_sum",
     "knn",
     "radius",
     "nearest",
@@ -60,7 +61,7 @@ def test_the_results_are_the_same(case, monkeypatch):
 def with_sizes(case, sample):
     """The arguments that spare an op the look at its index."""
     declared = [each.name for each in getattr(torch.ops.opwheel, case.op).default._schema.arguments]
-    if case.op == "_product_of_others":
+    if case.op in ("_product_of_others", "_sum_of_group", "_max_of_group"):
         return {**sample, "dim_size": int(sample["index"].max()) + 1}
     if "dim_size" not in declared and case.op != "gather_csr":
         return sample

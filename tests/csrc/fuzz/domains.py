@@ -32,11 +32,6 @@ def win_in_their_rows(rowptr, col, arg, **_):
     return bool((in_row | (arg == len(col))).all())
 
 
-def has_no_entry_twice(rowptr, col, **_):
-    rows = [col[first:end].tolist() for first, end in zip(rowptr, rowptr[1:])]
-    return all(row == sorted(set(row)) for row in rows)
-
-
 def has_distinct_angles(x, y):
     """Rounding decides between equal ones."""
     if not all(point.any() for point in [*x, *y]):
@@ -50,11 +45,6 @@ def are_comparable(x, y, cosine=False, **_):
     return same_space and (not cosine or has_distinct_angles(x, y))
 
 
-def are_sorted(row, col, **_):
-    entries = list(zip(row.tolist(), col.tolist()))
-    return entries == sorted(entries)
-
-
 DOMAINS = {
     "nms|batched_nms": lambda boxes, **_: boxes.dim() == 2,
     "nms_rotated": lambda boxes, **_: boxes.dim() == 2 and meet_at_angles(boxes, boxes, len(boxes)),
@@ -66,13 +56,12 @@ DOMAINS = {
     "knn|radius|nearest": are_comparable,
     "fps": lambda seed, **_: seed is None,
     "generalized_r?spmm_m..": lambda indices, rows, **_: len(indices[0].unique()) == rows,
-    "_spspmm_sum_backward": has_no_entry_twice,
     "_spmm(_transposed|_sampled)?": win_in_their_rows,
     "_spmm": lambda dense, mean, **_: dense.is_floating_point() or not mean,
-    "non_diag_mask": are_sorted,
     "_?spline_basis.*": lambda pseudo, **_: bool((pseudo >= 0).all()),
     "_read_winners": lambda src, arg, dim: are_winners(arg, src.size(dim), dim),
     "_write_winners": lambda arg, dim, size, **_: are_winners(arg, size, dim),
+    "_(sum|max)_of_group": lambda index, **_: bool((index < 10**4).all()),  # it makes a table
     "_product_of_others": lambda tangent, **_: tangent is None,
 }
 

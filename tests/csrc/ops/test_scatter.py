@@ -93,6 +93,30 @@ def test_integer_means_round_as_upstream(columns):
     same(ops.segment_mean_csr(src, INDPTR), columns(-1, 0, 1))
 
 
+@pytest.mark.beyond_emulation
+def test_mean_of_more_ones_than_float32_counts():
+    assert ops.scatter_mean(torch.ones(20_000_000), tensor([0])).tolist() == [1]
+
+
+def test_an_overflow_changes_no_other_group(columns, isa):
+    src = columns(*[3e38] * 3, *torch.rand(99).tolist())
+    means = ops.segment_mean_csr(src, tensor([0, 3, 102]))
+    same(means, torch.cat([src[:1], ops.segment_mean_csr(src, tensor([3, 102]))]))
+
+
+@pytest.mark.parametrize("reduce", ["sum", "mean"])
+def test_long_groups_have_the_same_bits_with_an_index_for_each_column(reduce):
+    src, index = torch.randn(1024, 9), torch.randperm(1024) % 3 // 2
+    each_column = index[:, None].repeat(1, 9)
+    same(*[ops.scatter(src, each, 0, reduce=reduce) for each in (index, each_column)])
+
+
+def test_integer_sums_wrap_as_those_of_torch():
+    src = tensor([100, 100], dtype=torch.int8)
+    expected = src.new_zeros(1).scatter_add_(0, INDEX[:2], src)
+    torch.testing.assert_close(ops.scatter_sum(src, INDEX[:2]), expected)
+
+
 def test_mean_of_small_integers_does_not_overflow():
     assert ops.scatter_mean(tensor([100, 100], dtype=torch.int8), INDEX[:2]).tolist() == [100]
 
@@ -110,9 +134,9 @@ def test_16_bit_floats_convert_as_torch_does(isa, dtype, width):
     every = torch.arange(-(2**15), 2**15).to(torch.int16).view(dtype)
     for other in torch.zeros_like(every), every, every.roll(1), every[torch.randperm(2**16)]:
         src = torch.stack([every.view(-1, width), other.view(-1, width)], 1).view(-1, width)
-        total, indptr = every.float() + other.float(), torch.arange(0, len(src) + 1, 2)
-        same(ops.segment_sum_csr(src, indptr).flatten(), total.to(dtype))
-        same(ops.segment_mean_csr(src, indptr).flatten(), (total / 2).to(dtype))
+        total, indptr = every.double() + other.double(), torch.arange(0, len(src) + 1, 2)
+        same(ops.segment_sum_csr(src, indptr).flatten(), total.float().to(dtype))
+        same(ops.segment_mean_csr(src, indptr).flatten(), (total / 2).float().to(dtype))
 
 
 def test_first_segment_starts_from_its_own_place_in_out(columns):

@@ -154,7 +154,7 @@ def test_scatter_in_parts_agrees_with_the_sorted_one(reduce, dtype, width, per_c
 
 @pytest.mark.parametrize("width", [1, 2, 3, 16, 40])
 def test_sums_have_the_same_bits_on_any_threads(width, set_threads, isa):
-    row, col = torch.randint(3000, (2, 140_000))
+    row, col = (torch.rand(2, 140_000) ** 3 * 2999).long()
     rowptr, value = ops.ind2ptr(row.sort().values, 3000)[5:], torch.randn(140_000)
     src, dense = torch.randn(140_000, width), torch.randn(3000, width, requires_grad=True)
     outcomes = []

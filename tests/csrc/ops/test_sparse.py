@@ -7,6 +7,7 @@ import torch
 from torch import tensor
 
 from opwheel import ops
+from support.torchscript import trace
 
 NAN, INF = math.nan, math.inf
 
@@ -23,6 +24,24 @@ def test_spspmm_by_hand():
     # The two terms of the first entry cancel.
     product = ops.spspmm_sum(*a, None, *b, tensor([5.0, 2, -2]), 2**50)
     assert [each.tolist() for each in product] == [[0, 1, 2], [2**40, 0], [5, -2]]
+
+
+@pytest.mark.parametrize("with_values", [True, False])
+def test_spspmm_can_be_traced(with_values):
+    def square(rowptr, col, value):
+        value = value if with_values else None
+        product = ops.spspmm_sum(rowptr, col, value, rowptr, col, value, 2)
+        return tuple(each for each in product if each is not None)
+
+    traced = trace(square, (tensor([0, 1, 1]), tensor([0]), torch.ones(1)))
+    product = traced(tensor([0, 2, 3]), tensor([0, 1, 1]), tensor([1.0, 2, 3]))
+    expected = [[0, 2, 3], [0, 1, 1], [1, 8, 9]]
+    assert [each.tolist() for each in product] == expected[: 2 + with_values]
+
+
+def test_many_entries_at_one_place_keep_adding_up():
+    sparse = ops.sparse_coo_tensor(torch.zeros(2, 50_000).long(), torch.full([50_000], 0.1), (1, 1))
+    assert ops.generalized_spmm(sparse, torch.ones(1, 1)).item() == 5000
 
 
 def test_rspmm_by_hand():
@@ -119,8 +138,9 @@ def test_softmax_keeps_its_precision_far_from_the_maximum(isa):
     torch.testing.assert_close(actual, src.double().softmax(0), rtol=4e-7, atol=0)
 
 
-def test_softmax_of_a_member_alone_is_one():
-    assert ops.softmax_csr(tensor([-INF, INF, NAN]), torch.arange(4)).tolist() == [1, 1, 1]
+def test_softmax_of_a_member_alone_is_one_unless_it_is_nan():
+    shares = ops.softmax_csr(tensor([-INF, INF, NAN]), torch.arange(4))
+    torch.testing.assert_close(shares, tensor([1, 1, NAN]), rtol=0, atol=0, equal_nan=True)
 
 
 def test_softmax_of_a_huge_group_adds_up_to_one():

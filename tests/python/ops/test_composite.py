@@ -28,10 +28,58 @@ def test_logsumexp():
     torch.testing.assert_close(ops.scatter_logsumexp(src, INDEX, 0, dim_size=5), expected)
 
 
-def test_logsumexp_of_values_that_are_not_finite():
-    src = tensor([-math.inf, -math.inf, math.nan, 1, math.inf, 1])
-    result = ops.scatter_logsumexp(src, tensor([0, 0, 1, 1, 2, 2]))
-    assert result.tolist() == [0, 1, math.inf]
+@pytest.mark.parametrize("requires_grad", [False, True])
+@pytest.mark.parametrize("name", ["softmax", "log_softmax", "logsumexp", "std"])
+def test_values_that_are_not_finite_give_what_torch_gives(name, requires_grad):
+    odd = tensor([-math.inf, math.inf, math.nan, 1])
+    pairs = torch.cartesian_prod(odd, odd).requires_grad_(requires_grad)
+    result = getattr(ops, f"scatter_{name}")(pairs.flatten(), torch.arange(32) // 2)
+    torch.testing.assert_close(result, getattr(pairs, name)(1).flatten(), equal_nan=True)
+
+
+def test_logsumexp_tells_a_masked_group_from_an_empty_one():
+    src = tensor([-math.inf, -math.inf, 2], requires_grad=True)
+    result = ops.scatter_logsumexp(src, tensor([0, 0, 1]), dim_size=3)
+    assert result.tolist() == [-math.inf, 2, 0]
+    assert torch.autograd.grad(result[1], src)[0].tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e20, 1e38])
+def test_std_whose_squares_leave_float32(scale):
+    src = (tensor([3.0, 3, -2, 0]) * scale).requires_grad_()
+    exact = src.detach().double().requires_grad_()
+    result = ops.scatter_std(src, tensor([0, 0, 0, 0]))[0]
+    torch.testing.assert_close(result, exact.std().float(), rtol=1e-6, atol=0)
+    (result + exact.std()).backward()
+    torch.testing.assert_close(src.grad, exact.grad.float())
+
+
+@pytest.mark.beyond_emulation
+@pytest.mark.parametrize("name", ["softmax", "log_softmax", "logsumexp", "std"])
+def test_long_groups_keep_up_with_float64(name):
+    src = (torch.arange(400_000) // 2 % 2 * 0.3).view(-1, 2)
+    result = getattr(ops, f"scatter_{name}")(src.flatten(), torch.arange(400_000) % 2)
+    exact = getattr(src.double(), name)(0).flatten()
+    torch.testing.assert_close(result.double(), exact, rtol=2e-6, atol=0)
+
+
+@pytest.mark.parametrize("op", [ops.scatter_softmax, ops.scatter_log_softmax])
+@pytest.mark.parametrize("dim_size", [None, 10**16])
+def test_cost_of_a_softmax_does_not_follow_an_id(op, dim_size):
+    src, grad = torch.randn(7, 16, requires_grad=True), torch.randn(7, 16)
+    near, far = op(src, INDEX, 0), op(src, INDEX * 10**15, 0, dim_size=dim_size)
+    assert torch.equal(near, far)
+    assert torch.equal(*[torch.autograd.grad(each, src, grad)[0] for each in (near, far)])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_logsumexp_into_a_large_out(dtype):
+    src, small = torch.randn(7).to(dtype), tensor([1, 2, -math.inf, math.nan], dtype=dtype)
+    large = torch.cat([small, torch.ones(9000, dtype=dtype)])
+    ops.scatter_logsumexp(src, INDEX, out=small)
+    assert ops.scatter_logsumexp(src, INDEX, out=large) is large
+    torch.testing.assert_close(large[:4], small, equal_nan=True)
+    assert (large[4:] == 1).all()
 
 
 def test_logsumexp_includes_out():

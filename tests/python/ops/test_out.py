@@ -5,7 +5,7 @@ import torch
 from torch import tensor
 
 from opwheel import ops
-from support.torchscript import script
+from support.torchscript import script, trace
 
 SRC, INDEX, INDPTR = tensor([1.0, 2, 3, 4]), tensor([0, 0, 2, 2]), tensor([0, 2, 2, 4])
 
@@ -96,6 +96,27 @@ def test_out_may_have_any_other_strides(module, strides):
     out = torch.zeros(16).as_strided((3, 3), strides)
     module.segment_sum_csr(torch.arange(12.0).view(4, 3), INDPTR, out)
     assert out.tolist() == [[3, 5, 7], [0, 0, 0], [15, 17, 19]]
+
+
+def sum_by_ops(src, index, out):
+    return ops.scatter_sum(src, index, 0, out, None)
+
+
+def sum_by_alias(src, index, out):
+    return torch.ops.torch_scatter.scatter_sum(src, index, 0, out, None)
+
+
+@pytest.mark.parametrize(
+    "record", [lambda function, _: script(function), trace], ids=["script", "trace"]
+)
+def test_recorded_code_refuses_an_out_that_overlaps_itself(module, record):
+    src, storage = torch.ones(4, 3), torch.full((16,), 9.0)
+    recorded = record(
+        sum_by_ops if module is ops else sum_by_alias, (src, INDEX, torch.zeros(3, 3))
+    )
+    with pytest.raises(RuntimeError, match="elements may overlap"):
+        recorded(src, INDEX, storage.as_strided((3, 3), (2, 1)))
+    assert (storage == 9).all()
 
 
 def test_out_may_be_src(module):
