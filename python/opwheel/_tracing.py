@@ -51,12 +51,22 @@ def follow_sizes(name: str, results: Any, given: Sequence[Any], named: dict[str,
             node.replaceInput(position, traced)
 
 
+def _trace_spspmm_sum(name: str, given: Sequence[Any], named: dict[str, Any]) -> Any:
+    """The tracer takes no optional result, so it gets a twin of the op that has none."""
+    arguments = in_order(torch._C._get_schema(name, ""), given, named)
+    rowptr, col, value = torch.ops.opwheel._spspmm_sum(*arguments)
+    return rowptr, col, None if arguments[2] is None and arguments[5] is None else value
+
+
 def _following(name: str, call: Any) -> Any:
     is_tracing = torch._C._is_tracing
+    needs_twin = name in ("opwheel::spspmm_sum", "torch_sparse::spspmm_sum")
 
     @functools.wraps(call)
     @untraced
     def entry(*given: Any, **named: Any) -> Any:
+        if needs_twin and is_tracing():
+            return _trace_spspmm_sum(name, given, named)
         results = call(*given, **named)
         if is_tracing():
             follow_sizes(name, results, given, named)

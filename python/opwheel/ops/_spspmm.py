@@ -21,9 +21,4 @@ def spspmm_sum(
         The product's `rowptr`, `col` and `value`, which is None if both given ones are. Columns are
         sorted within each row, and an entry that comes to exactly 0 is left out.
     """
-    if torch.jit.is_tracing():
-        rowptr, col, value = torch.ops.opwheel._spspmm_sum(
-            rowptr_a, col_a, value_a, rowptr_b, col_b, value_b, columns
-        )
-        return rowptr, col, None if value_a is None and value_b is None else value
     return torch.ops.opwheel.spspmm_sum(rowptr_a, col_a, value_a, rowptr_b, col_b, value_b, columns)
