@@ -42,7 +42,7 @@ Values run_alias(const Alias& alias, Values& arguments) {
 
   const Tensor& result = std::get<Tensor>(results[0]);
   naming_errors(alias.op->schema.name, [&] { check_can_receive(*out, result); });
-  out->copy_from(result);
+  store(result, *out);
   results[0] = *out;
   return results;
 }

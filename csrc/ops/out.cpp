@@ -27,11 +27,18 @@ constexpr Accumulation kAccumulations[] = {
 // Below this ratio, a copy of `out` costs less than finding what changes.
 constexpr int64_t kOutPerSrc = 8, kSmallestOut = 4096;
 
-const Operator& updates_op() {
-  static const Operator& op =
-      *std::find_if(table().ops().begin(), table().ops().end(),
-                    [](const Operator& each) { return each.schema.name == "opwheel::_updates"; });
-  return op;
+const Operator& op_named(std::string_view name) {
+  return *std::find_if(table().ops().begin(), table().ops().end(),
+                       [=](const Operator& each) { return each.schema.name == name; });
+}
+
+// A compiler's tensors have no memory. What it records may be run with gradients, and on an `out`
+// of other strides.
+bool is_compiled(const Tensor& out) try {
+  check_readable("out", out);
+  return false;
+} catch (const std::exception&) {
+  return true;
 }
 
 // A recorded model runs no Python, so its checks of `out` are an op. That gives the values which go
@@ -72,6 +79,12 @@ void check_writable(const Tensor& out) {
   }
 }
 
+void store(const Tensor& result, const Tensor& out) {
+  if (!is_compiled(out)) return out.copy_from(result);
+  Values own{result, out};
+  out.copy_from(std::get<Tensor>(binding::call(op_named("opwheel::_checked_for_out"), own)[0]));
+}
+
 bool try_to_update(const Operator& op, const Values& arguments, const Tensor& out) {
   const auto* const kind =
       std::find_if(std::begin(kAccumulations), std::end(kAccumulations),
@@ -83,11 +96,10 @@ bool try_to_update(const Operator& op, const Values& arguments, const Tensor& ou
   try {
     if (out.numel() < kSmallestOut || out.numel() / kOutPerSrc < src.numel()) return false;
     if (binding::wants_gradient(src) || binding::wants_gradient(out)) return false;
-    // What a compiler records may be run with gradients, and its tensors have no memory.
-    check_readable("out", out);
+    if (is_compiled(out)) return false;
     dim = kind->is_coo ? last_dim_of("index", index, src) : std::get<int64_t>(arguments[2]);
     Values own{src, index, dim, out, static_cast<int64_t>(kind->reduce), kind->is_coo};
-    found = binding::call(updates_op(), own);
+    found = binding::call(op_named("opwheel::_updates"), own);
   } catch (const std::exception&) {
     return false;
   }

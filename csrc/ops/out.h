@@ -7,6 +7,8 @@ namespace opwheel::ops {
 
 void check_writable(const Tensor& out);
 void check_can_receive(const Tensor& out, const Tensor& result);
+// After those two checks.
+void store(const Tensor& result, const Tensor& out);
 
 // Where `op` would change only a small part of `out`, writes just that part. False if it has done
 // nothing: the op must then run in full, and will say if an argument is bad.
