@@ -161,13 +161,14 @@ class Tables {
     const bool leads = first_leads(task.part);
     uint8_t* const added = kInBlocks ? terms(task.part) + first_row * (Width ? 1 : width) : nullptr;
     Blocks blocks;
-    const auto count_term = [=, whole = values(task.part), &blocks](int64_t counter) {
+    const auto count_term = [=, whole = values(task.part),
+                             &blocks](int64_t counter) __attribute__((always_inline)) {
       constexpr int64_t kSharing = Width ? Width : 1;
       if (kInBlocks && __builtin_expect(++added[counter] % kTermsPerBlock == 0, false)) {
         end_block(whole, first_row * width + counter * kSharing, kSharing, blocks);
       }
     };
-    const auto add = [=](int64_t member, int64_t group) {
+    const auto add = [=](int64_t member, int64_t group) __attribute__((always_inline)) {
       if (R == Reduce::Sum && Width && sizes) ++sizes[group];
       for (int64_t k = first; k < last; ++k) {
         const int64_t to = (Width ? group : index[member * width + k]) * width + k;

@@ -17,13 +17,14 @@ namespace {
 // Found beforehand, since wide rows would push the counts out of the cache.
 std::vector<int64_t> ends_of_blocks(const SpmmShape& shape) {
   std::vector<uint8_t> terms(shape.columns);
-  std::vector<int64_t> ends;
+  std::vector<int64_t> ends(shape.entries / kTermsPerBlock + 1, -1);
+  int64_t* next = ends.data();
   for_each_index(shape.col, shape.rowptr[0], shape.rowptr[shape.rows],
-                 [&ends, terms = terms.data()](int64_t entry, int64_t column) {
+                 [&next, terms = terms.data()](int64_t entry, int64_t column) {
                    if (__builtin_expect(++terms[column] % kTermsPerBlock == 0, false))
-                     ends.push_back(int64_t{entry});
+                     *next++ = entry;
                  });
-  ends.push_back(-1);
+  ends.resize(next - ends.data() + 1);
   return ends;
 }
 
