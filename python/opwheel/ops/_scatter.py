@@ -8,17 +8,6 @@ from torch import Tensor
 from .._out import store, try_to_update
 
 
-def _start_of_sum(
-    src: Tensor, dim: int, out: Optional[Tensor], dim_size: Optional[int]
-) -> Optional[Tensor]:
-    """Tracing freezes an int that goes to a custom op, but follows the shape of zeros."""
-    if out is not None or dim_size is None or not torch.jit.is_tracing():
-        return out
-    shape = list(src.shape)
-    shape[dim] = dim_size
-    return src.new_zeros(shape)
-
-
 def scatter_sum(
     src: Tensor,
     index: Tensor,
@@ -29,10 +18,7 @@ def scatter_sum(
     """Sum each group. See `scatter` for the arguments."""
     if out is not None and try_to_update("scatter_sum", src, index, dim, out):
         return out
-    initial = _start_of_sum(src, dim, out, dim_size)
-    return store(
-        "scatter_sum", torch.ops.opwheel.scatter_sum(src, index, dim, initial, dim_size), out
-    )
+    return store("scatter_sum", torch.ops.opwheel.scatter_sum(src, index, dim, out, dim_size), out)
 
 
 def scatter_mean(
@@ -45,9 +31,8 @@ def scatter_mean(
     """Average each group; integers round down. See `scatter` for the arguments."""
     if out is not None and try_to_update("scatter_mean", src, index, dim, out):
         return out
-    initial = _start_of_sum(src, dim, out, dim_size)
     return store(
-        "scatter_mean", torch.ops.opwheel.scatter_mean(src, index, dim, initial, dim_size), out
+        "scatter_mean", torch.ops.opwheel.scatter_mean(src, index, dim, out, dim_size), out
     )
 
 
