@@ -79,9 +79,8 @@ benchmark_on_newest = $(call benchmark,newest,newest,:$(ENVS)/newest/upstream)
 SIX_UPSTREAM := torch_scatter,torch_sparse,torchvision pyg_lib,torch_cluster,torch_spline_conv
 TWO_UPSTREAM := torch_scatter,torchvision
 RECORDED_ONNX = $(if $(MODELS),tests/python/onnx_export/test_recorded_models.py --models "$(MODELS)")
-ONNX_TESTS = $(addprefix tests/python/onnx_export/test_,ops.py awkward_values.py export.py own_ops.py \
-  older_exporter.py checks.py) \
-  $(RECORDED_ONNX)
+ONNX_TESTS = $(filter-out %/test_torchvision.py %/test_recorded_models.py, \
+  $(wildcard tests/python/onnx_export/test_*.py)) $(RECORDED_ONNX)
 # A pattern that matches nothing stays as it is, and so fails the tests.
 pinned_dev_library = $$(echo "$(ENVS)"/dev/lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*)
 
