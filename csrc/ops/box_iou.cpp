@@ -24,6 +24,11 @@ class CheckedPairs {
     };
     iou_dtype_ = is_either([](DType each) { return each == DType::Float64; }) ? DType::Float64
                                                                               : DType::Float32;
+    const auto integers_of = [](const Tensor& boxes) {
+      return boxes.dtype() == DType::Int64 ? OptionalTensor(dense(boxes)) : std::nullopt;
+    };
+    integers1_ = integers_of(boxes1);
+    integers2_ = integers_of(boxes2);
     // float32 would round large integers before they are subtracted.
     boxes1_ = dense(boxes1, is_either(is_integral) ? DType::Float64 : iou_dtype_);
     boxes2_ = dense(boxes2, dtype());
@@ -36,15 +41,20 @@ class CheckedPairs {
   }
 
   kernels::BoxPairs for_kernel() const {
-    return {dtype(),          rotated_,         product(boxes1_.shape(), 0, boxes1_.dim() - 2),
-            boxes1_.size(-2), boxes2_.size(-2), boxes1_.data(),
-            boxes2_.data()};
+    return {dtype(),
+            rotated_,
+            product(boxes1_.shape(), 0, boxes1_.dim() - 2),
+            boxes1_.size(-2),
+            boxes2_.size(-2),
+            {boxes1_.data(), data_or_null<int64_t>(integers1_)},
+            {boxes2_.data(), data_or_null<int64_t>(integers2_)}};
   }
 
  private:
   bool rotated_;
   DType iou_dtype_;
   Tensor boxes1_, boxes2_;
+  OptionalTensor integers1_, integers2_;
 };
 
 template <bool Rotated>

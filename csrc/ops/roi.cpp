@@ -29,6 +29,12 @@ Tensor checked_rois(const Tensor& rois, int64_t images, DType map_dtype) {
   check_shape("rois", rois, {rois.size(0), 5});
   const Tensor converted = dense(rois, wide(map_dtype));
   const int64_t count = rois.size(0);
+  constexpr int64_t kMostImagesInFloat32 = (1 << 24) + 1;
+  if (count > 0 && images > kMostImagesInFloat32 && rois.dtype() == DType::Float64 &&
+      converted.dtype() != DType::Float64) {
+    fail("rois are read in float32, which cannot hold each batch index, since the batch size is ",
+         images);
+  }
   if (OPWHEEL_KERNEL(rois_fit_batch)(converted.dtype(), converted.data(), count, images)) {
     return converted;
   }

@@ -1,7 +1,7 @@
 // Small dense products and transpositions. Products are in float32 or float64.
 //
 // They are our own, and not torch's BLAS, because the order of their sums must not depend on the
-// count of threads.
+// count of threads. However deep a product is, its error stays below 1e-5 of its terms' magnitudes.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,9 @@
 #include "kernels/common/dtype.h"
 
 namespace opwheel::kernels {
+
+// A deeper product of floats is summed in blocks of this depth, and those in double.
+constexpr int64_t kBlockDepth = 256;
 
 // Element (row, column) is at data[row * row_step + column * column_step].
 template <class Pointer>

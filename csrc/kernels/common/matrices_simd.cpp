@@ -55,6 +55,37 @@ void add_strips(const Product& product, int64_t column) {
   }
 }
 
+// A patch of the result at a time, so that its totals fit on the stack.
+void add_deep_product(const Product& product) {
+  constexpr int64_t kRows = 4 * kTileRows, kColumns = 64;
+  const ConstMatrix left = product.left, right = product.right;
+  for (int64_t row = 0; row < product.rows; row += kRows) {
+    for (int64_t column = 0; column < product.columns; column += kColumns) {
+      const int64_t rows = min(kRows, product.rows - row);
+      const int64_t columns = min(kColumns, product.columns - column), size = rows * columns;
+      alignas(kCacheLineBytes) float sums[kRows * kColumns];
+      alignas(kCacheLineBytes) double totals[kRows * kColumns];
+      for (int64_t i = 0; i < size; ++i) sums[i] = 0, totals[i] = 0;
+      for (int64_t first = 0; first < product.depth; first += kBlockDepth) {
+        Product block = product;
+        block.rows = rows, block.columns = columns;
+        block.depth = min(kBlockDepth, product.depth - first);
+        block.left.data =
+            static_cast<const float*>(left.data) + row * left.row_step + first * left.column_step;
+        block.right.data = static_cast<const float*>(right.data) + first * right.row_step + column;
+        block.out = {sums, columns};
+        add_strips<float, kTileVectors, kLanes<float>>(block, 0);
+        for (int64_t i = 0; i < size; ++i) totals[i] += sums[i], sums[i] = 0;
+      }
+      for (int64_t r = 0; r < rows; ++r) {
+        float* out = static_cast<float*>(product.out.data) + (row + r) * product.out.row_step;
+        for (int64_t i = 0; i < columns; ++i)
+          out[column + i] += static_cast<float>(totals[r * columns + i]);
+      }
+    }
+  }
+}
+
 // The last square of each side overlaps the one before it.
 template <int N, class From, class To>
 void transpose_squares(int64_t rows, int64_t columns, const From* from, int64_t from_step, To* to,
@@ -76,6 +107,8 @@ void transpose_squares(int64_t rows, int64_t columns, const From* from, int64_t 
 
 template <>
 void add_product<kIsa>(const Product& product) {
+  if (product.dtype == DType::Float32 && product.depth > kBlockDepth)
+    return add_deep_product(product);
   visit_wide_floating(product.dtype, [&](auto element) {
     using T = decltype(element);
     add_strips<T, kTileVectors, kLanes<T>>(product, 0);

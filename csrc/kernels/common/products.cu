@@ -1,8 +1,9 @@
 // A block multiplies a square tile, with its operands in shared memory and its sums in registers.
 // Where there are too few tiles to fill the device, the depth is cut into parts, which a second
-// pass adds up.
+// pass adds up. A part of floats is summed in blocks of kBlockDepth, and those in double.
 #include <algorithm>
 
+#include "kernels/common/matrices.h"
 #include "kernels/common/products.cuh"
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/memory.cuh"
@@ -31,13 +32,16 @@ struct Parts : Products {
     *element<T>(out, batch, row, column) = sum;
   }
 
-  __device__ void store(int64_t part, int64_t batch, int64_t row, int64_t column, T sum) const {
+  // Takes the sum of one block of a part.
+  __device__ void store(int64_t part, bool is_first, int64_t batch, int64_t row, int64_t column,
+                        T sum) const {
     if (!sums) return finish(batch, row, column, sum);
-    sums[((part * rows + row) * batches + batch) * columns + column] = sum;
+    double& total = sums[((part * rows + row) * batches + batch) * columns + column];
+    total = is_first ? sum : total + sum;
   }
 
-  int64_t count, part_depth;
-  T* sums;  // [count, rows, batches, columns], or null for one part
+  int64_t count, part_depth, block_depth;
+  double* sums;  // [count, rows, batches, columns], or null for one part of one block
 };
 
 // A block's threads form a square. Each has a few quads of rows by as many quads of columns.
@@ -111,45 +115,48 @@ __global__ void __launch_bounds__(kBlock) multiply_tiles(Parts<T> parts) {
     Operand right(element<const T>(parts.right, batch, parts.first_depth(part), first_column),
                   parts.right.column_step, parts.right.row_step, parts.columns - first_column);
 
-    T sums[kOwn][kOwn] = {};
     int64_t depth_left = parts.depth_of(part);
     left.fetch(depth_left);
     right.fetch(depth_left);
-    while (depth_left > 0) {
-      left.publish(left_panels[turn]);
-      right.publish(right_panels[turn]);
-      __syncthreads();
-      depth_left -= Operand::kDepth;
-      left.fetch(depth_left);
-      right.fetch(depth_left);
-      OPWHEEL_CUDA_UNROLL
-      for (int d = 0; d < Operand::kDepth; ++d) {
-        Pack<T, kQuad> lefts[Quads], rights[Quads];
+    for (bool is_first = true; is_first || depth_left > 0; is_first = false) {
+      T sums[kOwn][kOwn] = {};
+      const int64_t after_block = std::max<int64_t>(depth_left - parts.block_depth, 0);
+      while (depth_left > after_block) {
+        left.publish(left_panels[turn]);
+        right.publish(right_panels[turn]);
+        __syncthreads();
+        depth_left -= Operand::kDepth;
+        left.fetch(depth_left);
+        right.fetch(depth_left);
         OPWHEEL_CUDA_UNROLL
-        for (int q = 0; q < Quads; ++q) {
-          lefts[q] = left_panels[turn][d][q * kThreadsAcross + y];
-          rights[q] = right_panels[turn][d][q * kThreadsAcross + x];
-        }
-        OPWHEEL_CUDA_UNROLL
-        for (int i = 0; i < kOwn; ++i) {
+        for (int d = 0; d < Operand::kDepth; ++d) {
+          Pack<T, kQuad> lefts[Quads], rights[Quads];
           OPWHEEL_CUDA_UNROLL
-          for (int j = 0; j < kOwn; ++j) {
-            sums[i][j] = std::fma(lefts[i / kQuad].at[i % kQuad], rights[j / kQuad].at[j % kQuad],
-                                  sums[i][j]);
+          for (int q = 0; q < Quads; ++q) {
+            lefts[q] = left_panels[turn][d][q * kThreadsAcross + y];
+            rights[q] = right_panels[turn][d][q * kThreadsAcross + x];
+          }
+          OPWHEEL_CUDA_UNROLL
+          for (int i = 0; i < kOwn; ++i) {
+            OPWHEEL_CUDA_UNROLL
+            for (int j = 0; j < kOwn; ++j) {
+              sums[i][j] = std::fma(lefts[i / kQuad].at[i % kQuad], rights[j / kQuad].at[j % kQuad],
+                                    sums[i][j]);
+            }
           }
         }
+        turn ^= 1;
       }
-      turn ^= 1;
-    }
 
-    OPWHEEL_CUDA_UNROLL
-    for (int i = 0; i < kOwn; ++i) {
-      const int64_t row = first_row + i / kQuad * kQuadsApart + y * kQuad + i % kQuad;
       OPWHEEL_CUDA_UNROLL
-      for (int j = 0; j < kOwn; ++j) {
-        const int64_t column = first_column + j / kQuad * kQuadsApart + x * kQuad + j % kQuad;
-        if (row < parts.rows && column < parts.columns) {
-          parts.store(part, batch, row, column, sums[i][j]);
+      for (int i = 0; i < kOwn; ++i) {
+        const int64_t row = first_row + i / kQuad * kQuadsApart + y * kQuad + i % kQuad;
+        OPWHEEL_CUDA_UNROLL
+        for (int j = 0; j < kOwn; ++j) {
+          const int64_t column = first_column + j / kQuad * kQuadsApart + x * kQuad + j % kQuad;
+          if (row < parts.rows && column < parts.columns) {
+            parts.store(part, is_first, batch, row, column, sums[i][j]);
+          }
         }
       }
     }
@@ -167,23 +174,27 @@ __global__ void multiply_elements(Parts<T> parts) {
     const T* const left = element<const T>(parts.left, batch, row, parts.first_depth(part));
     const T* const right = element<const T>(parts.right, batch, parts.first_depth(part), column);
     const int64_t depth = parts.depth_of(part);
-    T sum = 0;
-    OPWHEEL_CUDA_UNROLL_4
-    for (int64_t d = 0; d < depth; ++d) {
-      sum = std::fma(left[d * parts.left.column_step], right[d * parts.right.row_step], sum);
+    for (int64_t first = 0; first == 0 || first < depth; first += parts.block_depth) {
+      const int64_t last = std::min(first + parts.block_depth, depth);
+      T sum = 0;
+      OPWHEEL_CUDA_UNROLL_4
+      for (int64_t d = first; d < last; ++d) {
+        sum = std::fma(left[d * parts.left.column_step], right[d * parts.right.row_step], sum);
+      }
+      parts.store(part, first == 0, batch, row, column, sum);
     }
-    parts.store(part, batch, row, column, sum);
   }
 }
 
 template <class T>
 __global__ void add_parts(Parts<T> parts) {
   for (const int64_t i : each_thread(parts.size())) {
-    T sum = 0;
+    double sum = 0;
     OPWHEEL_CUDA_UNROLL_4
     for (int64_t part = 0; part < parts.count; ++part) sum += parts.sums[part * parts.size() + i];
     const int64_t line = i / parts.columns;
-    parts.finish(line % parts.batches, line / parts.batches, i % parts.columns, sum);
+    parts.finish(line % parts.batches, line / parts.batches, i % parts.columns,
+                 static_cast<T>(sum));
   }
 }
 
@@ -195,8 +206,10 @@ void multiply_in_parts(void (*kernel)(Parts<T>), int64_t threads, const Products
   const int64_t wanted = std::clamp<int64_t>(kEnoughThreads / threads, 1, kMostParts);
   const int64_t depth = std::max<int64_t>(products.depth, 1);
   const int64_t part_depth = divide_up(depth, wanted * kDepthUnit) * kDepthUnit;
-  Parts<T> parts{products, divide_up(depth, part_depth), part_depth, nullptr};
-  const Scratch<T> sums(parts.count > 1 ? parts.count : 0, parts.size());
+  const int64_t block_depth = std::is_same_v<T, float> ? kBlockDepth : part_depth;
+  Parts<T> parts{products, divide_up(depth, part_depth), part_depth, block_depth, nullptr};
+  const Scratch<double> sums(parts.count > 1 || depth > block_depth ? parts.count : 0,
+                             parts.size());
   parts.sums = sums.get();
   launch_threads(kernel, parts.count * threads, parts);
   if (parts.sums) launch_threads(add_parts<T>, parts.size(), parts);

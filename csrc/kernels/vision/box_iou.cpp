@@ -1,22 +1,21 @@
 #include "kernels/vision/box_iou.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "kernels/common/matrices.h"
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
-#include "kernels/vision/rotated_box.h"
-#include "kernels/vision/upright_box.h"
+#include "kernels/vision/read_box.h"
 
 namespace opwheel::kernels {
 namespace {
 
 template <class Box, class T>
-Scratch<Box> read_boxes(const void* rows, int64_t count) {
+Scratch<Box> read_boxes(BoxSet set, int64_t count) {
   auto boxes = scratch<Box>(count);
   parallel_for(count, 32, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i)
-      boxes[i] = Box(static_cast<const T*>(rows) + Box::kFields * i);
+    for (int64_t i = begin; i < end; ++i) boxes[i] = read_box<Box, T>(set, i);
   });
   return boxes;
 }
@@ -33,6 +32,27 @@ void rotated_ious(const BoxPairs& pairs, T* ious) {
           ious[row * pairs.count2 + i] =
               may_overlap(box, others[i]) ? static_cast<T>(iou(box, others[i])) : 0;
         }
+      });
+}
+
+// Finds anew the IoUs of each box that the vector loop is not right for. The steps are those of
+// `ious`.
+template <class T>
+void mend_one_set(int64_t batches, BoxSet boxes, int64_t count, int64_t step, BoxSet others,
+                  int64_t other_count, int64_t other_step, T* ious) {
+  constexpr DType kDType = sizeof(T) == 4 ? DType::Float32 : DType::Float64;
+  if (!boxes.integers && OPWHEEL_FOR_CPU(are_ordinary)(kDType, boxes.rows, batches * count)) return;
+  std::vector<int64_t> unusual;
+  for (int64_t i = 0; i < batches * count; ++i) {
+    if (!is_ordinary(read_box<ExactBox<T>, T>(boxes, i))) unusual.push_back(i);
+  }
+  parallel_for_batches(
+      unusual.size(), other_count, 32, [&](int64_t at, int64_t begin, int64_t end) {
+        const int64_t i = unusual[at], first_other = i / count * other_count;
+        const auto box = read_box<ExactBox<T>, T>(boxes, i);
+        T* own = ious + first_other * count + i % count * step;
+        for (int64_t j = begin; j < end; ++j)
+          own[j * other_step] = iou(box, read_box<ExactBox<T>, T>(others, first_other + j));
       });
 }
 
@@ -77,17 +97,23 @@ void box_iou(const BoxPairs& pairs, void* ious) {
     });
   }
   const auto planes = scratch<char>(pairs.batches, 4, pairs.count2, size_of(pairs.dtype));
-  transpose_each(pairs.dtype, pairs.batches, pairs.count2, 4, pairs.boxes2, planes.get());
+  transpose_each(pairs.dtype, pairs.batches, pairs.count2, 4, pairs.boxes2.rows, planes.get());
   const auto fill_rows = OPWHEEL_FOR_CPU(iou_rows);
   parallel_for(pairs.batches * pairs.count1, pairs.count2, [&](int64_t begin, int64_t end) {
     fill_rows(pairs, planes.get(), begin, end, ious);
+  });
+  visit_wide_floating(pairs.dtype, [&](auto element) {
+    const int64_t count1 = pairs.count1, count2 = pairs.count2;
+    auto* const out = static_cast<decltype(element)*>(ious);
+    mend_one_set(pairs.batches, pairs.boxes1, count1, count2, pairs.boxes2, count2, 1, out);
+    mend_one_set(pairs.batches, pairs.boxes2, count2, 1, pairs.boxes1, count1, count2, out);
   });
 }
 
 void box_iou_backward(const BoxPairs& pairs, const void* iou_grad, void* grad1, void* grad2) {
   visit_wide_floating(pairs.dtype, [&](auto element) {
     using T = decltype(element);
-    const auto run = pairs.rotated ? gradients<RotatedBox, T> : gradients<UprightBox<double>, T>;
+    const auto run = pairs.rotated ? gradients<RotatedBox, T> : gradients<BoxForGradients<T>, T>;
     run(pairs, static_cast<const T*>(iou_grad), static_cast<T*>(grad1), static_cast<T*>(grad2));
   });
 }

@@ -3,8 +3,7 @@
 #include "kernels/cuda/memory.cuh"
 #include "kernels/cuda/teams.cuh"
 #include "kernels/vision/box_iou.h"
-#include "kernels/vision/rotated_box.h"
-#include "kernels/vision/upright_box.h"
+#include "kernels/vision/read_box.h"
 
 namespace opwheel::kernels::cuda {
 namespace {
@@ -14,8 +13,8 @@ template <class Box, class T>
 __global__ void read_boxes(BoxPairs pairs, Box* boxes) {
   const int64_t first_set = pairs.batches * pairs.count1;
   for (const int64_t i : each_thread(first_set + pairs.batches * pairs.count2)) {
-    const T* rows = static_cast<const T*>(i < first_set ? pairs.boxes1 : pairs.boxes2);
-    boxes[i] = Box(rows + Box::kFields * (i < first_set ? i : i - first_set));
+    boxes[i] = i < first_set ? read_box<Box, T>(pairs.boxes1, i)
+                             : read_box<Box, T>(pairs.boxes2, i - first_set);
   }
 }
 
@@ -40,6 +39,10 @@ class ReadyBoxes {
 
 template <class T>
 __device__ T iou_of_any(const UprightBox<T>& box, const UprightBox<T>& other) {
+  return iou_at_any_size(box, other);
+}
+
+__device__ double iou_of_any(const ExactBox<double>& box, const ExactBox<double>& other) {
   return iou(box, other);
 }
 
@@ -191,6 +194,9 @@ void find_gradients(const BoxPairs& pairs, const void* iou_grad, void* grad1, vo
 
 void box_iou(const BoxPairs& pairs, void* ious) {
   if (pairs.batches == 0 || pairs.count1 == 0 || pairs.count2 == 0) return;
+  if (!pairs.rotated && (pairs.boxes1.integers || pairs.boxes2.integers)) {
+    return find_ious<ExactBox<double>, double>(pairs, ious);
+  }
   visit_wide_floating(pairs.dtype, [&](auto element) {
     using T = decltype(element);
     const auto run = pairs.rotated ? find_ious<RotatedBox, T> : find_ious<UprightBox<T>, T>;
@@ -203,7 +209,7 @@ void box_iou_backward(const BoxPairs& pairs, const void* iou_grad, void* grad1, 
   visit_wide_floating(pairs.dtype, [&](auto element) {
     using T = decltype(element);
     const auto run =
-        pairs.rotated ? find_gradients<RotatedBox, T> : find_gradients<UprightBox<T>, T>;
+        pairs.rotated ? find_gradients<RotatedBox, T> : find_gradients<BoxForGradients<T>, T>;
     run(pairs, iou_grad, grad1, grad2);
   });
 }

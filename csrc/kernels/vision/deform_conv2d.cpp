@@ -7,6 +7,7 @@
 #include "kernels/common/matrices.h"
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
+#include "kernels/vision/totals.h"
 
 namespace opwheel::kernels {
 namespace {
@@ -81,7 +82,9 @@ void forward(const DeformConv& conv, const T* weight, const T* bias, char* out) 
           const int64_t count = std::min(kRunPixels, pixels - first);
           for (int64_t i = 0; i < count; ++i)
             std::copy_n(bias ? bias : zeros.data(), filters, &sums[i * filters]);
+          Totals<T> totals(sums.get(), count, filters, filters);
           for (int64_t position = 0; position < positions; ++position) {
+            totals.expect_term();
             for (int64_t channel = 0; channel < channels; channel += together) {
               sample(conv, {image, first, count, position, channel, together, &samples[channel],
                             channels, zeros.data()});
@@ -96,6 +99,7 @@ void forward(const DeformConv& conv, const T* weight, const T* bias, char* out) 
                         {&sums[part.first_filter], filters}});
             });
           }
+          totals.finish();
           transpose(count, filters, dtype, {sums.get(), filters}, conv.dtype,
                     {out + (image * filters * pixels + first) * size_of(conv.dtype), pixels});
         }
@@ -114,15 +118,28 @@ void add_up_blocks(const DeformConv& conv, int64_t blocks_per_group, const T* pa
                      T* out = kind == 2 ? mask_grad + plane * pixels
                                         : offset_grad + (2 * plane + kind) * pixels;
                      std::fill_n(out, pixels, 0);
+                     Totals<T> totals(out, 1, pixels, pixels);
                      for (int64_t i = 0; i < blocks_per_group; ++i) {
+                       totals.expect_term();
                        const int64_t block = plane / positions * blocks_per_group + i;
                        const T* part =
                            parts + ((block * positions + plane % positions) * 3 + kind) * pixels;
                        for (int64_t pixel = 0; pixel < pixels; ++pixel) out[pixel] += part[pixel];
                      }
+                     totals.finish();
                    }
                  }
                });
+}
+
+template <class T>
+void add_totals(GradientTile tile, int64_t pixels, int64_t channels) {
+  T* sums = static_cast<T*>(tile.sums);
+  for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+    if (tile.terms[pixel] < GradientTile::kTermsInTile) continue;
+    for (int64_t i = pixel * channels; i < (pixel + 1) * channels; ++i)
+      sums[i] = static_cast<T>(tile.totals[i] + sums[i]);
+  }
 }
 
 template <class T>
@@ -145,6 +162,9 @@ void backward(const DeformConv& conv, const T* weight, const T* out_grad, T* inp
         const auto samples = scratch<T>(kRunPixels, blocks.largest()),
                    tile = scratch<T>(in_pixels + 1, blocks.largest()),
                    grads = scratch<T>(kRunPixels, filters);
+        const auto totals = scratch<double>(in_pixels + 1, blocks.largest());
+        const auto terms = scratch<int64_t>(in_pixels + 1);
+        const GradientTile gradient{tile.get(), totals.get(), terms.get()};
         for (int64_t task = begin; task < end; ++task) {
           const int64_t image = task / blocks.count(),
                         channel = blocks.first(task % blocks.count());
@@ -153,6 +173,7 @@ void backward(const DeformConv& conv, const T* weight, const T* out_grad, T* inp
           const int64_t per_group = filters / conv.groups, low = channel / group_size * per_group,
                         high = ((channel + width - 1) / group_size + 1) * per_group;
           std::fill_n(tile.get(), (in_pixels + 1) * width, 0);
+          std::fill_n(terms.get(), in_pixels + 1, 0);
           for (int64_t first = 0; first < pixels; first += kRunPixels) {
             const int64_t count = std::min(kRunPixels, pixels - first);
             if (low < high) {
@@ -176,9 +197,10 @@ void backward(const DeformConv& conv, const T* weight, const T* out_grad, T* inp
               spread(conv,
                      {image, first, count, position, channel, width, samples.get(), width,
                       zeros.data()},
-                     tile.get(), &parts[(task * positions + position) * 3 * pixels]);
+                     gradient, &parts[(task * positions + position) * 3 * pixels]);
             }
           }
+          add_totals<T>(gradient, in_pixels, width);
           transpose(in_pixels, width, conv.dtype, {tile.get(), width}, conv.dtype,
                     {input_grad + (image * conv.channels + channel) * in_pixels, in_pixels});
         }
@@ -204,25 +226,33 @@ void weight_backward(const DeformConv& conv, const T* out_grad, T* weight_grad) 
                    const int64_t position = task / blocks.count(),
                                  channel = blocks.first(task % blocks.count());
                    const int64_t width = blocks.size(task % blocks.count());
+                   const auto sums_of = [&](const GroupPart& part) {
+                     return sums.get() + (position * filters + part.first_filter) * group_size +
+                            part.in_group;
+                   };
+                   std::vector<Totals<T>> totals;
+                   for_each_group(conv, channel, width, [&](const GroupPart& part) {
+                     totals.emplace_back(sums_of(part), part.filters, part.channels, group_size);
+                   });
                    for (int64_t image = 0; image < conv.images; ++image) {
                      for (int64_t first = 0; first < pixels; first += kRunPixels) {
+                       for (Totals<T>& each : totals) each.expect_term();
                        const int64_t count = std::min(kRunPixels, pixels - first);
                        const T* grads = out_grad + image * filters * pixels + first;
                        sample(conv, {image, first, count, position, channel, width, samples.get(),
                                      width, zeros.data()});
                        for_each_group(conv, channel, width, [&](const GroupPart& part) {
-                         T* out =
-                             sums.get() + (position * filters + part.first_filter) * group_size;
                          multiply({conv.dtype,
                                    part.filters,
                                    part.channels,
                                    count,
                                    {grads + part.first_filter * pixels, pixels},
                                    {&samples[part.in_run], width},
-                                   {out + part.in_group, group_size}});
+                                   {sums_of(part), group_size}});
                        });
                      }
                    }
+                   for (Totals<T>& each : totals) each.finish();
                  }
                });
   transpose_each(conv.dtype, 1, positions, filters * group_size, sums.get(), weight_grad);

@@ -6,6 +6,7 @@
 #include "kernels/common/reduce_rows.cuh"
 #include "kernels/cuda/memory.cuh"
 #include "kernels/vision/deform_samples.cuh"
+#include "kernels/vision/gradient_sums.cuh"
 
 namespace opwheel::kernels::cuda {
 namespace {
@@ -88,39 +89,48 @@ void backward(const DeformConv& conv, const void* weight, const T* out_grad, voi
   const int64_t filters = sizes.group_filters, width = sizes.group_width;
   const int64_t input_size = conv.images * conv.in_pixels() * conv.channels;
   const Scratch<T> weights = turned_weight<T>(conv, weight), sums(input_size);
-  cuda::fill_zero(sums.get(), input_size * sizeof(T));
-  for_each_chunk<T>(conv, [&](Chunk chunk, T* matrix) {
-    multiply({conv.dtype,
-              conv.groups,
-              chunk.rows,
-              width,
-              filters,
-              {out_grad + chunk.first_row * conv.filters, filters, conv.filters, 1},
-              {weights.get(), filters * width, width, 1},
-              {matrix, width, sizes.width, 1}});
-    spread_chunk(conv, chunk, matrix, sums.get(), offset_grad, mask_grad);
+  sum_in_double(sums.get(), input_size, [&](double* totals) {
+    for_each_chunk<T>(conv, [&](Chunk chunk, T* matrix) {
+      multiply({conv.dtype,
+                conv.groups,
+                chunk.rows,
+                width,
+                filters,
+                {out_grad + chunk.first_row * conv.filters, filters, conv.filters, 1},
+                {weights.get(), filters * width, width, 1},
+                {matrix, width, sizes.width, 1}});
+      spread_chunk(conv, chunk, matrix, totals, offset_grad, mask_grad);
+    });
   });
   cuda::transpose_each(conv.dtype, conv.images, conv.in_pixels(), conv.channels, sums.get(),
                        input_grad);
 }
 
 template <class T>
+__global__ void add_to_totals(const T* __restrict__ sums, int64_t count,
+                              double* __restrict__ totals) {
+  for (const int64_t i : each_thread(count)) totals[i] += sums[i];
+}
+
+template <class T>
 void weight_backward(const DeformConv& conv, const T* out_grad, void* weight_grad) {
   const Sizes sizes(conv);
   const int64_t filters = sizes.group_filters, width = sizes.group_width;
-  const Scratch<T> sums(conv.filters, width);
-  cuda::fill_zero(sums.get(), conv.filters * width * sizeof(T));
-  for_each_chunk<T>(conv, [&](Chunk chunk, T* matrix) {
-    sample_chunk(conv, chunk, matrix);
-    multiply({conv.dtype,
-              conv.groups,
-              filters,
-              width,
-              chunk.rows,
-              {out_grad + chunk.first_row * conv.filters, filters, 1, conv.filters},
-              {matrix, width, sizes.width, 1},
-              {sums.get(), filters * width, width, 1},
-              {sums.get(), filters * width, width, 1}});
+  const int64_t size = conv.filters * width;
+  const Scratch<T> sums(size), of_chunk(size);
+  sum_in_double(sums.get(), size, [&](double* totals) {
+    for_each_chunk<T>(conv, [&](Chunk chunk, T* matrix) {
+      sample_chunk(conv, chunk, matrix);
+      multiply({conv.dtype,
+                conv.groups,
+                filters,
+                width,
+                chunk.rows,
+                {out_grad + chunk.first_row * conv.filters, filters, 1, conv.filters},
+                {matrix, width, sizes.width, 1},
+                {of_chunk.get(), filters * width, width, 1}});
+      launch_threads(add_to_totals<T>, size, of_chunk.get(), size, totals);
+    });
   });
   cuda::transpose_each(conv.dtype, conv.filters, conv.positions(), sizes.group_size, sums.get(),
                        weight_grad);

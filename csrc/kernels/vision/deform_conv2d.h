@@ -53,10 +53,20 @@ struct SampleRun {
 template <Isa>
 void sample_input(const DeformConv& conv, const SampleRun& run);
 
-// From the gradient of the samples. It adds to `tile`, which is [in_pixels + 1, run.channels] and
-// whose last row takes what falls outside. It writes the gradients of the y offset, the x offset
-// and the mask to `planes`, which is [3, out_pixels].
+// The input's gradient in some channels. Both arrays are [in_pixels + 1, channels], and their last
+// row takes what falls outside. Offsets may send any number of samples to one pixel, so after each
+// kTermsInTile terms its sums move on to its totals, which hold nothing until then.
+struct GradientTile {
+  static constexpr int64_t kTermsInTile = 128;
+
+  void* sums;
+  double* totals;
+  int64_t* terms;  // of each pixel
+};
+
+// From the gradient of the samples. It adds to `tile`, and writes the gradients of the y offset,
+// the x offset and the mask to `planes`, which is [3, out_pixels].
 template <Isa>
-void spread_samples(const DeformConv& conv, const SampleRun& run, void* tile, void* planes);
+void spread_samples(const DeformConv& conv, const SampleRun& run, GradientTile tile, void* planes);
 
 }  // namespace opwheel::kernels

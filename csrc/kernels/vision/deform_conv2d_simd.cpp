@@ -82,8 +82,19 @@ void sample(const DeformConv& conv, const SampleRun run) {
   });
 }
 
+template <class T>
+[[gnu::noinline]] void move_to_totals(GradientTile tile, int64_t pixel, int64_t channels) {
+  const bool is_first = tile.terms[pixel] == GradientTile::kTermsInTile;
+  T* sums = static_cast<T*>(tile.sums) + pixel * channels;
+  double* totals = tile.totals + pixel * channels;
+  for (int64_t i = 0; i < channels; ++i) {
+    totals[i] = (is_first ? 0 : totals[i]) + sums[i];
+    sums[i] = 0;
+  }
+}
+
 template <int Widest, class T>
-void spread(const DeformConv& conv, const SampleRun run, T* tile, T* planes) {
+void spread(const DeformConv& conv, const SampleRun run, GradientTile tile, T* planes) {
   const int64_t out_pixels = conv.y.out * conv.x.out;
   for_each_sample<T>(conv, run, true, [&](int64_t row, const Corners<T>& corners) {
     const T* grads = static_cast<const T*>(run.samples) + row * run.row_step;
@@ -94,7 +105,7 @@ void spread(const DeformConv& conv, const SampleRun run, T* tile, T* planes) {
       const auto grad = load<N>(grads + channel);
       OPWHEEL_UNROLL
       for (int c = 0; c < 4; ++c) {
-        T* place = tile + corners.pixel[c] * run.channels + channel;
+        T* place = static_cast<T*>(tile.sums) + corners.pixel[c] * run.channels + channel;
         store<N>(place, load<N>(place) + grad * (corners.weight[c] * corners.mask));
         const auto product = grad * load<N>(corners.values[c] + channel);
         if constexpr (N == Widest) {
@@ -114,6 +125,12 @@ void spread(const DeformConv& conv, const SampleRun run, T* tile, T* planes) {
         ((dots[1] - dots[0]) * (1 - down) + (dots[3] - dots[2]) * down) * corners.mask;
     out[2 * out_pixels] = dots[0] * corners.weight[0] + dots[1] * corners.weight[1] +
                           dots[2] * corners.weight[2] + dots[3] * corners.weight[3];
+    OPWHEEL_UNROLL
+    for (int c = 0; c < 4; ++c) {
+      if (++tile.terms[corners.pixel[c]] % GradientTile::kTermsInTile == 0) {
+        move_to_totals<T>(tile, corners.pixel[c], run.channels);
+      }
+    }
   });
 }
 
@@ -125,11 +142,12 @@ void sample_input<kIsa>(const DeformConv& conv, const SampleRun& run) {
 }
 
 template <>
-void spread_samples<kIsa>(const DeformConv& conv, const SampleRun& run, void* tile, void* planes) {
+void spread_samples<kIsa>(const DeformConv& conv, const SampleRun& run, GradientTile tile,
+                          void* planes) {
   visit_wide_floating(conv.dtype, [&](auto element) {
     using T = decltype(element);
     visit_lanes<kLanes<T>>(run.channels, [&](auto lanes) {
-      spread<lanes()>(conv, run, static_cast<T*>(tile), static_cast<T*>(planes));
+      spread<lanes()>(conv, run, tile, static_cast<T*>(planes));
     });
   });
 }

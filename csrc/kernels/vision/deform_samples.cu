@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/common/indices.cuh"
+#include "kernels/common/matrices.h"
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/memory.cuh"
 #include "kernels/cuda/warp.cuh"
@@ -116,29 +117,31 @@ __global__ void take_samples(DeformConv conv, ChunkSamples samples, const T* __r
   }
 }
 
-// `input_grad` and `mask_grad` are optional.
-template <class T>
+// `input_grad` and `mask_grad` are optional. A lane adds up its channels in Sum.
+template <class T, class Sum>
 __global__ void spread_grads(DeformConv conv, ChunkSamples samples, const T* __restrict__ input,
-                             const T* __restrict__ matrix, T* input_grad, T* offset_grad,
+                             const T* __restrict__ matrix, double* input_grad, T* offset_grad,
                              T* mask_grad) {
   for (const int64_t warp : each_warp(samples.warps())) {
     const bool is_active = samples.sample_of(warp) < samples.count;
     const Sample<T> sample(conv, samples, is_active ? samples.sample_of(warp) : 0, true);
-    T dots[4] = {};
+    Sum dots[4] = {};
     for (const int64_t channel : is_active ? sample.channels(samples) : Strided{}) {
       const T grad = matrix[sample.in_matrix + samples.column_of(channel)];
       OPWHEEL_CUDA_UNROLL
       for (int c = 0; c < 4; ++c)
-        dots[c] = std::fma(grad, sample.corner(input, c, channel), dots[c]);
+        dots[c] = std::fma(Sum{grad}, Sum{sample.corner(input, c, channel)}, dots[c]);
       OPWHEEL_CUDA_UNROLL
       for (int c = 0; c < 4; ++c) {
         if (!input_grad || !sample.is_inside[c]) continue;
         atomic_add(input_grad + sample.in_input[c] + channel,
-                   grad * (sample.weights[c] * sample.mask));
+                   double{grad * (sample.weights[c] * sample.mask)});
       }
     }
     const T down = sample.down, across = sample.across;
-    const auto total = [&](T share) { return warp_reduce(share, Plus{}, samples.lanes); };
+    const auto total = [&](Sum share) {
+      return warp_reduce(static_cast<T>(share), Plus{}, samples.lanes);
+    };
     const T of_y = total((dots[2] - dots[0]) * (1 - across) + (dots[3] - dots[1]) * across);
     const T of_x = total((dots[1] - dots[0]) * (1 - down) + (dots[3] - dots[2]) * down);
     const T of_mask = mask_grad ? total(dots[0] * sample.weights[0] + dots[1] * sample.weights[1] +
@@ -194,7 +197,7 @@ template <class T>
 __global__ void collect_samples(DeformConv conv, ChunkSamples samples, Cells cells,
                                 const int64_t* __restrict__ ptr, const int64_t* __restrict__ order,
                                 const Shares<T>* __restrict__ shares, const T* __restrict__ matrix,
-                                T* __restrict__ input_grad) {
+                                double* __restrict__ input_grad) {
   const int64_t per_image = conv.in_pixels() * conv.channels;
   for (const int64_t i : each_thread(cells.images * per_image)) {
     const int64_t channel = i % conv.channels, pixel = i / conv.channels,
@@ -203,12 +206,12 @@ __global__ void collect_samples(DeformConv conv, ChunkSamples samples, Cells cel
         cells.at(conv, cells.first_image + line / conv.y.size, channel / samples.channels,
                  line % conv.y.size, pixel % conv.x.size);
     const T* const grads = matrix + samples.column_of(channel);
-    T sum = 0;
+    double sum = 0;
     for (int c = 0; c < 4; ++c) {
       const int64_t cell = own - c / 2 * (conv.x.size + 1) - c % 2;
       for (int64_t j = ptr[cell], last = ptr[cell + 1]; j < last; ++j) {
         const Shares<T>& of_sample = shares[order[j]];
-        sum = std::fma(grads[of_sample.in_matrix], of_sample.weights[c], sum);
+        sum += grads[of_sample.in_matrix] * of_sample.weights[c];
       }
     }
     input_grad[cells.first_image * per_image + i] += sum;
@@ -217,7 +220,7 @@ __global__ void collect_samples(DeformConv conv, ChunkSamples samples, Cells cel
 
 template <class T>
 void collect_in_order(const DeformConv& conv, const ChunkSamples& samples, const void* matrix,
-                      void* input_grad) {
+                      double* input_grad) {
   if (conv.in_pixels() == 0) return;
   const Cells cells(conv, samples);
   const Scratch<int64_t> cell_of(samples.count), order(samples.count), ptr(cells.count + 2);
@@ -239,13 +242,15 @@ void sample_chunk(const DeformConv& conv, Chunk chunk, void* matrix) {
   });
 }
 
-void spread_chunk(const DeformConv& conv, Chunk chunk, const void* matrix_grad, void* input_grad,
+void spread_chunk(const DeformConv& conv, Chunk chunk, const void* matrix_grad, double* input_grad,
                   void* offset_grad, void* mask_grad) {
   const ChunkSamples samples(conv, chunk);
   visit_wide_floating(conv.dtype, [&](auto element) {
     using T = decltype(element);
-    launch_warps(spread_grads<T>, samples.warps(), conv, samples, conv.input, matrix_grad,
-                 call().deterministic ? nullptr : input_grad, offset_grad, mask_grad);
+    const bool are_long = samples.channels > samples.lanes * kBlockDepth;
+    launch_warps(are_long ? spread_grads<T, double> : spread_grads<T, T>, samples.warps(), conv,
+                 samples, conv.input, matrix_grad, call().deterministic ? nullptr : input_grad,
+                 offset_grad, mask_grad);
     if (call().deterministic) collect_in_order<T>(conv, samples, matrix_grad, input_grad);
   });
 }

@@ -17,8 +17,9 @@ struct Chunk {
 void sample_chunk(const DeformConv& conv, Chunk chunk, void* matrix);
 
 // From the gradient of the chunk's matrix. It adds to `input_grad`, which is laid out as the input
-// is, and writes the chunk's share of the other two. `mask_grad` is optional.
-void spread_chunk(const DeformConv& conv, Chunk chunk, const void* matrix_grad, void* input_grad,
+// is but in double, since offsets may send any number of samples to one pixel. It writes the
+// chunk's share of the other two. `mask_grad` is optional.
+void spread_chunk(const DeformConv& conv, Chunk chunk, const void* matrix_grad, double* input_grad,
                   void* offset_grad, void* mask_grad);
 
 }  // namespace opwheel::kernels::cuda

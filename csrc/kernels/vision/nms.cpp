@@ -8,6 +8,7 @@
 
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
+#include "kernels/vision/box_iou.h"
 #include "kernels/vision/nms_rules.h"
 
 namespace opwheel::kernels {
@@ -86,14 +87,18 @@ std::vector<int64_t> nms(const Detections& detections, double iou_threshold) {
   const std::vector<int64_t> starts = class_starts(candidates, detections.classes);
 
   const auto suppress_class = detections.rotated ? suppress_rotated : OPWHEEL_FOR_CPU(suppress);
+  const bool has_unusual =
+      !detections.rotated &&
+      !OPWHEEL_FOR_CPU(are_ordinary)(detections.box_dtype, detections.boxes, detections.count);
   const auto kept = std::make_unique<bool[]>(detections.count);
   const int64_t class_count = starts.size() - 1, mean_size = detections.count / class_count;
   parallel_for(class_count, mean_size * kKeptBlock, [&](int64_t begin, int64_t end) {
     const auto workspace = scratch<char>(workspace_blocks(starts[end] - starts[begin]), kKeptBlock,
                                          kKeptFields, size_of(detections.box_dtype));
+    const auto survivors = has_unusual ? scratch<int64_t>(starts[end] - starts[begin]) : nullptr;
     for (int64_t i = begin; i < end; ++i) {
       suppress_class(detections, iou_threshold, candidates.data() + starts[i],
-                     starts[i + 1] - starts[i], workspace.get(), kept.get());
+                     starts[i + 1] - starts[i], workspace.get(), survivors.get(), kept.get());
     }
   });
 

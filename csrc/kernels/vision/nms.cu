@@ -10,10 +10,10 @@
 #include "kernels/cuda/memory.cuh"
 #include "kernels/cuda/sort.cuh"
 #include "kernels/cuda/warp.cuh"
+#include "kernels/vision/exact_box.h"
 #include "kernels/vision/nms.h"
 #include "kernels/vision/nms_rules.h"
 #include "kernels/vision/rotated_box.h"
-#include "kernels/vision/upright_box.h"
 
 namespace opwheel::kernels::cuda {
 namespace {
@@ -28,6 +28,9 @@ struct UprightRule {
 
   __device__ bool suppresses(const Box& better, const Box& box) const {
     const T shared = shared_area(box, better), both = better.area() + box.area() - shared;
+    if (!are_in_range(better, box, shared, both)) {
+      return unbounded_iou(ExactBox<T>(better), ExactBox<T>(box)) > threshold;
+    }
     if (threshold > 0 && !may_exceed(shared, both, threshold)) return false;
     return exceeds(shared, both, threshold);
   }

@@ -45,13 +45,14 @@ constexpr int64_t workspace_blocks(int64_t count) {
   return count / kKeptBlock + 2 * (count / kCandidatesPerCell + 1) + 1;
 }
 
-// Walks `candidates`, best first, and sets kept[i] for each box i that survives.
+// Walks `candidates`, best first, and sets kept[i] for each box i that survives. `survivors` is
+// further workspace, for `count` numbers, or null if all boxes are ordinary.
 template <Isa>
 void suppress(const Detections& detections, double iou_threshold, const int64_t* candidates,
-              int64_t count, void* workspace, bool* kept);
+              int64_t count, void* workspace, int64_t* survivors, bool* kept);
 
 // The same for rotated boxes, which needs no workspace.
 void suppress_rotated(const Detections& detections, double iou_threshold, const int64_t* candidates,
-                      int64_t count, void*, bool* kept);
+                      int64_t count, void*, int64_t*, bool* kept);
 
 }  // namespace opwheel::kernels

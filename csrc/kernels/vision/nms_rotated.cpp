@@ -37,7 +37,7 @@ void suppress_boxes(const T* rows, double threshold, const int64_t* candidates, 
 }  // namespace
 
 void suppress_rotated(const Detections& detections, double iou_threshold, const int64_t* candidates,
-                      int64_t count, void*, bool* kept) {
+                      int64_t count, void*, int64_t*, bool* kept) {
   visit_wide_floating(detections.box_dtype, [&](auto element) {
     suppress_boxes(static_cast<const decltype(element)*>(detections.boxes), iou_threshold,
                    candidates, count, kept);

@@ -1,9 +1,9 @@
 #include <limits>
 
 #include "kernels/common/simd.h"
+#include "kernels/vision/exact_box.h"
 #include "kernels/vision/nms.h"
 #include "kernels/vision/nms_rules.h"
-#include "kernels/vision/upright_box.h"
 
 namespace opwheel::kernels {
 namespace {
@@ -180,13 +180,39 @@ class KeptBoxes {
 };
 
 template <class T>
+[[gnu::noinline]] bool any_suppresses(const T* boxes, const int64_t* first, const int64_t* last,
+                                      int64_t candidate, T threshold) {
+  const UprightBox<T> box(boxes + 4 * candidate);
+  for (; first < last; ++first) {
+    const UprightBox<T> better(boxes + 4 * *first);
+    if ((threshold < 0 || may_overlap(better, box)) && iou_at_any_size(better, box) > threshold)
+      return true;
+  }
+  return false;
+}
+
+// The vector loops are for pairs of ordinary boxes. `survivors` lists those from its start, and
+// the others from its end.
+template <class T>
 void suppress_boxes(const T* boxes, T threshold, const int64_t* candidates, int64_t count,
-                    void* workspace, bool* kept) {
+                    void* workspace, int64_t* survivors, bool* kept) {
   KeptBoxes<T> so_far(boxes, candidates, count, threshold, workspace);
+  int64_t *const end = survivors ? survivors + count : nullptr, *ordinary_end = survivors,
+                 *unusual = end;
   for (int64_t i = 0; i < count; ++i) {
     constexpr int64_t kAhead = 8;
     __builtin_prefetch(boxes + 4 * candidates[min(i + kAhead, count - 1)]);
-    if (so_far.add(UprightBox<T>(boxes + 4 * candidates[i]))) kept[candidates[i]] = true;
+    const int64_t candidate = candidates[i];
+    if (unusual < end && any_suppresses(boxes, unusual, end, candidate, threshold)) continue;
+    const UprightBox<T> box(boxes + 4 * candidate);
+    if (!survivors || is_ordinary(box)) {
+      if (!so_far.add(box)) continue;
+      if (survivors) *ordinary_end++ = candidate;
+    } else {
+      if (any_suppresses(boxes, survivors, ordinary_end, candidate, threshold)) continue;
+      *--unusual = candidate;
+    }
+    kept[candidate] = true;
   }
 }
 
@@ -194,11 +220,11 @@ void suppress_boxes(const T* boxes, T threshold, const int64_t* candidates, int6
 
 template <>
 void suppress<kIsa>(const Detections& detections, double iou_threshold, const int64_t* candidates,
-                    int64_t count, void* workspace, bool* kept) {
+                    int64_t count, void* workspace, int64_t* survivors, bool* kept) {
   visit_wide_floating(detections.box_dtype, [&](auto element) {
     using T = decltype(element);
     suppress_boxes(static_cast<const T*>(detections.boxes), rounded_down<T>(iou_threshold),
-                   candidates, count, workspace, kept);
+                   candidates, count, workspace, survivors, kept);
   });
 }
 

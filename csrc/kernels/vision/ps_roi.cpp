@@ -4,7 +4,7 @@
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
 #include "kernels/common/simd.h"
-#include "kernels/vision/roi_plan.h"
+#include "kernels/vision/roi_crowding.h"
 
 namespace opwheel::kernels {
 namespace {
@@ -19,8 +19,7 @@ struct Bin {
 
 // Calls `body(bin)` for each. A thread has a bin's planes to itself, and keeps them in its cache.
 template <class W, class Body>
-void for_each_bin(const Pooling& problem, const Body& body) {
-  const RoiPlan<W> plan(problem);
+void for_each_bin(const Pooling& problem, const RoiPlan<W>& plan, const Body& body) {
   const auto* taps = static_cast<const Tap<W>*>(plan.lists().taps);
   const int64_t bins = problem.bins(), pixels = problem.height * problem.width;
   const auto cost = static_cast<int64_t>((plan.reads() / bins + problem.roi_count) *
@@ -50,11 +49,11 @@ void pool(const Pooling& problem, const T* map, T* pooled) {
   const int64_t bins = problem.bins(), channels = problem.channels / bins;
   const int64_t pixel_step = problem.channels_last ? problem.channels : 1;
   const int64_t channel_step = bins * (problem.channels_last ? 1 : problem.height * problem.width);
-  for_each_bin<W>(problem, [=](const Bin<W>& bin) {
+  const auto pool_in = [=](auto zero, const Bin<W>& bin) {
     // Several channels at a time share the cost of the short loops.
     for_each_vector<8>(channels, [&](auto together, int64_t channel) {
       constexpr int N = together();
-      W sums[N] = {};
+      decltype(zero) sums[N] = {};
       for (const Tap<W> row : bin.rows) {
         for (const Tap<W> column : bin.columns) {
           const T* pixel = map + bin.first_plane + channel * channel_step +
@@ -65,29 +64,48 @@ void pool(const Pooling& problem, const T* map, T* pooled) {
         }
       }
       for (int i = 0; i < N; ++i)
-        store<1>(pooled + bin.first_pooled + (channel + i) * bins, sums[i]);
+        store<1>(pooled + bin.first_pooled + (channel + i) * bins, static_cast<W>(sums[i]));
     });
+  };
+  for_each_bin(problem, RoiPlan<W>(problem), [=](const Bin<W>& bin) {
+    if (bin.rows.size() * bin.columns.size() > kMostFloatTerms) return pool_in(double{}, bin);
+    pool_in(W{}, bin);
   });
 }
 
-template <class W>
-void spread(const Pooling& problem, const W* pooled, W* map) {
+template <class W, class Sum>
+void add_up(const Pooling& problem, const RoiPlan<W>& plan, const W* pooled, Sum* map) {
+  fill_zero(map, problem.map_size() * sizeof(Sum));
   const int64_t bins = problem.bins(), channels = problem.channels / bins;
   const int64_t channel_step = bins * problem.height * problem.width;
-  for_each_bin<W>(problem, [=](const Bin<W>& bin) {
+  for_each_bin(problem, plan, [=](const Bin<W>& bin) {
     for_each_vector<8>(channels, [&](auto together, int64_t channel) {
       constexpr int N = together();
       W shares[N];
       for (int i = 0; i < N; ++i) shares[i] = pooled[bin.first_pooled + (channel + i) * bins];
       for (const Tap<W> row : bin.rows) {
         for (const Tap<W> column : bin.columns) {
-          W* pixel = map + bin.first_plane + channel * channel_step + row.pixels + column.pixels;
+          Sum* pixel = map + bin.first_plane + channel * channel_step + row.pixels + column.pixels;
           const W weight = row.weight * column.weight;
           OPWHEEL_UNROLL
           for (int i = 0; i < N; ++i) pixel[i * channel_step] += weight * shares[i];
         }
       }
     });
+  });
+}
+
+template <class W>
+void spread(const Pooling& problem, const W* pooled, W* map) {
+  const RoiPlan<W> plan(problem);
+  // A plane takes one term from each roi at most.
+  if (problem.roi_count <= kMostFloatTerms || !has_crowded_pixel(problem, plan)) {
+    return add_up(problem, plan, pooled, map);
+  }
+  const auto sums = scratch<double>(problem.map_size());
+  add_up(problem, plan, pooled, sums.get());
+  parallel_for(problem.map_size(), 1, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) map[i] = static_cast<W>(sums[i]);
   });
 }
 
@@ -105,7 +123,6 @@ void ps_pool_rois(const Pooling& problem, const void* map, void* pooled) {
 }
 
 void ps_pool_rois_backward(const Pooling& problem, const void* pooled, void* map) {
-  fill_zero(map, problem.map_size() * size_of(problem.dtype));
   if (problem.map_size() == 0) return;
   visit_wide_floating(problem.dtype, [&](auto element) {
     using W = decltype(element);

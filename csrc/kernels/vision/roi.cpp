@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <vector>
 
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
-#include "kernels/vision/roi_plan.h"
+#include "kernels/vision/roi_crowding.h"
 
 namespace opwheel::kernels {
 namespace {
@@ -25,19 +26,22 @@ Scratch<W> bin_tiles(const Pooling& problem, int64_t block) {
 // Calls `body(task)` for each block of channels of each image. A block is one thread's alone, so
 // the backward pass needs no atomics and adds in a fixed order.
 template <class W, class Body>
-void for_each_tile(const Pooling& problem, RoiPlan<W>& plan, int64_t block, const Body& body) {
+void for_each_tile(const Pooling& problem, RoiPlan<W>& plan, int64_t block, bool with_wide_tile,
+                   const Body& body) {
   plan.sort_rois_by_position();
   const int64_t pixels = problem.height * problem.width;
   const int64_t blocks = (problem.channels + block - 1) / block;
   const auto cost = static_cast<int64_t>(pixels + plan.reads() / problem.images) * block;
   parallel_for(problem.images * blocks, cost, [&](int64_t begin, int64_t end) {
     const auto map_tile = scratch<W>(pixels, block);
+    const auto wide_tile = with_wide_tile ? scratch<double>(pixels, block) : nullptr;
     const auto bin_tile = bin_tiles<W>(problem, block);
     for (int64_t i = begin; i < end; ++i) {
       RoiTask task = plan.task_for_image(i / blocks);
       task.first_channel = i % blocks * block;
       task.channel_count = std::min(block, problem.channels - task.first_channel);
       task.map_tile = map_tile.get();
+      task.wide_tile = wide_tile.get();
       task.bin_tile = bin_tile.get();
       body(task);
     }
@@ -54,7 +58,7 @@ void pool(const Pooling& problem, const void* map, void* pooled) {
   const double break_even = problem.channels_last ? 4 * filled : filled / 2;
   if (problem.channels >= kFewestTiledChannels && plan.reads() > break_even) {
     const auto pool_tile = OPWHEEL_FOR_CPU(pool_through_tile);
-    return for_each_tile(problem, plan, kBlock, [&](const RoiTask& task) {
+    return for_each_tile(problem, plan, kBlock, false, [&](const RoiTask& task) {
       if (task.roi_count > 0) pool_tile(problem, plan.lists(), task, map, pooled);
     });
   }
@@ -76,42 +80,69 @@ void spread(const Pooling& problem, const void* pooled, void* map) {
   RoiPlan<W> plan(problem);
   const auto spread_tile = OPWHEEL_FOR_CPU(spread_through_tile);
   const int64_t block = problem.channels < kFewestTiledChannels ? 1 : kTilePixelBytes / sizeof(W);
-  for_each_tile(problem, plan, block, [&](const RoiTask& task) {
+  for_each_tile(problem, plan, block, has_crowded_pixel(problem, plan), [&](const RoiTask& task) {
     spread_tile(problem, plan.lists(), task, pooled, map);
   });
 }
 
+// Calls `body(pixel, grad)` for each bin that has a winner in the plane. Gives false if one lies
+// outside it.
+template <class W, class Body>
+bool for_each_winner(const Pooling& problem, const RoiTask& task, int64_t channel, const W* pooled,
+                     const Body& body) {
+  const int64_t pixels = problem.height * problem.width, bins = problem.bins();
+  const auto start_of = [&](int64_t roi) {
+    return (task.rois[roi] * problem.channels + channel) * bins;
+  };
+  bool all_inside = true;
+  for (int64_t roi = 0; roi < task.roi_count; ++roi) {
+    // Each roi's bins lie a page or more from the last one's.
+    const int64_t start = start_of(roi), ahead = start_of(std::min(roi + 2, task.roi_count - 1));
+    for (int64_t bin = 0; bin < bins; bin += 16) {
+      __builtin_prefetch(problem.argmax + ahead + bin);
+      __builtin_prefetch(pooled + ahead + bin);
+    }
+    for (int64_t bin = start; bin < start + bins; ++bin) {
+      const int64_t winner = problem.argmax[bin];
+      if (winner >= 0 && winner < pixels) {
+        body(winner, pooled[bin]);
+      } else if (winner != -1) {
+        all_inside = false;
+      }
+    }
+  }
+  return all_inside;
+}
+
+// A plane is summed in W, and again in double if that turns out to have been too long a sum.
 template <class W>
 bool spread_to_winners(const Pooling& problem, const W* pooled, W* map) {
+  // Pixels that lie this far apart share a count of terms, which can only overstate it.
+  constexpr int64_t kCounted = 8192;
   const RoisByImage rois(problem);
-  const int64_t pixels = problem.height * problem.width, bins = problem.bins();
-  const int64_t cost = pixels + problem.roi_count * bins / problem.images;
+  const int64_t pixels = problem.height * problem.width;
+  const int64_t cost = pixels + problem.roi_count * problem.bins() / problem.images;
   std::atomic<bool> all_inside{true};
   parallel_for(problem.images * problem.channels, cost, [&](int64_t begin, int64_t end) {
+    std::vector<double> sums;
     for (int64_t i = begin; i < end; ++i) {
       W* plane = map + i * pixels;
       std::fill_n(plane, pixels, 0);
       const RoiTask task = rois.task_for_image(i / problem.channels);
-      const auto start_of = [&](int64_t roi) {
-        return (task.rois[roi] * problem.channels + i % problem.channels) * bins;
+      const int64_t channel = i % problem.channels;
+      uint16_t counts[kCounted];
+      std::fill_n(counts, std::min(pixels, kCounted), 0);
+      int seen = 0;
+      const auto add = [&](int64_t pixel, W grad) {
+        plane[pixel] += grad;
+        seen |= ++counts[pixel & (kCounted - 1)];
       };
-      for (int64_t roi = 0; roi < task.roi_count; ++roi) {
-        // Each roi's bins lie a page or more from the last one's.
-        const int64_t start = start_of(roi),
-                      ahead = start_of(std::min(roi + 2, task.roi_count - 1));
-        for (int64_t bin = 0; bin < bins; bin += 16) {
-          __builtin_prefetch(problem.argmax + ahead + bin);
-          __builtin_prefetch(pooled + ahead + bin);
-        }
-        for (int64_t bin = start; bin < start + bins; ++bin) {
-          const int64_t winner = problem.argmax[bin];
-          if (winner >= 0 && winner < pixels) {
-            plane[winner] += pooled[bin];
-          } else if (winner != -1) {
-            all_inside = false;
-          }
-        }
-      }
+      if (!for_each_winner(problem, task, channel, pooled, add)) all_inside = false;
+      if (sizeof(W) == sizeof(double) || seen <= kMostFloatTerms) continue;
+      sums.assign(pixels, 0);
+      for_each_winner(problem, task, channel, pooled,
+                      [&](int64_t pixel, W grad) { sums[pixel] += grad; });
+      for (int64_t pixel = 0; pixel < pixels; ++pixel) plane[pixel] = static_cast<W>(sums[pixel]);
     }
   });
   return all_inside;

@@ -25,9 +25,18 @@ struct Means {
 
   __device__ void add(const Pooling&, const MapLayout& layout, const Bin<Span>& bin,
                       Planes<T> planes) {
+    if (bin.rows.most_taps() + bin.columns.most_taps() > kMostFloatTerms) {
+      return add_in<double>(layout, bin, planes);
+    }
+    add_in<W>(layout, bin, planes);
+  }
+
+  template <class Sum>
+  __device__ void add_in(const MapLayout& layout, const Bin<Span>& bin, Planes<T> planes) {
+    Sum totals[kBundle] = {};
     bin.rows.for_each_tap([&](int row, W row_weight) {
       const T* const line = planes.first + row * layout.row_step;
-      W line_sums[kBundle] = {};
+      Sum line_sums[kBundle] = {};
       bin.columns.for_each_tap([&](int column, W weight) {
         const T* const pixel = line + column * layout.column_step;
         OPWHEEL_CUDA_UNROLL
@@ -36,8 +45,10 @@ struct Means {
         }
       });
       OPWHEEL_CUDA_UNROLL
-      for (int n = 0; n < kBundle; ++n) sums[n] += line_sums[n] * row_weight;
+      for (int n = 0; n < kBundle; ++n) totals[n] += line_sums[n] * row_weight;
     });
+    OPWHEEL_CUDA_UNROLL
+    for (int n = 0; n < kBundle; ++n) sums[n] += static_cast<W>(totals[n]);
   }
 
   __device__ Means operator+(Means other) const {

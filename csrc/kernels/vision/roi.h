@@ -15,6 +15,10 @@ enum class Binning {
   OpenWindow,    // whole pixels, without that corner or the map's last row and column: ps_roi_pool
 };
 
+// A float sum of this many terms is within 8e-6 of their magnitudes' sum. Longer ones are
+// taken in double.
+constexpr int kMostFloatTerms = 255;
+
 // The map is [images, channels, height, width], and the pooled tensor
 // [roi_count, channels, pooled_height, pooled_width].
 struct Pooling {

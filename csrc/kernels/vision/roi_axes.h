@@ -24,7 +24,8 @@ class WindowAxis {
     const W scale = static_cast<W>(problem.spatial_scale);
     start_ = std::round(from * scale);
     const double span = std::round(to * scale) - start_ + closed;
-    bin_length_ = static_cast<W>(std::max(span, 1.0)) / static_cast<W>(bins);
+    // Half of it is within W's range.
+    bin_length_ = static_cast<W>(std::max(span, 1.0) / 2) / static_cast<W>(bins) * 2;
     limit_ = std::isfinite(span) ? std::max<Index>(size - !closed, 0) : 0;
   }
 
@@ -114,6 +115,18 @@ struct Interpolation {
   Index pixel;
   W weight, next_weight;
   bool has_next;
+};
+
+// The weight that thousands of samples may give to one pixel, by Kahan's summation.
+template <class W>
+struct WeightSum {
+  OPWHEEL_PORTABLE void add(W weight) {
+    const W term = weight - excess, before = sum;
+    sum += term;
+    excess = (sum - before) - term;
+  }
+
+  W sum = 0, excess = 0;
 };
 
 // For a position near the map.

@@ -4,6 +4,7 @@
 #include "kernels/cuda/check.cuh"
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/warp.cuh"
+#include "kernels/vision/gradient_sums.cuh"
 #include "kernels/vision/roi_bins.cuh"
 
 namespace opwheel::kernels::cuda {
@@ -36,9 +37,10 @@ class SortedRois {
   Scratch<int64_t> starts_, rois_;
 };
 
-template <class Span, class W = typename Span::Weight>
+template <class Span, class Sum, class W = typename Span::Weight>
 __global__ void spread_bins(Pooling problem, MapLayout layout, BinTasks tasks,
-                            const Span* __restrict__ spans, const W* __restrict__ pooled, W* map) {
+                            const Span* __restrict__ spans, const W* __restrict__ pooled,
+                            Sum* map) {
   for (const int64_t i : each_thread(tasks.count)) {
     const BinTask task = tasks[i];
     Bin<Span> bin(problem, spans, task.roi, task.bin);
@@ -48,14 +50,14 @@ __global__ void spread_bins(Pooling problem, MapLayout layout, BinTasks tasks,
     for (int n = 0; n < kBundle; ++n) {
       grads[n] = n < task.channels ? pooled[tasks.in_pooled(task) + n * tasks.bins] : 0;
     }
-    W* const plane = map + layout.plane(image_of<W>(problem, task.roi), task.channel, task.bin);
+    Sum* const plane = map + layout.plane(image_of<W>(problem, task.roi), task.channel, task.bin);
     bin.rows.for_each_tap([&](int row, W row_weight) {
       bin.columns.for_each_tap([&](int column, W weight) {
-        W* const pixel = plane + row * layout.row_step + column;
+        Sum* const pixel = plane + row * layout.row_step + column;
         OPWHEEL_CUDA_UNROLL
         for (int n = 0; n < kBundle; ++n) {
           if (n >= task.channels) continue;
-          atomic_add(pixel + n * layout.channel_step, grads[n] * row_weight * weight);
+          atomic_add(pixel + n * layout.channel_step, Sum{grads[n] * row_weight * weight});
         }
       });
     });
@@ -136,7 +138,7 @@ __global__ void collect_bins(Pooling problem, MapLayout layout, Patches patches,
     const Span* const rows = spans + bin / problem.pooled_width;
     const Span* const columns = spans + problem.pooled_height + bin % problem.pooled_width;
 
-    W sums[kPatchChannels] = {};
+    double sums[kPatchChannels] = {};
     const int64_t last = lists.starts[image + 1];
     for (int64_t first = lists.starts[image]; first < last; first += kWarp) {
       bool is_near = false;
@@ -163,7 +165,7 @@ __global__ void collect_bins(Pooling problem, MapLayout layout, Patches patches,
     W* const pixel = map + layout.plane(image, channel, bin) + row * layout.row_step + column;
     OPWHEEL_CUDA_UNROLL
     for (int n = 0; n < kPatchChannels; ++n) {
-      if (n < channels_left) pixel[n * layout.channel_step] = sums[n];
+      if (n < channels_left) pixel[n * layout.channel_step] = static_cast<W>(sums[n]);
     }
   }
 }
@@ -171,16 +173,22 @@ __global__ void collect_bins(Pooling problem, MapLayout layout, Patches patches,
 template <class Span, class W = typename Span::Weight>
 void spread(const Pooling& problem, bool position_sensitive, const void* pooled, void* map) {
   if (problem.map_size() == 0) return;
-  const bool is_empty = problem.roi_count == 0 || problem.bins() == 0;
-  if (is_empty || !call().deterministic) cuda::fill_zero(map, problem.map_size() * sizeof(W));
-  if (is_empty) return;
+  if (problem.roi_count == 0 || problem.bins() == 0) {
+    return cuda::fill_zero(map, problem.map_size() * sizeof(W));
+  }
 
   const auto spans = spans_of<Span>(problem);
   const MapLayout layout(problem, position_sensitive);
   if (!call().deterministic) {
     const BinTasks tasks(problem, layout.channels);
-    return launch_threads(spread_bins<Span>, tasks.count, problem, layout, tasks, spans.get(),
-                          pooled, map);
+    // Each slice of a bin gives a pixel one term at most.
+    const int64_t terms =
+        problem.roi_count * (position_sensitive ? 1 : problem.bins()) * tasks.slices;
+    return sum_into(static_cast<W*>(map), problem.map_size(), terms <= kMostFloatTerms,
+                    [&](auto* sums) {
+                      launch_threads(spread_bins<Span, SumAt<decltype(sums)>>, tasks.count, problem,
+                                     layout, tasks, spans.get(), pooled, sums);
+                    });
   }
   const SortedRois<W> sorted(problem);
   const int64_t reach_count = position_sensitive ? 0 : 2 * problem.roi_count;
@@ -199,23 +207,23 @@ __device__ int32_t checked_winner(const Pooling& problem, int64_t at, int* faile
   return -1;
 }
 
-template <class W>
-__global__ void spread_to_winners(Pooling problem, const W* __restrict__ pooled, W* map,
+template <class W, class Sum>
+__global__ void spread_to_winners(Pooling problem, const W* __restrict__ pooled, Sum* map,
                                   int* failed) {
   for (const int64_t i : each_thread(problem.roi_count * problem.channels * problem.bins())) {
     const int32_t winner = checked_winner(problem, i, failed);
     if (winner < 0) continue;
     const int64_t line = i / problem.bins(), roi = line / problem.channels;
     const int64_t plane = line + (image_of<W>(problem, roi) - roi) * problem.channels;
-    atomic_add(map + plane * problem.height * problem.width + winner, pooled[i]);
+    atomic_add(map + plane * problem.height * problem.width + winner, Sum{pooled[i]});
   }
 }
 
 // A warp owns a plane, and takes a bin for each lane at a time. Of the lanes that have the same
 // winner, the first adds for all.
-template <class W>
+template <class W, class Sum>
 __global__ void spread_to_winners_in_order(Pooling problem, RoiLists lists,
-                                           const W* __restrict__ pooled, W* map, int* failed) {
+                                           const W* __restrict__ pooled, Sum* map, int* failed) {
   __shared__ int32_t all_winners[kWarpsPerBlock][kWarp];
   __shared__ W all_grads[kWarpsPerBlock][kWarp];
   int32_t* const winners = all_winners[threadIdx.x / kWarp];
@@ -238,14 +246,29 @@ __global__ void spread_to_winners_in_order(Pooling problem, RoiLists lists,
       for (int other = 0; other < kWarp; ++other)
         peers |= unsigned{winners[other] == winner} << other;
       if (winner >= 0 && rank_in(peers) == 0) {
-        W* const pixel = map + plane * problem.height * problem.width + winner;
-        W sum = *pixel;
+        Sum* const pixel = map + plane * problem.height * problem.width + winner;
+        Sum sum = *pixel;
         for (; peers != 0; peers &= peers - 1) sum += grads[__ffs(peers) - 1];
         *pixel = sum;
       }
       __syncwarp();
     }
   }
+}
+
+template <class W>
+void spread_maxima(const Pooling& problem, const void* pooled, W* map, int* failed) {
+  const bool are_short = problem.roi_count * problem.bins() <= kMostFloatTerms;
+  sum_into(map, problem.map_size(), are_short, [&](auto* sums) {
+    using Sum = SumAt<decltype(sums)>;
+    if (!call().deterministic) {
+      return launch_threads(spread_to_winners<W, Sum>, problem.pooled_size(), problem, pooled, sums,
+                            failed);
+    }
+    const SortedRois<W> sorted(problem);
+    launch_warps(spread_to_winners_in_order<W, Sum>, problem.images * problem.channels, problem,
+                 sorted.lists(), pooled, sums, failed);
+  });
 }
 
 }  // namespace
@@ -269,19 +292,14 @@ void ps_pool_rois_backward(const Pooling& problem, const void* pooled, void* map
 OPWHEEL_CUDA_TWIN(ps_pool_rois_backward);
 
 bool roi_pool_backward(const Pooling& problem, const void* pooled, void* map) {
-  cuda::fill_zero(map, problem.map_size() * size_of(problem.dtype));
   const int64_t pooled_size = problem.pooled_size();
-  if (problem.map_size() == 0 || pooled_size == 0) return true;
+  if (problem.map_size() == 0 || pooled_size == 0) {
+    cuda::fill_zero(map, problem.map_size() * size_of(problem.dtype));
+    return true;
+  }
   const Check check;
   visit_wide_floating(problem.dtype, [&](auto element) {
-    using W = decltype(element);
-    if (!call().deterministic) {
-      return launch_threads(spread_to_winners<W>, pooled_size, problem, pooled, map,
-                            check.failed());
-    }
-    const SortedRois<W> sorted(problem);
-    launch_warps(spread_to_winners_in_order<W>, problem.images * problem.channels, problem,
-                 sorted.lists(), pooled, map, check.failed());
+    spread_maxima(problem, pooled, static_cast<decltype(element)*>(map), check.failed());
   });
   return check.passed();
 }

@@ -34,6 +34,9 @@ struct WindowSpan {
     return {reach, W{1} / static_cast<W>(reach.last - reach.first)};
   }
 
+  // No fewer than there are.
+  __device__ int most_taps() const { return reach.last - reach.first; }
+
   // Keeps a part of the taps, for for_each_tap alone.
   __device__ void keep_slice(int slice, int slices) { reach = slice_of(reach, slice, slices); }
 
@@ -72,6 +75,8 @@ struct SampledSpan {
     return span;
   }
 
+  __device__ int most_taps() const { return reach.last - reach.first; }
+
   __device__ void keep_slice(int slice, int slices) { steps = slice_of(steps, slice, slices); }
 
   // Samples that share a pixel make one tap.
@@ -80,19 +85,19 @@ struct SampledSpan {
     int step = steps.first, pixel = 0;
     if (step == steps.last) return;
     Interpolation<W, int> sample = at(step);
-    W carried = 0;
+    WeightSum<W> carried;
     for (bool carries = false; carries || step < steps.last; ++pixel) {
       if (!carries) pixel = sample.pixel;
-      W weight = carried;
-      carried = 0;
+      WeightSum<W> weight = carried;
+      carried = {};
       carries = false;
       while (step < steps.last && sample.pixel <= pixel) {
-        weight += sample.weight;
-        carried += sample.next_weight;
+        weight.add(sample.weight);
+        carried.add(sample.next_weight);
         carries = sample.has_next;
         if (++step < steps.last) sample = at(step);
       }
-      body(pixel, weight);
+      body(pixel, weight.sum);
     }
   }
 
@@ -107,11 +112,13 @@ struct SampledSpan {
       }
     }
     const int first = step;
-    for (found = 0; step < steps.last; ++step) {
+    WeightSum<W> weight;
+    for (; step < steps.last; ++step) {
       const Interpolation<W, int> sample = at(step);
       if (sample.pixel > pixel) break;
-      found += sample.pixel == pixel ? sample.weight : sample.next_weight;
+      weight.add(sample.pixel == pixel ? sample.weight : sample.next_weight);
     }
+    found = weight.sum;
     return step > first;
   }
 

@@ -122,12 +122,15 @@ class RoiPlan : public RoisByImage {
     const int64_t end = taps_.size();
     for (int64_t i = std::max(end - 2, starts_.back()); i < end; ++i) {
       if (taps_[i].pixels != pixels) continue;
-      taps_[i].weight += weight;
+      last_weights_[i & 1].add(weight);
+      taps_[i].weight = last_weights_[i & 1].sum;
       return;
     }
+    last_weights_[end & 1] = {weight, 0};
     taps_.push_back({pixels, weight});
   }
 
+  WeightSum<W> last_weights_[2];  // of the last two taps
   std::vector<Tap<W>> taps_;
   std::vector<int64_t> starts_;
   double reads_ = 0;

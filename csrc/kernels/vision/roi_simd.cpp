@@ -20,6 +20,23 @@ inline void for_each_bin(const Pooling& problem, TapLists lists, int64_t roi, co
   }
 }
 
+// One bin of pool_means, summed in double.
+template <int L, class T>
+[[gnu::noinline]] void pool_long_mean(TapRange<Wide<T>> rows, TapRange<Wide<T>> columns,
+                                      const T* map, int64_t pixel_stride, Wide<T>* bin) {
+  constexpr int N = kVectorLanes<double, L>, U = L / N;
+  Vec<double, N> sum[U] = {};
+  for (const auto row : rows) {
+    for (const auto column : columns) {
+      const T* pixel = map + (row.pixels + column.pixels) * pixel_stride;
+      const double weight = double{row.weight} * column.weight;
+      OPWHEEL_UNROLL
+      for (int u = 0; u < U; ++u) sum[u] += convert<double, N>(load<N>(pixel + u * N)) * weight;
+    }
+  }
+  for (int u = 0; u < U; ++u) store<N>(bin + u * N, convert<Wide<T>, N>(sum[u]));
+}
+
 // Pools L channels, which lie together in each pixel of `map`, into a tile of bins.
 template <int L, class T>
 inline void pool_means(const Pooling& problem, TapLists lists, int64_t roi, const T* map,
@@ -27,6 +44,9 @@ inline void pool_means(const Pooling& problem, TapLists lists, int64_t roi, cons
   using W = Wide<T>;
   constexpr int N = kVectorLanes<T, L>, U = L / N;
   for_each_bin<W>(problem, lists, roi, [=](int64_t bin, TapRange<W> rows, TapRange<W> columns) {
+    if (rows.size() + columns.size() > kMostFloatTerms) {
+      return pool_long_mean<L>(rows, columns, map, pixel_stride, bins + bin * L);
+    }
     Vec<W, N> sum[U] = {};
     for (const Tap<W> row : rows) {
       const T* line = map + row.pixels * pixel_stride;
@@ -99,19 +119,20 @@ inline void pool_roi(const Pooling& problem, TapLists lists, int64_t roi, const 
   tile_to_planes<L>(bins, channels, count, pooled + offset);
 }
 
-template <int L, class W>
-void spread_bins(const Pooling& problem, TapLists lists, int64_t roi, const W* bins, W* tile) {
-  constexpr int N = kVectorLanes<W, L>, U = L / N;
+template <int L, class W, class Sum>
+void spread_bins(const Pooling& problem, TapLists lists, int64_t roi, const W* bins, Sum* tile) {
+  constexpr int N = kVectorLanes<Sum, L>, U = L / N;
   for_each_bin<W>(problem, lists, roi, [=](int64_t bin, TapRange<W> rows, TapRange<W> columns) {
     for (const Tap<W> row : rows) {
-      Vec<W, N> share[U];
+      Vec<Sum, N> share[U];
       OPWHEEL_UNROLL
-      for (int u = 0; u < U; ++u) share[u] = load<N>(bins + bin * L + u * N) * row.weight;
+      for (int u = 0; u < U; ++u)
+        share[u] = convert<Sum, N>(load<N>(bins + bin * L + u * N) * row.weight);
       for (const Tap<W> column : columns) {
-        W* pixel = tile + (row.pixels + column.pixels) * L;
+        Sum* pixel = tile + (row.pixels + column.pixels) * L;
         OPWHEEL_UNROLL
         for (int u = 0; u < U; ++u) {
-          store<N>(pixel + u * N, load<N>(pixel + u * N) + share[u] * column.weight);
+          store<N>(pixel + u * N, load<N>(pixel + u * N) + share[u] * Sum{column.weight});
         }
       }
     }
@@ -198,10 +219,18 @@ void spread_tile(const Pooling& problem, TapLists lists, const RoiTask& task, co
   constexpr bool kInPlace = L == 1 && std::is_same_v<T, Wide<T>>;
   auto* tile = static_cast<Wide<T>*>(kInPlace ? map + at.in_map : task.map_tile);
   auto* bins = static_cast<Wide<T>*>(task.bin_tile);
-  __builtin_memset(tile, 0, at.pixels * L * sizeof(Wide<T>));
-  for (int64_t i = 0; i < task.roi_count; ++i) {
-    planes_to_tile<L>(pooled + at.in_pooled(task.rois[i]), task.channel_count, at.bins, bins);
-    spread_bins<L>(problem, lists, task.rois[i], bins, tile);
+  const auto add_up = [&](auto* sums) {
+    __builtin_memset(sums, 0, at.pixels * L * sizeof *sums);
+    for (int64_t i = 0; i < task.roi_count; ++i) {
+      planes_to_tile<L>(pooled + at.in_pooled(task.rois[i]), task.channel_count, at.bins, bins);
+      spread_bins<L>(problem, lists, task.rois[i], bins, sums);
+    }
+  };
+  if (task.wide_tile) {
+    add_up(task.wide_tile);
+    for (int64_t i = 0; i < at.pixels * L; ++i) tile[i] = static_cast<Wide<T>>(task.wide_tile[i]);
+  } else {
+    add_up(tile);
   }
   if (!kInPlace) tile_to_planes<L>(tile, task.channel_count, at.pixels, map + at.in_map);
 }

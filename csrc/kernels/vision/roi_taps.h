@@ -24,6 +24,7 @@ struct TapRange {
 
   const Tap<W>* begin() const { return first; }
   const Tap<W>* end() const { return last; }
+  int64_t size() const { return last - first; }
 };
 
 // Each roi has pooled_height lists of rows and then pooled_width lists of columns. List i is
@@ -42,8 +43,9 @@ struct RoiTask {
   int64_t first_channel, channel_count;
   const int64_t* rois;
   int64_t roi_count;
-  void* map_tile;  // workspace for height * width pixels
-  void* bin_tile;  // workspace for a pixel for each bin, and with an argmax for two
+  void* map_tile;               // workspace for height * width pixels
+  void* bin_tile;               // workspace for a pixel for each bin, and with an argmax for two
+  double* wide_tile = nullptr;  // for long sums of a gradient: a map_tile of doubles
 };
 
 // Copies the task's channels into a tile and pools from there.

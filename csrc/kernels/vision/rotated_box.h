@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "kernels/common/portable.h"
+#include "kernels/vision/integer_rest.h"
 
 namespace opwheel::kernels {
 
@@ -23,18 +24,36 @@ struct RotatedBox {
   OPWHEEL_PORTABLE explicit RotatedBox(const T* row)
       : RotatedBox(row[0], row[1], row[2], row[3], row[4]) {}
 
+  OPWHEEL_PORTABLE static RotatedBox of_integers(const int64_t* row) {
+    const auto at = [&](int field) { return static_cast<double>(row[field]); };
+    RotatedBox box(at(0), at(1), at(2), at(3), static_cast<double>(row[4] % 360));
+    box.cx_rest = rest_of(row[0]);
+    box.cy_rest = rest_of(row[1]);
+    box.radius += std::abs(box.cx_rest) + std::abs(box.cy_rest);
+    return box;
+  }
+
+  OPWHEEL_PORTABLE double right_of(const RotatedBox& other) const {
+    return (cx - other.cx) + (cx_rest - other.cx_rest);
+  }
+  OPWHEEL_PORTABLE double below(const RotatedBox& other) const {
+    return (cy - other.cy) + (cy_rest - other.cy_rest);
+  }
   OPWHEEL_PORTABLE double area() const { return width * height; }
 
   double cx, cy, width, height;
   // With y pointing down, the width lies along (cos, -sin) and the height along (sin, cos).
   double cos, sin;
-  // Of a circle around the box. It is NaN if the box has no area or is not finite, and such a box
-  // overlaps nothing.
+  // Of a circle at (cx, cy) around the box. It is NaN if the box has no area or is not finite, and
+  // such a box overlaps nothing.
   double radius;
+  float cx_rest, cy_rest;
 };
 
+// Where the squares overflow or underflow, it errs towards true.
 OPWHEEL_PORTABLE inline bool may_overlap(double dx, double dy, double radii) {
-  return dx * dx + dy * dy < radii * radii;
+  constexpr double kLeast = std::numeric_limits<double>::min();
+  return dx * dx + dy * dy <= radii * radii + kLeast;
 }
 
 OPWHEEL_PORTABLE inline bool may_overlap(const RotatedBox& a, const RotatedBox& b) {
@@ -44,8 +63,6 @@ OPWHEEL_PORTABLE inline bool may_overlap(const RotatedBox& a, const RotatedBox& 
 namespace clipping {
 
 constexpr double kRadiansPerDegree = 3.14159265358979323846 / 180;
-// As upstream.
-constexpr double kSmallestArea = 1e-14;
 
 using Point = std::array<double, 2>;
 
@@ -55,7 +72,7 @@ struct Seen {
     const auto turned = [&](double x, double y) {
       return Point{x * from.cos - y * from.sin, x * from.sin + y * from.cos};
     };
-    centre = turned(box.cx - from.cx, box.cy - from.cy);
+    centre = turned(box.right_of(from), box.below(from));
     axes[0] = turned(box.cos, -box.sin);
     axes[1] = turned(box.sin, box.cos);
   }
@@ -131,11 +148,36 @@ OPWHEEL_PORTABLE inline std::pair<double, double> stretch_inside(const Seen& see
   return {from, to};
 }
 
+// Two boxes in a unit of length in which their areas stay in range.
+struct ScaledPair {
+  OPWHEEL_PORTABLE ScaledPair(const RotatedBox& first, const RotatedBox& second)
+      : box(first), other(second) {
+    const double larger = std::max(first.area(), second.area());
+    if (larger > 0x1p-400 && larger < 0x1p400 && first.radius + second.radius < 0x1p400) return;
+    const auto fitting = [](const RotatedBox& each) {
+      const int width = ilogb(each.width), height = ilogb(each.height);
+      return std::max((width + height) / 2, std::max(width, height) - 1000);
+    };
+    unit = std::max(fitting(first), fitting(second));
+    const auto scaled = [&](double apart, double halves_apart) {
+      return isfinite(apart) ? ldexp(apart, -unit) : ldexp(halves_apart, 1 - unit);
+    };
+    box.cx = scaled(first.right_of(second), first.cx / 2 - second.cx / 2);
+    box.cy = scaled(first.below(second), first.cy / 2 - second.cy / 2);
+    other.cx = other.cy = box.cx_rest = box.cy_rest = other.cx_rest = other.cy_rest = 0;
+    box.width = ldexp(box.width, -unit), box.height = ldexp(box.height, -unit);
+    other.width = ldexp(other.width, -unit), other.height = ldexp(other.height, -unit);
+  }
+
+  RotatedBox box, other;
+  int unit = 0;  // as a power of two
+};
+
 }  // namespace clipping
 
 OPWHEEL_PORTABLE inline RotatedBox::RotatedBox(double cx, double cy, double width, double height,
                                                double degrees)
-    : cx(cx), cy(cy), width(width), height(height) {
+    : cx(cx), cy(cy), width(width), height(height), cx_rest(0), cy_rest(0) {
   // Whole quarter turns are taken out first, so that upright boxes stay exactly upright.
   int quarters = 0;
   const double rest = std::remquo(degrees, 90.0, &quarters) * clipping::kRadiansPerDegree;
@@ -146,22 +188,27 @@ OPWHEEL_PORTABLE inline RotatedBox::RotatedBox(double cx, double cy, double widt
     sin = cos;
     cos = -old_sin;
   }
-  const bool is_proper = area() >= clipping::kSmallestArea && isfinite(area() + cx + cy + degrees);
-  radius = is_proper ? std::sqrt(width * width + height * height) / 2
-                     : std::numeric_limits<double>::quiet_NaN();
+  const bool has_area = (width > 0 && height > 0) || (width < 0 && height < 0);
+  const bool is_finite =
+      isfinite(cx) && isfinite(cy) && isfinite(width) && isfinite(height) && isfinite(degrees);
+  radius = has_area && is_finite ? hypot(width / 2, height / 2)
+                                 : std::numeric_limits<double>::quiet_NaN();
 }
 
 // It needs may_overlap(box, other).
 OPWHEEL_PORTABLE inline double iou(const RotatedBox& box, const RotatedBox& other) {
-  const double shared = clipping::shared_area(box, other);
-  return shared / (box.area() + other.area() - shared);
+  const clipping::ScaledPair pair(box, other);
+  const double shared = clipping::shared_area(pair.box, pair.other);
+  return shared / (pair.box.area() + pair.other.area() - shared);
 }
 
-// With respect to the five numbers of `box`. It needs may_overlap(box, other).
-// The shared area grows by how fast each stretch of our sides inside `other` moves outwards.
-OPWHEEL_PORTABLE inline std::array<double, 5> iou_gradient(const RotatedBox& box,
-                                                           const RotatedBox& other) {
+// With respect to the five numbers of `first`. It needs may_overlap(first, second).
+// The shared area grows by how fast each stretch of our sides inside `second` moves outwards.
+OPWHEEL_PORTABLE inline std::array<double, 5> iou_gradient(const RotatedBox& first,
+                                                           const RotatedBox& second) {
   using namespace clipping;
+  const ScaledPair pair(first, second);
+  const RotatedBox &box = pair.box, &other = pair.other;
   const Seen seen(box, other);
   const Point normals[] = {{box.cos, -box.sin}, {box.sin, box.cos}};
   std::array<double, 5> gradient{};
@@ -179,6 +226,9 @@ OPWHEEL_PORTABLE inline std::array<double, 5> iou_gradient(const RotatedBox& box
   for (double& each : gradient) each *= (both + shared) / both / both;
   gradient[2] -= shared / both / both * box.height;
   gradient[3] -= shared / both / both * box.width;
+  if (pair.unit != 0) {
+    for (int field = 0; field < 4; ++field) gradient[field] = ldexp(gradient[field], -pair.unit);
+  }
   return gradient;
 }
 

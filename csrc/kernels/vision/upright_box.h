@@ -50,26 +50,38 @@ OPWHEEL_PORTABLE inline bool may_overlap(const UprightBox<T>& a, const UprightBo
   return !(shared_side(a, b, 0) < 0) && !(shared_side(a, b, 1) < 0);
 }
 
-// With respect to the four numbers of `first`. It needs may_overlap(first, second).
+// With respect to the four numbers of `box`. Its sides are Numbers, and `edge(box, field)` gives
+// what its four numbers compare by.
+template <class Number, class Box, class Edge>
+OPWHEEL_PORTABLE inline std::array<double, 4> gradient_in(const Box& box, const Box& other,
+                                                          const Edge& edge) {
+  // Edges that coincide take half each, as in torch's min and max.
+  const auto share = [&](const Box& a, const Box& b, int field) {
+    return Number(edge(a, field) > edge(b, field) ? 1 : edge(a, field) == edge(b, field) ? 0.5 : 0);
+  };
+  const Number sides[] = {shared_side(box, other, 0), shared_side(box, other, 1)};
+  const Number shared = sides[0] * sides[1], both = box.area() + other.area() - shared;
+  std::array<double, 4> gradient;
+  for (int axis = 0; axis < 2; ++axis) {
+    const Number inner = sides[1 - axis] * (both + shared) / (both * both);
+    const Number outer = box.side(1 - axis) * shared / (both * both);
+    gradient[axis] = static_cast<double>(outer - inner * share(box, other, axis));
+    gradient[2 + axis] = static_cast<double>(inner * share(other, box, 2 + axis) - outer);
+  }
+  return gradient;
+}
+
+// It needs may_overlap(first, second).
 template <class T>
 OPWHEEL_PORTABLE inline std::array<double, 4> iou_gradient(const UprightBox<T>& first,
                                                            const UprightBox<T>& second) {
   const auto in_double = [](const UprightBox<T>& box) {
     return UprightBox<double>(box.low[0], box.low[1], box.high[0], box.high[1]);
   };
-  // Edges that coincide take half each, as in torch's min and max.
-  const auto share = [](double a, double b) { return a > b ? 1 : a == b ? 0.5 : 0; };
-  const UprightBox<double> box = in_double(first), other = in_double(second);
-  const double sides[] = {shared_side(box, other, 0), shared_side(box, other, 1)};
-  const double shared = sides[0] * sides[1], both = box.area() + other.area() - shared;
-  std::array<double, 4> gradient;
-  for (int axis = 0; axis < 2; ++axis) {
-    const double inner = sides[1 - axis] * (both + shared) / (both * both);
-    const double outer = box.side(1 - axis) * shared / (both * both);
-    gradient[axis] = outer - inner * share(box.low[axis], other.low[axis]);
-    gradient[2 + axis] = inner * share(other.high[axis], box.high[axis]) - outer;
-  }
-  return gradient;
+  return gradient_in<double>(in_double(first), in_double(second),
+                             [](const UprightBox<double>& of, int field) {
+                               return field < 2 ? of.low[field] : of.high[field - 2];
+                             });
 }
 
 }  // namespace
