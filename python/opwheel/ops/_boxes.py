@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from .._compiling import is_recorded
-from ._box_formats import box_convert, check_boxes, is_rotated, is_upright, widened
+from ._box_formats import box_convert, check_boxes, is_rotated, is_upright, seen_from
+from ._box_numbers import can_read, difference, halved_if_huge, unless_wrapped
 from ._dtypes import as_wide_float
 
 _PAIRS_IN_STRIP = 2**17
@@ -14,19 +15,37 @@ _PAIRS_IN_STRIP = 2**17
 
 def _first_four(op: str, boxes: Tensor) -> Tensor:
     """Detectors often keep a score or a class in further columns."""
-    has_more = boxes.dim() > 0 and boxes.size(-1) > 4
-    corners = boxes[..., :4] if has_more else boxes
+    corners = boxes[..., :4] if boxes.dim() > 0 else boxes
     check_boxes(op, "boxes", corners, "xyxy")
     return corners
 
 
+def _area(boxes: Tensor, fmt: str) -> Tensor:
+    sides = boxes[..., 2:] - boxes[..., :2] if fmt == "xyxy" else boxes[..., 2:]
+    return sides[..., 0] * sides[..., 1]
+
+
 def box_area(boxes: Tensor, fmt: str = "xyxy") -> Tensor:
-    """The area of each box of [..., 4], in 32 bits or more. `fmt` is "xyxy", "xywh" or "cxcywh"."""
+    """The area of each box of [..., 4]. `fmt` is "xyxy", "xywh" or "cxcywh".
+
+    Floats give float32 or float64. Integers give int32 if that holds every area of their dtype
+    and format, and else int64; an area that overflows int64 is an error.
+    """
     if not is_upright(fmt):
         raise ValueError(f"opwheel::box_area: fmt must be xyxy, xywh or cxcywh, but is '{fmt}'")
-    wide = widened(_first_four("box_area", boxes))
-    sides = wide[..., 2:] - wide[..., :2] if fmt == "xyxy" else wide[..., 2:]
-    return sides[..., 0] * sides[..., 1]
+    corners = _first_four("box_area", boxes)
+    if boxes.is_floating_point():
+        return _area(as_wide_float(corners), fmt)
+    # A difference takes one bit more than a size that is given.
+    if boxes.dtype == torch.int64 or (boxes.dtype == torch.int32 and fmt == "xyxy"):
+        sides = (
+            difference(corners[..., 2:], corners[..., :2])
+            if fmt == "xyxy"
+            else corners[..., 2:].double()
+        )
+        return unless_wrapped("box_area", _area(corners.long(), fmt), sides[..., 0] * sides[..., 1])
+    needs_64_bits = boxes.dtype == torch.int32 or (boxes.dtype == torch.int16 and fmt == "xyxy")
+    return _area(corners.long() if needs_64_bits else corners.int(), fmt)
 
 
 def _in_one_batch(boxes1: Tensor, boxes2: Tensor) -> Tuple[Tensor, Tensor]:
@@ -45,6 +64,47 @@ def box_iou_rotated(boxes1: Tensor, boxes2: Tensor) -> Tensor:
     return torch.ops.opwheel.box_iou_rotated(boxes1, boxes2)
 
 
+def _iou_dtype(boxes1: Tensor, boxes2: Tensor) -> torch.dtype:
+    is_wide = boxes1.dtype == torch.float64 or boxes2.dtype == torch.float64
+    return torch.float64 if is_wide else torch.float32
+
+
+def _as_floats(boxes1: Tensor, boxes2: Tensor) -> Tuple[Tensor, Tensor]:
+    are_floats = boxes1.is_floating_point() and boxes2.is_floating_point()
+    dtype = _iou_dtype(boxes1, boxes2) if are_floats else torch.float64
+    return boxes1.to(dtype), boxes2.to(dtype)
+
+
+def _may_lose_digits(boxes: Tensor) -> bool:
+    """In float64, which is also to hold the halves of their sums."""
+    if boxes.dtype != torch.int64:
+        return False
+    return not can_read(boxes) or bool((boxes.double().abs() > 2.0**40).any())
+
+
+def _seen_from_each(boxes1: Tensor, boxes2: Tensor, fmt: str) -> Tuple[Tensor, Tensor]:
+    """[..., N, 1, fields] and [..., N, M, fields], counted from each of `boxes1`'s first points."""
+    rows, columns = boxes1.unsqueeze(-2), boxes2.unsqueeze(-3)
+    origins = rows[..., :2].detach()
+    return seen_from(origins, rows, fmt), seen_from(origins, columns, fmt)
+
+
+def _iou_in_native_format(boxes1: Tensor, boxes2: Tensor, fmt: str) -> Tensor:
+    boxes1, boxes2 = _in_one_batch(boxes1, boxes2)
+    if is_rotated(fmt):
+        return torch.ops.opwheel.box_iou_rotated(boxes1, boxes2)
+    return torch.ops.opwheel.box_iou(boxes1, boxes2)
+
+
+def _iou_of_floats(boxes1: Tensor, boxes2: Tensor, fmt: str) -> Tensor:
+    native = "cxcywhr" if is_rotated(fmt) else "xyxy"
+    if is_upright(fmt):
+        boxes1, boxes2 = halved_if_huge(boxes1, boxes2)
+    return _iou_in_native_format(
+        box_convert(boxes1, fmt, native), box_convert(boxes2, fmt, native), fmt
+    )
+
+
 def box_iou(boxes1: Tensor, boxes2: Tensor, fmt: str = "xyxy") -> Tensor:
     """The intersection over the union of every pair.
 
@@ -59,39 +119,66 @@ def box_iou(boxes1: Tensor, boxes2: Tensor, fmt: str = "xyxy") -> Tensor:
     if fmt != "xyxy":
         check_boxes("box_iou", "boxes1", boxes1, fmt)
         check_boxes("box_iou", "boxes2", boxes2, fmt)
-        native = "cxcywhr" if is_rotated(fmt) else "xyxy"
-        boxes1 = box_convert(as_wide_float(boxes1), fmt, native)
-        boxes2 = box_convert(as_wide_float(boxes2), fmt, native)
-    if is_rotated(fmt):
-        return box_iou_rotated(boxes1, boxes2)
-    boxes1, boxes2 = _in_one_batch(boxes1, boxes2)
-    return torch.ops.opwheel.box_iou(boxes1, boxes2)
+    if fmt == "xyxy" or fmt == "cxcywhr" or min(boxes1.dim(), boxes2.dim()) < 2:
+        return _iou_in_native_format(boxes1, boxes2, fmt)
+    if _may_lose_digits(boxes1) or _may_lose_digits(boxes2):
+        rows, columns = _seen_from_each(boxes1, boxes2, fmt)
+        iou = _iou_of_floats(rows, columns, fmt).select(-2, 0)
+    else:
+        rows, columns = _as_floats(boxes1, boxes2)
+        iou = _iou_of_floats(rows, columns, fmt)
+    return iou.to(_iou_dtype(boxes1, boxes2))
 
 
-def _generalized(iou: Tensor, boxes1: Tensor, boxes2: Tensor) -> Tensor:
-    rows, columns = boxes1.to(iou.dtype).unsqueeze(-2), boxes2.to(iou.dtype).unsqueeze(-3)
-    union = (box_area(rows) + box_area(columns)) / (1 + iou)
+def _share(boxes: Tensor, width: Tensor, height: Tensor) -> Tensor:
+    """Of width * height. The areas themselves could leave the range."""
+    return (boxes[..., 2] - boxes[..., 0]) / width * ((boxes[..., 3] - boxes[..., 1]) / height)
+
+
+def _generalized(iou: Tensor, boxes1: Tensor, boxes2: Tensor, areas_fit: bool = False) -> Tensor:
+    """The boxes are floats of one dtype, or as they were given if one set is int64."""
+    if boxes1.dtype == torch.int64 or boxes2.dtype == torch.int64:
+        rows, columns = _seen_from_each(boxes1, boxes2, "xyxy")
+    else:
+        rows, columns = boxes1.unsqueeze(-2), boxes2.unsqueeze(-3)
     width = torch.max(rows[..., 2], columns[..., 2]) - torch.min(rows[..., 0], columns[..., 0])
     height = torch.max(rows[..., 3], columns[..., 3]) - torch.min(rows[..., 1], columns[..., 1])
-    return iou - 1 + union / (width.clamp(min=0) * height.clamp(min=0))
+    width, height = width.clamp(min=0), height.clamp(min=0)
+    if areas_fit:
+        both = (_area(rows, "xyxy") + _area(columns, "xyxy")) / (width * height)
+    else:
+        both = _share(rows, width, height) + _share(columns, width, height)
+    return (iou - 1 + both / (1 + iou)).to(iou.dtype)
+
+
+def _have_moderate_sizes(boxes: Tensor) -> bool:
+    """So that float32 holds the square of an area, which a gradient divides by."""
+    if not can_read(boxes) or not boxes.is_floating_point():
+        return False
+    sides = boxes[..., 2:] - boxes[..., :2]
+    return bool(sides.min() > 2.0**-30) and bool(boxes.abs().max() < 2.0**30)
 
 
 def _generalized_in_strips(iou: Tensor, boxes1: Tensor, boxes2: Tensor) -> Tensor:
     """So the temporaries stay small, and in the cache."""
     rows = max(1, iou.size(-2) * _PAIRS_IN_STRIP // iou.numel())
+    fit = _have_moderate_sizes(boxes1) and _have_moderate_sizes(boxes2)
     if iou.requires_grad:
         strips = zip(iou.split(rows, -2), boxes1.split(rows, -2))
-        return torch.cat([_generalized(*strip, boxes2) for strip in strips], -2)
+        return torch.cat([_generalized(*strip, boxes2, fit) for strip in strips], -2)
     for first in range(0, iou.size(-2), rows):
         strip, boxes = (each[..., first : first + rows, :] for each in (iou, boxes1))
         # Under vmap autograd may be recording all the same, and keep what it is given.
-        strip.copy_(_generalized(strip.clone(), boxes, boxes2))
+        strip.copy_(_generalized(strip.clone(), boxes, boxes2, fit))
     return iou
 
 
 def generalized_box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
     """`box_iou`, less the share of each pair's bounding box that neither covers."""
     iou = box_iou(boxes1, boxes2)
+    if not _may_lose_digits(boxes1) and not _may_lose_digits(boxes2):
+        boxes1, boxes2 = _as_floats(boxes1, boxes2)
+        boxes1, boxes2 = halved_if_huge(boxes1, boxes2)
     if not torch.jit.is_scripting():
         is_eager = not is_recorded() and type(iou) is Tensor
         if is_eager and iou.device.type == "cpu" and iou.numel() > _PAIRS_IN_STRIP:
@@ -100,18 +187,29 @@ def generalized_box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
 
 
 def clip_boxes_to_image(boxes: Tensor, size: Tuple[int, int]) -> Tensor:
-    """Move corners, x and y in turn, into an image whose `size` is its height and width."""
+    """Move corners, x and y in turn, into an image whose `size` is its height and width.
+
+    The 16-bit floats, which cannot hold every size, give float32.
+    """
     if boxes.dim() == 0 or boxes.size(-1) % 2 != 0:
         raise ValueError(
             "opwheel::clip_boxes_to_image: boxes must hold x and y in turn, "
             f"but has shape {list(boxes.shape)}"
         )
     height, width = size
-    xs, ys = boxes[..., 0::2].clamp(0, width), boxes[..., 1::2].clamp(0, height)
-    return torch.stack([xs, ys], -1).reshape(boxes.shape)
+    wide = as_wide_float(boxes) if boxes.is_floating_point() else boxes.long()
+    xs, ys = wide[..., 0::2].clamp(0, width), wide[..., 1::2].clamp(0, height)
+    clipped = torch.stack([xs, ys], -1).reshape(boxes.shape)
+    return clipped if boxes.is_floating_point() else clipped.to(boxes.dtype)
 
 
 def remove_small_boxes(boxes: Tensor, min_size: float) -> Tensor:
     """The positions of those of [N, 4] boxes whose sides are both at least `min_size`."""
     corners = _first_four("remove_small_boxes", boxes)
-    return torch.where((corners[..., 2:] - corners[..., :2] >= min_size).all(-1))[0]
+    low, high = corners[..., :2], corners[..., 2:]
+    sides = (
+        as_wide_float(high) - as_wide_float(low)
+        if boxes.is_floating_point()
+        else difference(high, low)
+    )
+    return torch.where((sides >= min_size).all(-1))[0]

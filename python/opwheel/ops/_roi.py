@@ -22,7 +22,7 @@ def _as_rois(op: str, boxes: Boxes, input: Tensor) -> Tensor:
                 f"but has shape {list(corners.shape)}"
             )
         # A 16-bit float cannot hold every batch index.
-        wide = as_wide_float(corners)
+        wide = corners.double() if input.dtype == torch.float64 else as_wide_float(corners)
         rois.append(torch.cat([torch.full_like(wide[:, :1], image), wide], dim=1))
     return torch.cat(rois) if len(rois) > 0 else torch.zeros(0, 5, device=input.device)
 

@@ -1,6 +1,6 @@
 """Sizes that may be given once for both axes."""
 
-from typing import Iterable, List, Tuple, Union
+from typing import Iterable, List, Tuple, Union, cast
 
 import torch
 
@@ -9,8 +9,9 @@ Size = Union[int, Tuple[int, int], List[int]]
 
 def as_pair(op: str, name: str, size: Size) -> Tuple[int, int]:
     if not torch.jit.is_scripting():
-        # NumPy's integers are no ints.
-        sizes = list(size) if isinstance(size, Iterable) else [size, size]
+        # NumPy's integers are no ints, and while tracing a size is a tensor.
+        is_pair = isinstance(size, Iterable) and getattr(size, "ndim", 1) > 0
+        sizes = list(cast(Iterable[int], size)) if is_pair else [cast(int, size)] * 2
     elif isinstance(size, int):
         sizes = [size, size]
     elif isinstance(size, list):

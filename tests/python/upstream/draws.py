@@ -267,12 +267,15 @@ def draw_box_function(name):
         pick(["xywhr", "cxcywhr"]),
     )
     corners = ops.box_convert(turned, "xywhr", "xyxyxyxy")
+    upright_formats = pick(formats), pick(formats)
+    # Upstream gives centres of int64 in float32, where ours are float64.
+    converted = boxes1.short() if dtype == torch.int64 and "cxcywh" in upright_formats else boxes1
     arguments = {
         "batched_nms": [many, scores, torch.randint(5, scores.shape), threshold],
         "box_area": [boxes1, pick(formats)],
         "box_convert": pick(
             [
-                [boxes1, pick(formats), pick(formats)],
+                [converted, *upright_formats],
                 [turned, turned_format, pick(["xywhr", "cxcywhr", "xyxyxyxy"])],
                 [corners, "xyxyxyxy", turned_format],
             ]

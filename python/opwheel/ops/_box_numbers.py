@@ -1,0 +1,68 @@
+"""Arithmetic on the coordinates of boxes that loses nothing to their dtype."""
+
+from typing import Tuple
+
+import torch
+from torch import Tensor
+
+from .._compiling import is_recorded
+
+
+def can_read(values: Tensor) -> bool:
+    """Whether a call may choose its path by these values."""
+    if not torch.jit.is_scripting():
+        is_mapped = getattr(torch._C, "_are_functorch_transforms_active", bool)
+        return not (is_recorded() or is_mapped() or values.is_meta or type(values) is not Tensor)
+    else:
+        return False
+
+
+def as_exact_float(boxes: Tensor) -> Tensor:
+    """In a float that holds the sum of two coordinates, but for the last digits of an int64."""
+    is_wide = boxes.dtype in (torch.float64, torch.int64, torch.int32)
+    return boxes.double() if is_wide else boxes.float()
+
+
+def as_wider_integer(boxes: Tensor) -> Tensor:
+    if boxes.dtype == torch.int64 or boxes.dtype == torch.int32:
+        return boxes.long()
+    return boxes.int() if boxes.dtype == torch.int16 else boxes.short()
+
+
+def in_two_parts(values: Tensor) -> Tuple[Tensor, Tensor]:
+    """Two float64 whose sum is exact, and of which the second is small."""
+    nearest = values.double()
+    if values.dtype != torch.int64:
+        return nearest, torch.zeros_like(nearest)
+    # 2**63 is no int64. The bound is a float32, as ONNX's constants are.
+    nearest = nearest.clamp(max=2.0**63 - 2.0**39)
+    return nearest, (values - nearest.long()).double()
+
+
+def difference(first: Tensor, second: Tensor) -> Tensor:
+    """In float64, and rounded only after the subtraction."""
+    if first.dtype != torch.int64 and second.dtype != torch.int64:
+        return first.double() - second.double()
+    (near1, rest1), (near2, rest2) = in_two_parts(first), in_two_parts(second)
+    return (near1 - near2) + (rest1 - rest2)
+
+
+def halved_if_huge(boxes1: Tensor, boxes2: Tensor) -> Tuple[Tensor, Tensor]:
+    """Floats of one dtype, in a unit in which the sum of two does not overflow."""
+    sizes = torch.cat([boxes1.detach().flatten(), boxes2.detach().flatten()])
+    unit = 1 + torch.isinf(sizes + sizes).any().to(sizes.dtype)
+    return boxes1 / unit, boxes2 / unit
+
+
+def unless_wrapped(op: str, result: Tensor, estimate: Tensor) -> Tensor:
+    """Raises if an int64 has overflowed, since there is no wider integer to give."""
+    has_wrapped = (result.double() - estimate).abs() > 2.0**20
+    if torch.jit.is_scripting() or can_read(result):
+        if bool(has_wrapped.any()):
+            raise ValueError(
+                f"opwheel::{op}: boxes give {float(estimate[has_wrapped][0])}, which does not fit "
+                "int64; convert them to float64"
+            )
+        return result
+    # A graph cannot raise, but this index is then out of range.
+    return result + result.new_zeros([1]).index_select(0, has_wrapped.any().long().view(1))[0]
