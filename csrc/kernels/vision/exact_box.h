@@ -167,10 +167,11 @@ OPWHEEL_PORTABLE inline bool may_overlap(const ExactBox<T>& a, const ExactBox<T>
          !shared_side(a, b, 1).is_negative();
 }
 
-OPWHEEL_PORTABLE inline std::array<double, 4> iou_gradient(const ExactBox<double>& box,
-                                                           const ExactBox<double>& other) {
+template <class T>
+OPWHEEL_PORTABLE inline std::array<double, 4> iou_gradient(const ExactBox<T>& box,
+                                                           const ExactBox<T>& other) {
   if (is_ordinary(box) && is_ordinary(other)) return iou_gradient(box.nearest, other.nearest);
-  return gradient_in<Unbounded<double>>(box, other, [](const ExactBox<double>& of, int field) {
+  return gradient_in<Unbounded<T>>(box, other, [](const ExactBox<T>& of, int field) {
     return field < 2 ? of.low(field) : of.high(field - 2);
   });
 }

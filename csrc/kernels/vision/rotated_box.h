@@ -152,8 +152,7 @@ OPWHEEL_PORTABLE inline std::pair<double, double> stretch_inside(const Seen& see
 struct ScaledPair {
   OPWHEEL_PORTABLE ScaledPair(const RotatedBox& first, const RotatedBox& second)
       : box(first), other(second) {
-    const double larger = std::max(first.area(), second.area());
-    if (larger > 0x1p-400 && larger < 0x1p400 && first.radius + second.radius < 0x1p400) return;
+    if (!is_needed(first, second)) return;
     const auto fitting = [](const RotatedBox& each) {
       const int width = ilogb(each.width), height = ilogb(each.height);
       return std::max((width + height) / 2, std::max(width, height) - 1000);
@@ -169,9 +168,18 @@ struct ScaledPair {
     other.width = ldexp(other.width, -unit), other.height = ldexp(other.height, -unit);
   }
 
+  OPWHEEL_PORTABLE static bool is_needed(const RotatedBox& first, const RotatedBox& second) {
+    return !(first.area() + second.area() > 0x1p-400 && first.radius + second.radius < 0x1p200);
+  }
+
   RotatedBox box, other;
   int unit = 0;  // as a power of two
 };
+
+OPWHEEL_PORTABLE inline double plain_iou(const RotatedBox& box, const RotatedBox& other) {
+  const double shared = shared_area(box, other);
+  return shared / (box.area() + other.area() - shared);
+}
 
 }  // namespace clipping
 
@@ -197,9 +205,9 @@ OPWHEEL_PORTABLE inline RotatedBox::RotatedBox(double cx, double cy, double widt
 
 // It needs may_overlap(box, other).
 OPWHEEL_PORTABLE inline double iou(const RotatedBox& box, const RotatedBox& other) {
+  if (!clipping::ScaledPair::is_needed(box, other)) return clipping::plain_iou(box, other);
   const clipping::ScaledPair pair(box, other);
-  const double shared = clipping::shared_area(pair.box, pair.other);
-  return shared / (pair.box.area() + pair.other.area() - shared);
+  return clipping::plain_iou(pair.box, pair.other);
 }
 
 // With respect to the five numbers of `first`. It needs may_overlap(first, second).
