@@ -57,7 +57,8 @@ def deform_conv2d(
         return permute(split, 2, 3, 0, 4, 1)
 
     offsets, masks = by_position(offset, 2), None if mask is None else by_position(mask, 1)
-    kernels = reshape(weight.to(dtype), groups, filters / groups, group_size, positions)
+    # The runtime's sums in float32 lose digits as they grow long.
+    kernels = reshape(weight.to(torch.float64), groups, filters / groups, group_size, positions)
     kernels = permute(kernels, 3, 0, 2, 1)
     numbers = unsqueeze(arange(g, 0, pixels), 1)
     tops = numbers / out_w * stride_h - pad_h
@@ -76,11 +77,11 @@ def deform_conv2d(
                 terms.append(corner * unsqueeze(row_weight * column_weight, 3))
         samples = functools.reduce(operator.add, terms)
         grouped = permute(reshape(samples, images * pixels, groups, group_size), 1, 0, 2)
-        return [total + g.op("MatMul", grouped, take(kernels, position))]
+        return [total + g.op("MatMul", grouped.to(torch.float64), take(kernels, position))]
 
-    zeros = full(g, 0, dtype, groups, images * pixels, filters / groups)
+    zeros = full(g, 0, torch.float64, groups, images * pixels, filters / groups)
     (total,) = g.loop(positions, [zeros], add_position)
-    split = reshape(total, groups, images, pixels, filters / groups)
+    split = reshape(total.to(dtype), groups, images, pixels, filters / groups)
     result = reshape(permute(split, 1, 0, 3, 2), images, filters, out_h, out_w)
     if bias is not None:
         result += unsqueeze(bias.to(dtype), 1, 2)
