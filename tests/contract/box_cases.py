@@ -1,6 +1,8 @@
+from functools import partial
+
 import torch
 
-from contract.case import FLOATS, INTEGERS, Case, backward_case, ints, values
+from contract.case import FLOATS, INTEGERS, Case, backward_case, ints, nothing, values
 
 
 def box_iou(boxes1, boxes2):
@@ -144,14 +146,90 @@ def bad_pairs(fields):
     yield batches, rf"boxes2 must have shape \[2, 3, {fields}\], but has shape \[3, 3, {fields}\]"
 
 
+# Each of the two squares has a quarter of its area in the other, so their IoU is 1 / 7.
+SQUARES = {False: [[0, 0, 10, 10], [5, 5, 15, 15]], True: [[5, 5, 10, 10, 0], [10, 10, 10, 10, 0]]}
+UNITS = {
+    torch.float32: (1, 2.0**66, 2.0**-83, 2.0**123, 2.0**-120),
+    torch.float64: (2.0**300, 2.0**-300, 2.0**600, 2.0**-600, 2.0**1010, 2.0**-1010),
+}
+INT64_STARTS = 5 * 10**8, 1_700_000_000_000_000_001, 2**63 - 16, -(2**63)
+
+
+def scaled_squares(is_rotated):
+    for dtype, units in UNITS.items():
+        for unit in units:
+            yield unit, (torch.tensor(SQUARES[is_rotated]).double() * unit).to(dtype)
+
+
+def moved_squares(is_rotated):
+    """Among them are pairs of an int64 and a float."""
+    squares = torch.tensor(SQUARES[is_rotated])
+    moves = ints(1, 1, 0, 0, 0) if is_rotated else ints(1, 1, 1, 1)
+    for start in INT64_STARTS:
+        yield (squares + start * moves).split(1)
+    if is_rotated:
+        first, second = (squares + (2**60 - 5) * moves).split(1)
+        yield first.float(), second + ints(0, 0, 0, 0, 360 * 2**54 + 90)
+
+
+def extreme_ious(is_rotated):
+    for _, squares in scaled_squares(is_rotated):
+        yield dict(boxes1=squares, boxes2=squares), [[[1, 1 / 7], [1 / 7, 1]]]
+    for first, second in moved_squares(is_rotated):
+        yield dict(boxes1=first, boxes2=second), [[[1 / 7]]]
+    if is_rotated:
+        return
+    inside = ints(1, 1, 9, 5)[None] + 2**60
+    around = torch.tensor([[2.0**60, 2.0**60, 2.0**60 + 256, 2.0**60 + 256]], dtype=torch.float64)
+    yield dict(boxes1=inside, boxes2=around), [[[32 / 256**2]]]
+    whole = ints(-(2**63), 0, 2**63 - 1, 1)[None]
+    yield dict(boxes1=whole, boxes2=ints(0, 0, 2**63 - 1, 1)[None]), [[[0.5]]]
+    for dtype in UNITS:
+        most, thin = torch.finfo(dtype).max, torch.finfo(dtype).tiny ** 0.75
+        wide = torch.tensor([[-most, -most, most, most], [0, 0, most, most]], dtype=dtype)
+        yield dict(boxes1=wide, boxes2=wide), [[[1, 0.25], [0.25, 1]]]
+        cross = torch.tensor([[0, 0, 1, thin], [0, 0, thin, 1]], dtype=dtype)
+        yield dict(boxes1=cross[:1], boxes2=cross), [[[1, thin / 2]]]
+
+
+def extreme_gradients(is_rotated):
+    inner, outer = 5 * 200 / 175**2, 10 * 25 / 175**2
+    if is_rotated:
+        rows = [[sign * inner] * 2 + [inner / 2 - outer] * 2 + [0] for sign in (1, -1)]
+    else:
+        rows = [outer] * 2 + [inner - outer] * 2, [outer - inner] * 2 + [-outer] * 2
+    pairs = [(unit, squares.split(1)) for unit, squares in scaled_squares(is_rotated)]
+    for unit, (first, second) in *pairs, *((1, pair) for pair in moved_squares(is_rotated)):
+        sample = dict(out_grad=torch.ones(1, 1), boxes1=first, boxes2=second)
+        yield sample, [[[each / unit for each in row]] for row in rows]
+
+
+def many_overlaps(is_rotated):
+    # Uneven, so that no gradient is 0.
+    first, second = torch.tensor(SQUARES[is_rotated]).float().split(1)
+    many = (second + torch.eye(len(second[0]))[0]).repeat(50_000, 1)
+    return dict(boxes1=first, boxes2=many), dict(boxes1=many, boxes2=first)
+
+
+def extreme_detections(is_rotated, **classes):
+    """The third box is an ordinary one, and far from the others or of another size."""
+    third = [[-900, -900, 3, 3, 0]] if is_rotated else [[-900, -900, -800, -800]]
+    for _, squares in scaled_squares(is_rotated):
+        boxes = torch.cat([squares, squares.new_tensor(third)])
+        for threshold, kept in (0.14, [0, 2]), (0.15, [0, 1, 2]):
+            scores = torch.tensor([3.0, 2, 1])
+            yield dict(boxes=boxes, scores=scores, iou_threshold=threshold, **classes), [kept]
+
+
 def cases():
-    selection = dict(dtypes=FLOATS, data=None)
+    selection = dict(dtypes=FLOATS, data=None, long=nothing)
     yield Case(
         "nms",
         nms,
         nms_samples,
         lambda: detections(torch.float32, 3000, 0.3, 500),
         bad_nms,
+        extreme=lambda: extreme_detections(False),
         **selection,
     )
     yield Case(
@@ -161,6 +239,8 @@ def cases():
         lambda: with_classes(detections(torch.float32, 5000, 0.3, 500)),
         lambda: [*bad_nms(), (dict(idxs=ints(0)), r"idxs must have shape \[3\], but .* \[1\]")],
         indices=("idxs",),
+        labels=("idxs",),
+        extreme=lambda: extreme_detections(False, idxs=ints(2**63 - 1, 2**63 - 1, 2**63 - 2)),
         **selection,
     )
     yield Case(
@@ -179,6 +259,7 @@ def cases():
             ),
             (dict(scores=torch.zeros(2)), r"scores must have shape \[3\], but has shape \[2\]"),
         ],
+        extreme=lambda: extreme_detections(True),
         **selection,
     )
 
@@ -192,6 +273,8 @@ def cases():
             lambda: dict(boxes1=upright(torch.float32, 300), boxes2=upright(torch.float32, 400)),
             lambda: bad_pairs(4),
             dtypes=FLOATS + INTEGERS[:-1],
+            long=lambda: many_overlaps(False),
+            extreme=lambda: extreme_ious(False),
             **overlap,
         ),
         Case(
@@ -201,8 +284,15 @@ def cases():
             lambda: rotated_pair(torch.float32, (), 100, 150),
             lambda: bad_pairs(5),
             dtypes=FLOATS,
+            long=lambda: many_overlaps(True),
+            extreme=lambda: extreme_ious(True),
             **overlap,
         ),
     ):
         yield case
-        yield backward_case(case, f"_{case.op}_backward", pair)
+        yield backward_case(
+            case,
+            f"_{case.op}_backward",
+            pair,
+            extreme=partial(extreme_gradients, "rotated" in case.op),
+        )

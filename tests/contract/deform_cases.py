@@ -98,6 +98,36 @@ def samples(dtype):
     yield convolution(dtype, (1, 2, 0, 3), 2, (2, 2))
 
 
+def of_tenths(shape, filters, kernel):
+    """All samples of a kernel's position come from the first pixel, whose neighbours are 0."""
+    sample = convolution(torch.float32, shape, filters, kernel, pad=(0, 0))
+    rows, columns = (
+        torch.arange(taps)[:, None] + torch.arange(out)
+        for taps, out in zip(kernel, sample["offset"].shape[2:])
+    )
+    places = torch.broadcast_tensors(rows[:, None, :, None], columns[None, :, None, :])
+    sample["offset"].copy_(0.25 - torch.stack(places, 2).flatten(0, 2))
+    sample["input"].zero_()[..., 0, 0] = 0.1
+    for name in "weight", "bias", "mask":
+        sample[name].fill_(0.1)
+    return sample
+
+
+def long_convolutions():
+    yield of_tenths((1, 1, 600, 600), 1, (1, 1))
+    yield of_tenths((1, 200_000, 1, 1), 1, (1, 1))
+    yield of_tenths((1, 1, 1, 1), 20_000, (1, 1))
+    yield of_tenths((1, 1, 100, 100), 1, (100, 100))
+
+
+def extreme_convolutions():
+    sample = convolution(torch.float16, (1, 3, 1, 1), 1, (1, 1), pad=(0, 0), extras=False)
+    sample["input"].fill_(60_000)
+    sample["weight"].copy_(torch.tensor([2, 2, -3]).view(1, 3, 1, 1))
+    for offset, result in (0, 60_000), (65_504, 0), (-65_504, 0):
+        yield dict(sample, offset=torch.full_like(sample["offset"], offset)), [[[[[result]]]]]
+
+
 def bad():
     yield dict(input=torch.zeros(2, 3, 4)), r"input must be 4-dimensional, but .* \[2, 3, 4\]"
     yield dict(weight=torch.zeros(3, 3, 2, 2)), r"weight has shape \[3, 3, 2, 2\], .* 2 channels"
@@ -136,6 +166,8 @@ def cases():
         data="input",
         differentiable=("input", "offset", "weight", "bias", "mask"),
         twice_differentiable=False,
+        long=long_convolutions,
+        extreme=extreme_convolutions,
     )
     yield forward
     without = "bias", "groups", "offset_groups"

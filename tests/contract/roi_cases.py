@@ -2,7 +2,7 @@ import math
 
 import torch
 
-from contract.case import FLOATS, Case, as_tuple, gradient_of, values, without
+from contract.case import FLOATS, Case, as_tuple, gradient_of, nothing, values, without
 
 BINS = "pooled_height", "pooled_width"
 
@@ -187,6 +187,48 @@ def as_backward(op, sample):
     )
 
 
+def of_tenths(op, shape, rois, bins=1, sampling_ratio=-1):
+    sample = dict(input=torch.full(shape, 0.1), rois=torch.tensor(rois).float(), spatial_scale=1.0)
+    sample.update(pooled_height=bins, pooled_width=bins)
+    if "align" in op:
+        sample.update(sampling_ratio=sampling_ratio)
+    return dict(sample, aligned=True) if op == "roi_align" else sample
+
+
+def long_poolings(op):
+    """Every sample lies where float32 and float64 agree."""
+    for channels in 1, 5:
+        yield of_tenths(op, (1, channels, 2, 2**14 + 1), [[0, 0, 0, 2**14, 1]])
+        yield of_tenths(op, (1, channels, 2**14 + 1, 2), [[0, 0, 0, 1, 2**14]])
+        yield of_tenths(op, (2, channels, 3, 3), [[1, 0, 0, 2, 2]] * 10_000)
+    yield of_tenths(op, (1, 1, 201, 201), [[0, 0, 0, 200, 200]])
+    if "align" in op:
+        yield of_tenths(op, (1, 1, 1, 1), [[0, 0, 0, 1, 1]], sampling_ratio=4001)
+    if not op.startswith("ps"):
+        yield of_tenths(op, (1, 1, 1, 1), [[0, 0, 0, 0.25, 0.25]], bins=100)
+
+
+def extreme_poolings(op):
+    """The sum of a bin's pixels would overflow, and so would a huge roi's count of them."""
+    second = [] if op == "roi_align" else [[[[[0]]]]]
+    sample = of_tenths(op, (1, 1, 5, 5), [[0, 0, 0, 4, 4]])
+    for dtype in FLOATS:
+        large = torch.finfo(dtype).max / 2
+        yield (
+            dict(sample, input=torch.full((1, 1, 5, 5), large, dtype=dtype)),
+            [[[[[large]]]], *second],
+        )
+    # 7 by 7 of the samples are near the map.
+    mean = 49 / 2.0**82 if "align" in op else 1
+    huge = of_tenths(op, (1, 1, 5, 5), [[0, -(2**40), -(2**40), 2**40, 2**40]])
+    yield (
+        dict(
+            huge, input=torch.ones(1, 1, 5, 5, dtype=torch.float32 if mean == 1 else torch.float64)
+        ),
+        [[[[[mean]]]], *second],
+    )
+
+
 def bad_rois():
     for image, shown in (3, "3"), (1, "1"), (-1, "-1"), (math.nan, "nan"), (math.inf, "inf"):
         rois = torch.tensor([[0, 0, 0, 2, 2], [image, 0, 0, 2, 2]], dtype=torch.float32)
@@ -213,7 +255,16 @@ def pooling_cases(op, reference, backward, samples, large, also_bad=(), also_bad
         dtypes=FLOATS, twice_differentiable=False, float32_atol=3e-5 if "align" in op else 1e-5
     )
     yield Case(
-        op, reference, samples, large, bad, data="input", differentiable=("input",), **shared
+        op,
+        reference,
+        samples,
+        large,
+        bad,
+        data="input",
+        differentiable=("input",),
+        long=lambda: long_poolings(op),
+        extreme=lambda: extreme_poolings(op),
+        **shared,
     )
     yield Case(
         f"_{op}_backward",
@@ -222,6 +273,9 @@ def pooling_cases(op, reference, backward, samples, large, also_bad=(), also_bad
         lambda: as_backward(op, large()),
         bad_backward,
         data="pooled",
+        # The forward op's long samples run this one too.
+        long=nothing,
+        extreme=nothing,
         **shared,
     )
 

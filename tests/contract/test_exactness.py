@@ -27,7 +27,7 @@ def test_long_sums_keep_up_with_float64(case, isa, set_threads):
         set_threads(2)
         results = with_gradients(case, sample)
         for ours, exact in zip(results, with_gradients(case, map_tensors(widened, sample))):
-            torch.testing.assert_close(widened(ours), exact, rtol=1e-5, atol=0)
+            torch.testing.assert_close(widened(ours), widened(exact), rtol=1e-5, atol=0)
         if isa != "any_order":
             set_threads(7)
             assert_identical(with_gradients(case, sample), results)

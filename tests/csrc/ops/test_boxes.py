@@ -43,6 +43,19 @@ def test_nms_keeps_nan_and_empty_boxes(isa):
     assert kept(boxes, [6, 5, 4, 3, 2, 1], 0.1) == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("unit", [2.0**70, 2.0**-80])
+def test_nms_decides_alike_in_any_unit(isa, unit):
+    """Whole coordinates give IoUs at the thresholds, which must round as they do in range."""
+    corner, size = torch.randint(20, (400, 2)).float(), torch.randint(1, 20, (400, 2))
+    boxes, scores = torch.cat([corner, corner + size], 1), torch.rand(400)
+    # One tiny coordinate is enough to send a box another way.
+    nudged = torch.cat([corner.clamp(min=2.0**-100), corner + size], 1)
+    for threshold in 0.1, 0.2, 1 / 3, 0.5, -1:
+        expected = ops.nms(boxes, scores, threshold)
+        assert torch.equal(ops.nms(boxes * unit, scores, threshold), expected)
+        assert torch.equal(ops.nms(nudged, scores, threshold), expected)
+
+
 def test_float16_nms_does_not_overflow():
     assert kept([[0, 0, 400, 400], [10, 10, 410, 410]], [0.9, 0.8], 0.5, torch.float16) == [0]
 

@@ -38,6 +38,11 @@ def test_roi_at_the_end_of_float32():
     assert result.count_nonzero() == 0
 
 
+def test_roi_that_is_wider_than_the_range_of_float32():
+    result = ops.roi_pool(torch.ones(1, 1, 4, 4), tensor([[0, -3e38, 0, 3e38, 3]]), (1, 2))
+    assert result.flatten().tolist() == [0, 1]
+
+
 def test_boxes_as_a_list():
     images, boxes = torch.randn(3, 2, 6, 6), torch.rand(3, 4) * 5
     rois = torch.cat([tensor([[0.0], [2], [2]]), boxes], 1)
@@ -56,6 +61,21 @@ def test_bfloat16_boxes_reach_every_image():
     images = (torch.arange(300) % 2).view(300, 1, 1, 1).bfloat16()
     result = ops.roi_align(images, [tensor([[0, 0, 1, 1]]).bfloat16()] * 300, 1)
     assert result.tolist() == images.tolist()
+
+
+def test_list_of_integer_boxes_keeps_the_digits_of_a_float64_map():
+    boxes, image = (
+        tensor([[2**26 + 1, 0, 2**26 + 1, 0]]),
+        torch.arange(2.0).double().view(1, 1, 1, 2),
+    )
+    # The box lies just past the half that rounds to the second pixel, and in float32 before it.
+    assert ops.roi_pool(image, [boxes], 1, 0.5 / (2**26 + 0.5)).item() == 1
+
+
+def test_batch_index_is_not_rounded_to_another_image():
+    rois = tensor([[2**24 + 1, 0, 0, 1, 1]], dtype=torch.float64)
+    with pytest.raises(RuntimeError, match=r"roi_align: rois .* batch size is 16777218"):
+        ops.roi_align(torch.zeros(2**24 + 2, 1, 0, 0), rois, 1)
 
 
 @pytest.mark.parametrize("image_too", [True, False])
