@@ -19,7 +19,9 @@ def can_read(values: Tensor) -> bool:
 
 def as_exact_float(boxes: Tensor) -> Tensor:
     """In a float that holds the sum of two coordinates, but for the last digits of an int64."""
-    is_wide = boxes.dtype in (torch.float64, torch.int64, torch.int32)
+    # The ONNX exporter cannot take `in` from a script.
+    dtype = boxes.dtype
+    is_wide = dtype == torch.float64 or dtype == torch.int64 or dtype == torch.int32
     return boxes.double() if is_wide else boxes.float()
 
 

@@ -8,6 +8,7 @@ from contract.all_cases import CASES
 from contract.case import RTOL, as_tuple, ints, map_tensors, widened
 from opwheel import ops
 from opwheel.onnx import ExportError
+from support.torchscript import script
 
 from .exporting import assert_exports, each_exporter, export
 
@@ -73,6 +74,14 @@ def test_grid_without_bins_is_refused(dynamo):
     inputs = torch.randn(2, 3, 5, 6), torch.zeros(2, 5)
     with pytest.raises(ExportError, match=r"roi_align.*pooled_width must be at least 1, but is 0"):
         export(lambda *each: ops.roi_align(*each, (2, 0)), inputs, dynamo)
+
+
+def test_scripted_formats():
+    class Model(torch.nn.Module):
+        def forward(self, boxes):
+            return ops.box_convert(boxes, "xyxy", "cxcywh"), ops.box_iou(boxes, boxes, "xywh")
+
+    assert_exports(script(Model()), (torch.rand(3, 4),), [(torch.rand(5, 4),)], False)
 
 
 @each_exporter
