@@ -46,7 +46,7 @@ def open_model(path: Path, device: str | torch.device | None) -> Any:
         return load_torchscript(_with_present_walks(path), map_location=device)
     if not supports_compilers():
         raise OpwheelError(
-            f"{path} is a .pt2 file, which needs torch 2.10 or later, but this is {torch.__version__}"
+            f"{path} is a .pt2 file, so needs torch 2.10 or later, but this is {torch.__version__}"
         )
     if kind is Kind.EXPORTED:
         from torch.export.passes import move_to_device_pass

@@ -166,9 +166,10 @@ def export(
         else:
             warnings.filterwarnings("ignore", "You are using the legacy TorchScript-based")
         # The exporter runs a script, which with torch_sparse may lack what gradients need.
-        with torch.set_grad_enabled(torch.is_grad_enabled() and not _is_script(model)):
-            with nullcontext(path) if dynamo else _kept_if_valid(path) as target:
-                program = torch.onnx.export(model, args, target, dynamo=dynamo, **options)
+        needs_gradients = torch.is_grad_enabled() and not _is_script(model)
+        destination = nullcontext(path) if dynamo else _kept_if_valid(path)
+        with torch.set_grad_enabled(needs_gradients), destination as target:
+            program = torch.onnx.export(model, args, target, dynamo=dynamo, **options)
     if verify:
         exported = path if options.get("export_params", True) else None
         args, kwargs = split_arguments(model, *examples)

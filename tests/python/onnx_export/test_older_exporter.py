@@ -94,7 +94,7 @@ def views_or_copies(src: Tensor, index: Tensor):
 
 def test_a_trace_tells_a_view_from_a_copy_and_a_script_does_not():
     assert_exports(views_or_copies, messages(), [messages()], False)
-    with pytest.raises(ExportError, match="aten::add_ .* knows if aten::reshape has copied"):
+    with pytest.raises(ExportError, match=r"aten::add_ .* knows if aten::reshape has copied"):
         export(torchscript.script(views_or_copies), messages(), False)
 
 

@@ -1,4 +1,4 @@
-"""opwheel.load_model. tests/stored has real files of each kind, and tests/python/compile a package."""
+"""opwheel.load_model. tests/stored has more files, and tests/python/compile a package."""
 
 import re
 import zipfile
