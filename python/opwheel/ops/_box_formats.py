@@ -94,10 +94,16 @@ def _points_in(fmt: str) -> int:
     return 4 if fmt == "xyxyxyxy" else 2 if fmt == "xyxy" else 1
 
 
+def _for_each_point(origins: Tensor, fmt: str) -> Tensor:
+    if fmt == "xyxyxyxy":
+        return torch.cat([origins, origins, origins, origins], -1)
+    return torch.cat([origins, origins], -1) if fmt == "xyxy" else origins
+
+
 def seen_from(origins: Tensor, boxes: Tensor, fmt: str) -> Tensor:
     """In float64, with the points counted from `origins`, [..., 2]. The two are broadcast."""
     count = _points_in(fmt)
-    points = difference(boxes[..., : 2 * count], torch.cat([origins] * count, -1))
+    points = difference(boxes[..., : 2 * count], _for_each_point(origins, fmt))
     if count > 1:
         return points
     others = boxes[..., 2:].double()
@@ -111,7 +117,7 @@ def _convert_rotated_integers(boxes: Tensor, in_fmt: str, out_fmt: str) -> Tenso
     # Even, so that a half rounds as it would from 0.
     origins = whole[..., :2] - whole[..., :2] % 2
     moved = _convert_rotated(seen_from(origins, whole, in_fmt), in_fmt, out_fmt).round()
-    shifts = torch.cat([origins] * _points_in(out_fmt), -1)
+    shifts = _for_each_point(origins, out_fmt)
     if out_fmt != "xyxyxyxy":
         # A size and an angle that are given stay as they are.
         is_given = in_fmt != "xyxyxyxy"

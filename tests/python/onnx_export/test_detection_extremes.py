@@ -76,12 +76,14 @@ def test_grid_without_bins_is_refused(dynamo):
         export(lambda *each: ops.roi_align(*each, (2, 0)), inputs, dynamo)
 
 
-def test_scripted_formats():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64])
+def test_scripted_formats(dtype):
     class Model(torch.nn.Module):
         def forward(self, boxes):
             return ops.box_convert(boxes, "xyxy", "cxcywh"), ops.box_iou(boxes, boxes, "xywh")
 
-    assert_exports(script(Model()), (torch.rand(3, 4),), [(torch.rand(5, 4),)], False)
+    example, other = (torch.randint(1, 9, (count, 4)).to(dtype) for count in (3, 5))
+    assert_exports(script(Model()), (example,), [(other,)], False)
 
 
 @each_exporter
