@@ -5,7 +5,14 @@ from typing import Tuple
 import torch
 from torch import Tensor
 
-from ._box_numbers import as_exact_float, as_wider_integer, difference, in_two_parts, unless_wrapped
+from ._box_numbers import (
+    as_exact_float,
+    as_wider_integer,
+    difference,
+    in_two_parts,
+    narrowed_like,
+    unless_wrapped,
+)
 
 
 def is_upright(fmt: str) -> bool:
@@ -137,22 +144,22 @@ def box_convert(boxes: Tensor, in_fmt: str, out_fmt: str) -> Tensor:
     "xyxyxyxy" (four corners, clockwise from the top left). The two kinds do not convert into each
     other.
 
-    Between two different formats, the result has a dtype that holds it. The 16-bit floats give
-    float32. To or from "cxcywh", int32 and int64 give float64, and smaller integers float32.
-    Otherwise integers give the next wider integer, rounded if the boxes are rotated; an int64 that
-    would overflow is an error.
+    Between two different formats, the result has a dtype that holds it. Floats keep theirs; but in
+    eager code, float16 that would overflow gives float32. To or from "cxcywh", int32 and int64 give
+    float64, and smaller integers float32. Otherwise integers give the next wider integer, rounded
+    if the boxes are rotated; an int64 that would overflow is an error.
     """
     check_boxes("box_convert", "boxes", boxes, in_fmt)
     if in_fmt == out_fmt:
         return boxes.clone()
     if is_rotated(in_fmt) and is_rotated(out_fmt):
         if boxes.is_floating_point():
-            return _convert_rotated(as_exact_float(boxes), in_fmt, out_fmt)
+            return narrowed_like(boxes, _convert_rotated(as_exact_float(boxes), in_fmt, out_fmt))
         return _convert_rotated_integers(boxes, in_fmt, out_fmt)
     if is_rotated(in_fmt) or not is_upright(out_fmt):
         raise ValueError(
             f"opwheel::box_convert: out_fmt is '{out_fmt}', which '{in_fmt}' cannot become"
         )
     if boxes.is_floating_point():
-        return _convert_upright(as_exact_float(boxes), in_fmt, out_fmt)
+        return narrowed_like(boxes, _convert_upright(as_exact_float(boxes), in_fmt, out_fmt))
     return _convert_upright_integers(boxes, in_fmt, out_fmt)

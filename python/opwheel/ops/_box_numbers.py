@@ -25,6 +25,17 @@ def as_exact_float(boxes: Tensor) -> Tensor:
     return boxes.double() if is_wide else boxes.float()
 
 
+def narrowed_like(boxes: Tensor, result: Tensor) -> Tensor:
+    """In the dtype of `boxes`, which a 16-bit model needs, unless that is seen to overflow."""
+    narrow = result.to(boxes.dtype)
+    # TorchScript skips only a branch with this test alone.
+    if not torch.jit.is_scripting():
+        may_overflow = boxes.dtype == torch.float16 and can_read(boxes)
+        if may_overflow and bool((narrow.isinf() & result.isfinite()).any()):
+            return result
+    return narrow
+
+
 def as_wider_integer(boxes: Tensor) -> Tensor:
     if boxes.dtype == torch.int64 or boxes.dtype == torch.int32:
         return boxes.long()

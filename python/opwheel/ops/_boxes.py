@@ -135,7 +135,7 @@ def _share(boxes: Tensor, width: Tensor, height: Tensor) -> Tensor:
     return (boxes[..., 2] - boxes[..., 0]) / width * ((boxes[..., 3] - boxes[..., 1]) / height)
 
 
-def _generalized(iou: Tensor, boxes1: Tensor, boxes2: Tensor, areas_fit: bool = False) -> Tensor:
+def _generalized(iou: Tensor, boxes1: Tensor, boxes2: Tensor) -> Tensor:
     """The boxes are floats of one dtype, or as they were given if one set is int64."""
     if boxes1.dtype == torch.int64 or boxes2.dtype == torch.int64:
         rows, columns = _seen_from_each(boxes1, boxes2, "xyxy")
@@ -144,32 +144,20 @@ def _generalized(iou: Tensor, boxes1: Tensor, boxes2: Tensor, areas_fit: bool = 
     width = torch.max(rows[..., 2], columns[..., 2]) - torch.min(rows[..., 0], columns[..., 0])
     height = torch.max(rows[..., 3], columns[..., 3]) - torch.min(rows[..., 1], columns[..., 1])
     width, height = width.clamp(min=0), height.clamp(min=0)
-    if areas_fit:
-        both = (_area(rows, "xyxy") + _area(columns, "xyxy")) / (width * height)
-    else:
-        both = _share(rows, width, height) + _share(columns, width, height)
+    both = _share(rows, width, height) + _share(columns, width, height)
     return (iou - 1 + both / (1 + iou)).to(iou.dtype)
-
-
-def _have_moderate_sizes(boxes: Tensor) -> bool:
-    """So that float32 holds the square of an area, which a gradient divides by."""
-    if not can_read(boxes) or not boxes.is_floating_point():
-        return False
-    sides = boxes[..., 2:] - boxes[..., :2]
-    return bool(sides.min() > 2.0**-30) and bool(boxes.abs().max() < 2.0**30)
 
 
 def _generalized_in_strips(iou: Tensor, boxes1: Tensor, boxes2: Tensor) -> Tensor:
     """So the temporaries stay small, and in the cache."""
     rows = max(1, iou.size(-2) * _PAIRS_IN_STRIP // iou.numel())
-    fit = _have_moderate_sizes(boxes1) and _have_moderate_sizes(boxes2)
     if iou.requires_grad:
         strips = zip(iou.split(rows, -2), boxes1.split(rows, -2))
-        return torch.cat([_generalized(*strip, boxes2, fit) for strip in strips], -2)
+        return torch.cat([_generalized(*strip, boxes2) for strip in strips], -2)
     for first in range(0, iou.size(-2), rows):
         strip, boxes = (each[..., first : first + rows, :] for each in (iou, boxes1))
         # Under vmap autograd may be recording all the same, and keep what it is given.
-        strip.copy_(_generalized(strip.clone(), boxes, boxes2, fit))
+        strip.copy_(_generalized(strip.clone(), boxes, boxes2))
     return iou
 
 
@@ -187,10 +175,7 @@ def generalized_box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
 
 
 def clip_boxes_to_image(boxes: Tensor, size: Tuple[int, int]) -> Tensor:
-    """Move corners, x and y in turn, into an image whose `size` is its height and width.
-
-    The 16-bit floats, which cannot hold every size, give float32.
-    """
+    """Move corners, x and y in turn, into an image whose `size` is its height and width."""
     if boxes.dim() == 0 or boxes.size(-1) % 2 != 0:
         raise ValueError(
             "opwheel::clip_boxes_to_image: boxes must hold x and y in turn, "
@@ -199,8 +184,7 @@ def clip_boxes_to_image(boxes: Tensor, size: Tuple[int, int]) -> Tensor:
     height, width = size
     wide = as_wide_float(boxes) if boxes.is_floating_point() else boxes.long()
     xs, ys = wide[..., 0::2].clamp(0, width), wide[..., 1::2].clamp(0, height)
-    clipped = torch.stack([xs, ys], -1).reshape(boxes.shape)
-    return clipped if boxes.is_floating_point() else clipped.to(boxes.dtype)
+    return torch.stack([xs, ys], -1).reshape(boxes.shape).to(boxes.dtype)
 
 
 def remove_small_boxes(boxes: Tensor, min_size: float) -> Tensor:

@@ -74,7 +74,18 @@ def test_box_convert(dtype, in_fmt, out_fmt):
     boxes = far_boxes(dtype)
     expected = [x for box in boxes.tolist() for x in written_as(corners_of(box, in_fmt), out_fmt)]
     assert_exact(ops.box_convert(boxes, in_fmt, out_fmt), expected)
+    # A graph has one dtype for all values.
+    boxes = boxes.float() if dtype == torch.float16 else boxes
     assert_exact(script(ops.box_convert)(boxes, in_fmt, out_fmt), expected)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_floats_keep_their_dtype_where_the_result_fits(dtype):
+    boxes = tensor([[40_960, 0, 49_152, 8]], dtype=dtype)
+    for convert in ops.box_convert, script(ops.box_convert):
+        centred = convert(boxes, "xyxy", "cxcywh")
+        assert (centred.dtype, centred.tolist()) == (dtype, [[45_056, 4, 8192, 8]])
+    assert ops.clip_boxes_to_image(boxes, (4, 70_001)).dtype == dtype
 
 
 def test_centre_does_not_overflow():
