@@ -49,7 +49,8 @@ def outputs_of(matrix: dict[str, Any]) -> dict[str, dict[str, str]]:
         "docs/java.md": {_MAVEN_VERSION: __version__},
         "docs/wheels.md": {
             r"^opwheel\[\w+\]==(.*)": __version__,
-            r'^dependencies = \["opwheel\[\w+\]==(.*)"': __version__,
+            r'^dependencies = \["opwheel==(.*?)"': __version__,
+            r'^dependencies = .*"opwheel-\w+==(.*)"': __version__,
         },
         "docs/platforms.md": {
             _between_marks("support"): support_table(matrix),
