@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ._graph import Size, Value
-from ._lowerings.arrays import is_finite, narrow, take, unless, widened
+from ._lowerings.arrays import at_least, is_finite, narrow, take, unless, widened
 
 Arguments = dict[str, Any]
 # An argument's name, and where its values are wrong.
@@ -29,10 +29,10 @@ def _unsorted(name: str, given: Arguments, end: Size | None = None) -> Faults:
         yield name, narrow(index, -1, 1) < narrow(index, -1, 0, -1)
 
 
-def _pointers(name: str, given: Arguments, members: Value | None = None) -> Faults:
+def _pointers(name: str, given: Arguments, members: Value) -> Faults:
     if given.get(name) is not None:
-        yield from _unsorted(name, given, None if members is None else members + 1)
-        yield name, given[name].size(-1) == 0
+        yield from _unsorted(name, given, members + 1)
+        yield name, (given[name].size(-1) == 0) & (members > 0)
 
 
 def _unlike(name: str, given: Arguments, other: str) -> Faults:
@@ -65,6 +65,10 @@ def _segment_csr(given: Arguments) -> Faults:
     yield from _pointers("indptr", given, _size_along(given["src"], given["indptr"]))
 
 
+def _of_group(given: Arguments) -> Faults:
+    yield from _outside("index", given, given["dim_size"])
+
+
 def _gather(given: Arguments) -> Faults:
     yield from _outside("index", given, take(given["src"].sizes(), given["dim"]))
 
@@ -74,9 +78,12 @@ def _gather_coo(given: Arguments) -> Faults:
 
 
 def _gather_csr(given: Arguments) -> Faults:
-    initial, indptr = given["initial"], given["indptr"]
-    yield from _pointers("indptr", given, None if initial is None else _size_along(initial, indptr))
-    yield "indptr", indptr.size(-1) != _size_along(given["src"], indptr) + 1
+    indptr, groups = given["indptr"], _size_along(given["src"], given["indptr"])
+    if given["initial"] is None:
+        yield from _unsorted("indptr", given)
+    else:
+        yield from _pointers("indptr", given, _size_along(given["initial"], indptr))
+    yield "indptr", at_least(indptr.size(-1), 1) != groups + 1
 
 
 def _softmax(given: Arguments) -> Faults:
@@ -159,6 +166,7 @@ _CHECKS: dict[str, Callable[[Arguments], Faults]] = {
     r"scatter_\w+": _scatter,
     r"segment_\w+_coo": _segment_coo,
     r"segment_\w+_csr": _segment_csr,
+    "_(sum|max)_of_group": _of_group,
     "_gather": _gather,
     "gather_coo": _gather_coo,
     "gather_csr": _gather_csr,
@@ -182,5 +190,5 @@ def checked(schema: Any, arguments: Sequence[Any]) -> list[Any]:
     for pattern, find_faults in _CHECKS.items():
         if re.fullmatch(f"opwheel::({pattern})", schema.name):
             for name, is_wrong in list(find_faults(given)):
-                given[name] = unless(is_wrong, given[name])
+                given[name] = unless(is_wrong, given[name], f"{schema.name}: bad {name}")
     return list(given.values())

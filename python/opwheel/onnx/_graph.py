@@ -218,6 +218,10 @@ class Graph(abc.ABC):
     ) -> list[Value]:
         """`body` maps the inputs of the loop's subgraph to its outputs."""
 
+    @abc.abstractmethod
+    def _name_node(self, output: Value, text: str) -> None:
+        """A runtime's error names the node."""
+
     def constant(self, data: Any, dtype: torch.dtype | None = None) -> Value:
         tensor = torch.as_tensor(data, dtype=dtype, device="cpu").detach()
         (raw,) = self._add_node("", "Constant", [], {"value": tensor}, [tensor.dtype])

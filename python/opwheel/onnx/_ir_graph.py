@@ -54,6 +54,9 @@ class IrGraph(Graph):
         self._nodes.append(node)
         return outputs
 
+    def _name_node(self, output: Value, text: str) -> None:
+        output.raw.producer().name = f"{text} ({output.raw.name})"
+
     def _add_loop(
         self, inputs: Sequence[Value], body: Callable[[list[Value]], list[Value]]
     ) -> list[Value]:

@@ -109,6 +109,9 @@ class ScriptGraph(Graph):
             _complete_type(raw, like.known_dtype)
         return [Value(self, raw, x.known_dtype, x.known_rank) for raw, x in zip(outputs, results)]
 
+    def _name_node(self, output: Value, text: str) -> None:
+        """This exporter names every node itself, at the end."""
+
     def _absent(self) -> Any:
         return self._context.op("prim::Constant").setType(torch.OptionalType.ofTensor())
 

@@ -56,18 +56,19 @@ def _multiply_with_ours(graph: Any, node: Any) -> None:
         node.destroy()
 
 
-def separate_optional_results(branch: Any) -> None:
-    """If a branch gives one tensor for two optional results, the exporter makes the second None.
+def separate_results(branch: Any) -> None:
+    """A branch may give one tensor for two results, as in torch_cluster's knn_graph.
 
-    torch_cluster's knn_graph has such a branch, and would search the wrong clouds.
+    If they are optional, the exporter makes the second None. Else onnxruntime loses it.
     """
     for block in branch.blocks():
         end = block.returnNode()
-        for position, (result, given) in enumerate(zip(branch.outputs(), list(end.inputs()))):
-            is_optional = isinstance(result.type(), torch.OptionalType)
-            if is_optional and isinstance(given.type(), torch.TensorType):
-                copy = block.addNode("onnx::Identity", [given])
-                end.replaceInput(position, copy.output().setType(given.type()))
+        given = list(end.inputs())
+        for position, (result, value) in enumerate(zip(branch.outputs(), given)):
+            is_at_risk = isinstance(result.type(), torch.OptionalType) or value in given[:position]
+            if is_at_risk and isinstance(value.type(), torch.TensorType):
+                copy = block.addNode("onnx::Identity", [value])
+                end.replaceInput(position, copy.output().setType(value.type()))
 
 
 def _answer(node: Any) -> bool | None:

@@ -15,7 +15,7 @@ from ._graph import CannotExportError, Graph, Value
 from ._lowerings.arrays import flat
 from ._patching import patch
 from ._script_graph import ScriptGraph
-from ._script_repairs import repair, separate_optional_results
+from ._script_repairs import repair, separate_results
 
 try:
     from torch.onnx._internal.torchscript_exporter import utils
@@ -138,7 +138,7 @@ def register_symbolics(undo: ExitStack) -> None:
     convert_graph = utils._optimize_graph
 
     def branch(context: Any, *inputs: Any, **attributes: Any) -> Any:
-        separate_optional_results(context.original_node)
+        separate_results(context.original_node)
         return convert_branch(context, *inputs, **attributes)
 
     def loop(context: Any, *inputs: Any, **attributes: Any) -> Any:

@@ -32,6 +32,10 @@ def run_lowering(op, sample):
     return session.run(None, {raws[name].name: x.numpy() for name, x in tensors.items()})
 
 
+def is_strided(value):
+    return torch.is_tensor(value) and not value.is_contiguous()
+
+
 def is_about_values(case, good, changes):
     """The op takes other values in tensors of these shapes and dtypes."""
     fillings = torch.zeros_like, torch.ones_like, lambda x: x.clamp(0, 1).sort().values
@@ -52,8 +56,8 @@ def test_bad_values_fail_in_the_runtime(case):
     assert run_lowering(case.op, good)
     taken = []
     for changes, pattern in case.bad():
-        # What runs out of memory here would do so in the runtime too, but slowly.
-        if "too large" in pattern or "memory" in pattern:
+        # A runtime's tensors have no strides, so an expanded one would take all its memory.
+        if "memory" in pattern or "too large" in pattern or any(map(is_strided, changes.values())):
             continue
         if is_about_values(case, good, changes) or " holds " in pattern:
             try:
@@ -66,5 +70,5 @@ def test_bad_values_fail_in_the_runtime(case):
 
 def test_a_negative_index_does_not_count_from_the_end():
     sample = dict(src=torch.ones(2), index=torch.tensor([1, -1]), dim=0)
-    with pytest.raises(Exception, match="Gather"):
+    with pytest.raises(Exception, match="opwheel::scatter_sum: bad index"):
         run_lowering("scatter_sum", sample)

@@ -8,6 +8,7 @@ import opwheel.onnx
 from opwheel import ops
 from opwheel.onnx import ExportError
 from support import torchscript
+from support.growing_inputs import boxes
 from support.old_calls import OLD_CALLS, save_old_call
 
 from .exporting import assert_exports, export
@@ -109,6 +110,14 @@ def test_a_write_to_what_a_list_holds():
     assert_exports(write_to_an_item, [torch.rand(3)], [], False)
     with pytest.raises(ExportError, match="a tensor that a list holds"):
         export(torchscript.script(write_to_an_item), [torch.rand(3)], False)
+
+
+def one_set_twice(boxes: Tensor):
+    return ops.generalized_box_iou(boxes, boxes)
+
+
+def test_a_branch_that_gives_one_tensor_twice():
+    assert_exports(torchscript.script(one_set_twice), [boxes(3)], [[boxes(5)]], False)
 
 
 def growing_rows(x: Tensor):

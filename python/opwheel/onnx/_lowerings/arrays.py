@@ -131,11 +131,12 @@ def positions_of(holds: Value) -> Value:
     return flat(holds.graph.op("NonZero", holds))
 
 
-def unless(is_wrong: Value, value: Value) -> Value:
+def unless(is_wrong: Value, value: Value, fault: str) -> Value:
     """ONNX has no assertion. So where anything is wrong, a Gather fails to read the value."""
     verdict = reduce("Max", concat(0, flat(is_wrong).to(torch.int32), [0]))
     passed = take(unsqueeze(value, 0), verdict).with_rank(value.known_rank)
     passed.name = value.name
+    value.graph._name_node(passed, fault)
     return passed
 
 

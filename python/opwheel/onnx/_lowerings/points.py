@@ -159,7 +159,7 @@ def nearest(
 ) -> Value:
     found = take(knn(g, y, x, 1, ptr_y, ptr_x, batch_y, batch_x, False, False), 1).with_rank(1)
     # A point whose cloud is not in y has found none.
-    return unless(found.size(0) != x.size(0), found)
+    return unless(found.size(0) != x.size(0), found, "opwheel::nearest: y lacks a cloud")
 
 
 @lowers("radius")
