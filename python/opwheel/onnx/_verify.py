@@ -19,7 +19,7 @@ from ._models import loaded, possible_inputs, split_arguments
 _TOLERANCES = {torch.float64: 1e-7, torch.float32: 1e-4, torch.float16: 1e-2}
 
 
-def _session(exported: Any, optimizes: bool = True) -> Any:
+def _session(exported: Any) -> Any:
     if hasattr(exported, "model_proto"):
         exported = exported.model_proto.SerializeToString()
     elif hasattr(exported, "getvalue"):
@@ -29,17 +29,15 @@ def _session(exported: Any, optimizes: bool = True) -> Any:
         exported = exported.name
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # errors are raised
-    if not optimizes:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(exported, options, providers=["CPUExecutionProvider"])
 
 
 def check_is_valid(path: os.PathLike[str]) -> None:
     """An operator, dtype or opset that onnxruntime lacks is no fault: another runtime may not."""
     try:
-        _session(path, optimizes=False)
+        _session(path)
     except Exception as error:
-        if re.search("invalid model|InferenceError", str(error)):
+        if re.search("invalid model|InferenceError|InlineIfSubgraph", str(error)):
             reason = str(error).rpartition("failed:")[2]
             raise ExportError(f"The TorchScript exporter made an invalid graph: {reason}") from None
 

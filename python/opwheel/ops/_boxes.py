@@ -48,8 +48,13 @@ def box_area(boxes: Tensor, fmt: str = "xyxy") -> Tensor:
     return _area(corners.long() if needs_64_bits else corners.int(), fmt)
 
 
+def _lack_rows(boxes1: Tensor, boxes2: Tensor) -> bool:
+    # Not with min, which an export of a script would leave to the runtime, with both branches.
+    return boxes1.dim() < 2 or boxes2.dim() < 2
+
+
 def _in_one_batch(boxes1: Tensor, boxes2: Tensor) -> Tuple[Tensor, Tensor]:
-    if min(boxes1.dim(), boxes2.dim()) < 2 or max(boxes1.dim(), boxes2.dim()) == 2:
+    if _lack_rows(boxes1, boxes2) or (boxes1.dim() == 2 and boxes2.dim() == 2):
         return boxes1, boxes2
     batch = list(torch.broadcast_tensors(boxes1[..., :0, :0], boxes2[..., :0, :0])[0].shape[:-2])
     return boxes1.expand(batch + [-1, -1]), boxes2.expand(batch + [-1, -1])  # noqa: RUF005
@@ -119,7 +124,7 @@ def box_iou(boxes1: Tensor, boxes2: Tensor, fmt: str = "xyxy") -> Tensor:
     if fmt != "xyxy":
         check_boxes("box_iou", "boxes1", boxes1, fmt)
         check_boxes("box_iou", "boxes2", boxes2, fmt)
-    if fmt == "xyxy" or fmt == "cxcywhr" or min(boxes1.dim(), boxes2.dim()) < 2:
+    if fmt == "xyxy" or fmt == "cxcywhr" or _lack_rows(boxes1, boxes2):
         return _iou_in_native_format(boxes1, boxes2, fmt)
     if _may_lose_digits(boxes1) or _may_lose_digits(boxes2):
         rows, columns = _seen_from_each(boxes1, boxes2, fmt)
