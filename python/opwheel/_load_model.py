@@ -56,7 +56,8 @@ def open_model(path: Path, device: str | torch.device | None) -> Any:
         return (program if device is None else move_to_device_pass(program, device)).module()
     if device is not None:
         raise OpwheelError(f"{path} is compiled for one device, but device is {device}")
-    from torch._inductor import aoti_load_package
+    # torch 2.10's loader uses the second without importing it.
+    from torch._inductor import aoti_load_package, codecache  # noqa: F401
 
     # Else the compiled code would trust each input's dtype, sizes and strides.
     os.environ.setdefault("AOTI_RUNTIME_CHECK_INPUTS", "1")

@@ -210,7 +210,8 @@ void spmm_transposed(const SpmmShape& shape, Weighting weighting, DType dtype, c
   const bool is_narrow = shape.batches * shape.width <= kMostAtomicsPerEntry;
   visit_wide_floating(wide(dtype), [&](auto element) {
     using W = decltype(element);
-    if (!call().deterministic && dtype == wide(dtype) && (weighting.arg || is_narrow)) {
+    // Atomics add in float64, in which a sum of float64 could overflow on the way.
+    if (!call().deterministic && dtype == DType::Float32 && (weighting.arg || is_narrow)) {
       sum_atomically<W>(
           nullptr, shape.batches * shape.columns * shape.width, static_cast<W*>(out),
           [&](double* sums) { transpose_atomically<W>(shape, weighting, value, src, sums); });
