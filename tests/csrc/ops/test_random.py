@@ -9,7 +9,7 @@ from torch import Tensor, tensor
 from opwheel import ops
 from opwheel._loader import load_ops
 from opwheel._seed import new_seed
-from support.torchscript import script
+from support.torchscript import script, trace
 
 POINTS = torch.rand(500, 3, generator=torch.Generator().manual_seed(0))
 ROW, COL = ops.knn_graph(POINTS, 6, flow="target_to_source")
@@ -48,6 +48,12 @@ def test_torchscript_does_not_merge_equal_calls(function):
     # It optimises from the third run on.
     for _ in range(4):
         assert not torch.equal(*scripted(ROWPTR, ROW, COL))
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit._trace.TracerWarning")
+def test_a_trace_draws_anew_at_each_call():
+    traced = trace(lambda x: ops.fps(x, torch.arange(500) // 50), POINTS, check_trace=False)
+    assert len({tuple(traced(POINTS).tolist()) for _ in range(5)}) == 5
 
 
 def test_only_the_random_aliases_are_marked():
