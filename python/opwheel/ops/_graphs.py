@@ -54,11 +54,12 @@ def _count_nodes(op: str, lists: List[Tensor], num_nodes: Optional[int]) -> int:
 
 def _renumbered(row: Tensor, col: Tensor, start: Tensor) -> Tuple[Tensor, Tensor, Tensor, Tensor]:
     """Each node as its first place among all that are named, in order; and then that list."""
-    named = torch.cat([row.long(), col.long(), start.long().flatten()])
+    starts = start.long().flatten()
+    named = torch.cat([row.long(), col.long(), starts])
     names = named.sort()[0]
     # A negative node stays, to be refused.
     places = torch.where(named < 0, named, torch.searchsorted(names, named))
-    rows, cols, starts = places.split([row.size(0), col.size(0), start.numel()])
+    rows, cols, starts = places.split([row.size(0), col.size(0), starts.size(0)])
     return rows, cols, starts.view_as(start), names
 
 
