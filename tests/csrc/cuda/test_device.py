@@ -81,7 +81,10 @@ def test_autocast_takes_a_mix_of_fake_cuda_tensors():
 
 
 def test_torch_s_flag_makes_a_scatter_deterministic(device):
-    src, index = torch.randn(4000, 3).to(device), torch.randint(50, [4000]).to(device)
+    # Only terms that cancel show the order of a sum that is taken in float64.
+    large = torch.randn(1300, 3) * 1e15
+    src = torch.cat([large, torch.randn(1300, 3), -large]).to(device)
+    index = torch.randint(50, [1300]).repeat(3).to(device)
 
     def distinct_sums(deterministic):
         with devices.deterministic_algorithms(deterministic):
