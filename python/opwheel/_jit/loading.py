@@ -99,7 +99,7 @@ def _load(name: str, built: Built) -> Contents:
             f"Cannot load {name}: this process already has {conflict}, perhaps from an earlier "
             "build, and torch cannot replace it. Restart Python, or use another name."
         )
-    known = built.names or Watch(built.path)
+    known = built.names if built.names and not built.names["threw"] else Watch(built.path)
     try:
         open_library(built.path)
         module = import_module(built.path, built.module) if built.module else None

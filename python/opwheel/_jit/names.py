@@ -17,6 +17,7 @@ class Names(TypedDict):
     ops: list[str]  # "namespace::op.overload", or "namespace::op." for the default one
     classes: list[str]  # "namespace.Class"
     namespaces: list[str]  # those that TORCH_LIBRARY opens, as against TORCH_LIBRARY_FRAGMENT
+    threw: bool  # an initialiser did, so these are empty; in another process it may not
 
 
 def _is_claimed(namespace: str) -> bool:
@@ -53,7 +54,12 @@ class Watch:
     def added(self) -> Names:
         ops, classes = _ops() - self._ops, _classes() - self._classes
         claimed = filter(_is_claimed, self._namespaces(ops, classes) - self._claimed)
-        return {"ops": sorted(ops), "classes": sorted(classes), "namespaces": sorted(claimed)}
+        return {
+            "ops": sorted(ops),
+            "classes": sorted(classes),
+            "namespaces": sorted(claimed),
+            "threw": False,
+        }
 
 
 def taken(names: Names) -> Iterator[str]:

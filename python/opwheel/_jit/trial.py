@@ -59,8 +59,10 @@ def _in_child(report: str, library: str, module: str, *loaded_before: str) -> No
     # An exception does no harm, and may come only from what this process lacks.
     try:
         open_library(path)
-    except OSError as error:
-        found = {"threw": isinstance(error, InitialiserFailed)}
+    except InitialiserFailed:
+        found = {"names": Names(ops=[], classes=[], namespaces=[], threw=True)}
+    except OSError:
+        pass
     else:
         brought = sorted(_mapped_libraries() - before - {str(path.resolve())})
         with suppress(Exception):
@@ -110,7 +112,7 @@ def _names(library: Path, module: str | None) -> Names | None:
             return _run_child(library, module, others).get("names")
         except _ChildDied:
             raise alone from None
-    if found.get("threw") and (others := _loaded_here()):
+    if found.get("names", {}).get("threw") and (others := _loaded_here()):
         found = _run_child(library, module, others)
     # What the libraries that it links register is not its own.
     elif found.get("brought"):

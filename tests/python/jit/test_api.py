@@ -132,6 +132,8 @@ def test_an_edited_op_is_refused_and_the_first_stays(shop):
 
 
 def test_a_bad_schema_is_an_error_and_not_an_abort(shop):
+    # The error is not to blame an earlier build.
+    assert inline(STABLE_OP % ("jit_earlier", "one() -> ()")).one is torch.ops.jit_earlier.one
     code = '#include <torch/library.h>\nTORCH_LIBRARY(bad, m) { m.def("one(Tensr x -> ()"); }'
     with pytest.raises(opwheel.OpwheelError, match=r"(?s)Cannot load inline: .*Tensr"):
         _ = inline(code, extra_cflags="-O0").one
