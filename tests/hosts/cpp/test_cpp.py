@@ -153,13 +153,15 @@ def test_random_aliases_follow_torch_s_generator(host, library):
 
 class TwoDraws(torch.nn.Module):
     def forward(self, points: torch.Tensor, ptr: torch.Tensor):
-        return torch.ops.pyg.fps(points, ptr, 0.001), torch.ops.pyg.fps(points, ptr, 0.001)
+        first, second = torch.ops.pyg.fps(points, ptr, 0.001), torch.ops.pyg.fps(points, ptr, 0.001)
+        # TorchScript would never merge two calls whose results are returned as they are.
+        return torch.stack([first, second])
 
 
 @each_library
 def test_two_equal_random_calls_are_two_draws(host, library):
     inputs = torch.rand(10_000, 3), torch.arange(11) * 1000
-    first, second = tensors_of(host(library, TwoDraws(), inputs))
+    ((first, second),) = tensors_of(host(library, TwoDraws(), inputs))
     assert first.tolist() != second.tolist()
 
 
