@@ -9,6 +9,8 @@ from typing import TypedDict
 
 import torch
 
+from .._table import is_defined
+
 _CLASS_PREFIX = "__torch__.torch.classes."
 _OPENS_NAMESPACE = re.compile(rb"TORCH_LIBRARY_static_init_(\w+?)E?\0")
 
@@ -65,9 +67,7 @@ class Watch:
 def taken(names: Names) -> Iterator[str]:
     """Those of `names` that this process already has."""
     for op in names["ops"]:
-        name, _, overload = op.rpartition(".")
-        schemas = torch._C._jit_get_schemas_for_operator(name)
-        if any(schema.overload_name == overload for schema in schemas):
+        if is_defined(op):
             yield f"the op {op.removesuffix('.')}"
     if names["classes"]:
         yield from (f"the class {name}" for name in sorted(_classes() & set(names["classes"])))
