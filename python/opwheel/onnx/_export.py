@@ -103,15 +103,16 @@ def _takes_dynamo(model: Any, dynamo: bool | None) -> bool:
 def _kept_if_valid(destination: Any) -> Iterator[str]:
     """Gives the path to write to. The older exporter can write a file that nothing loads."""
     path = Path(destination) if isinstance(destination, (str, os.PathLike)) else None
-    with tempfile.TemporaryDirectory(dir=path and path.parent) as folder:
+    with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, path.name if path else "model.onnx")
         yield os.fspath(draft)
         check_is_valid(draft)
         # Large weights lie beside it.
         files = list(draft.parent.iterdir())
         if path:
+            # Not moved, which would replace a link or a device with a new file.
             for file in files:
-                shutil.move(file, (path.parent / file.name).resolve())
+                shutil.copyfile(file, path.parent / file.name)
         elif len(files) > 1:
             raise ExportError("A model of more than 2 GB needs a path, and not an open file")
         else:

@@ -1,5 +1,7 @@
 """What the TorchScript exporter alone would get wrong."""
 
+import os
+
 import pytest
 import torch
 from torch import Tensor
@@ -161,6 +163,14 @@ def test_a_graph_that_would_not_load_leaves_no_file(tmp_path):
     with pytest.raises(ExportError, match="made an invalid graph"):
         opwheel.onnx.export(torchscript.script(deletes_from_a_list), (torch.rand(3, 2),), path)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "before")
+
+
+def test_an_export_writes_into_the_file_that_is_there(tmp_path):
+    path, link = tmp_path / "model.onnx", tmp_path / "link.onnx"
+    path.write_text("before")
+    os.link(path, link)
+    opwheel.onnx.export(torch.nn.ReLU(), (torch.rand(3),), path, dynamo=False)
+    opwheel.onnx.verify(torch.nn.ReLU(), (torch.randn(3),), link)
 
 
 @pytest.mark.parametrize("name", OLD_CALLS)
