@@ -39,6 +39,21 @@ file(GLOB shared_binding_sources CONFIGURE_DEPENDS csrc/binding/*.cpp)
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS csrc/kernels/*_simd.cpp)
 list(FILTER core_sources EXCLUDE REGEX "(_simd|/build_info)\\.cpp$")
 
+# Each file of ops joins the table by its last line: see csrc/ops/table_lines.h. A project that
+# includes this one may name further files in more_op_sources.
+file(GLOB op_sources CONFIGURE_DEPENDS csrc/ops/*.cpp)
+list(APPEND core_sources ${more_op_sources})
+set(op_files)
+foreach(source ${op_sources} ${more_op_sources})
+  file(STRINGS "${source}" line REGEX "^extern constexpr OpFile ")
+  if(line MATCHES "OpFile ([a-z0-9_]+)")
+    list(APPEND op_files ${CMAKE_MATCH_1})
+  endif()
+endforeach()
+list(JOIN op_files , op_files)
+set_source_files_properties(csrc/ops/table.cpp
+                            PROPERTIES COMPILE_OPTIONS -DOPWHEEL_OP_FILES=${op_files})
+
 # The flags of each instruction set are the features that kernels/common/cpu.cpp tests for.
 set(instruction_sets baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
@@ -105,7 +120,7 @@ function(add_op_library target flavor suffix info)
   target_link_libraries(${target} PRIVATE binding_${suffix} ${object_libraries} Threads::Threads
                                           ${CMAKE_DL_LIBS})
   execute_process(
-    COMMAND "${Python_EXECUTABLE}" -B "${PROJECT_SOURCE_DIR}/tools/build_info.py" "${info}"
+    COMMAND "${Python_EXECUTABLE}" -B "${PROJECT_SOURCE_DIR}/tools" build_info "${info}"
     OUTPUT_VARIABLE header COMMAND_ERROR_IS_FATAL ANY)
   file(CONFIGURE OUTPUT ${target}_info/build_info.h CONTENT "${header}")
   target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${target}_info")

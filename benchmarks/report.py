@@ -15,7 +15,7 @@ from typing import Callable
 import torch
 
 from memory import Bandwidth, Footprint, footprint_of
-from opwheel._loader import load_ops
+from opwheel._torch.loader import load_ops
 from timing import Timing, check_results, is_on_gpu, medians, time_beside_peers
 from workloads.workload import Workload
 

@@ -9,7 +9,7 @@ set(OPWHEEL_CUDA_HOME "" CACHE PATH "A CUDA toolkit. By default CUDA_HOME, or nv
 
 function(settle_flavor)
   execute_process(
-    COMMAND "${Python_EXECUTABLE}" -B "${PROJECT_SOURCE_DIR}/tools/flavor.py"
+    COMMAND "${Python_EXECUTABLE}" -B "${PROJECT_SOURCE_DIR}/tools" flavor
             "--flavor=${OPWHEEL_FLAVOR}" "--cuda-home=${OPWHEEL_CUDA_HOME}"
             "--architectures=${OPWHEEL_CUDA_ARCHITECTURES}" "--platform=${OPWHEEL_PLATFORM}"
     OUTPUT_VARIABLE found

@@ -12,7 +12,7 @@ find_package(Python 3.9 REQUIRED COMPONENTS Interpreter)
 #   NAME::aten   the same, with what the C++ API needs besides
 function(find_libtorch name option)
   execute_process(
-    COMMAND "${Python_EXECUTABLE}" -B "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../tools/libtorch.py"
+    COMMAND "${Python_EXECUTABLE}" -B "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../tools" libtorch
             "--platform=${OPWHEEL_PLATFORM}" "${option}"
     OUTPUT_VARIABLE found
     COMMAND_ERROR_IS_FATAL ANY)

@@ -1,4 +1,4 @@
-# Puts the C++ sources in the wheel, with a recipe from which python/opwheel/_jit/own_library.py
+# Puts the C++ sources in the wheel, with a recipe from which python/opwheel/_build/own_library.py
 # builds a pinned library without CMake. The recipe is read off the targets, so the two builds agree.
 
 # In the recipe, <source> stands for the folder of the sources.

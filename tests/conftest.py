@@ -1,15 +1,13 @@
-import itertools
 import os
 import sys
-from collections import defaultdict
 
 import pytest
 import torch
 
 import opwheel
-from opwheel._fakes import supports_compilers
-from opwheel._loader import load_ops
-from support import devices
+from opwheel._torch.fakes import supports_compilers
+from opwheel._torch.loader import load_ops
+from support import devices, sampling
 from support.instruction_sets import usable_instruction_sets
 from support.no_skips import pytest_runtest_makereport  # noqa: F401
 from support.processes import UPSTREAM_PACKAGES
@@ -28,6 +26,7 @@ def pytest_addoption(parser):
     parser.addoption("--misfit-library", help="a library that is pinned to another torch")
     parser.addoption("--misfit-wheel", help="a wheel that has no library for this torch")
     parser.addoption("--models", help="a folder of recorded models, to run in DJL or convert")
+    parser.addoption("--offset", type=int, help="where --every starts; by default, from the commit")
     parser.addoption("--oracle", help="a Python that has the upstream packages")
     parser.addoption("--seeds", default="0:100", help="FIRST:END, for tests/csrc/fuzz")
     parser.addoption("--upstream-packages", action="append", help="a list to import in every order")
@@ -35,6 +34,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "only_on(*systems): left out unless sys.platform is one")
+    if config.option.every > 1 and config.option.offset is None:
+        config.option.offset = sampling.offset_of_commit()
     if config.option.device == "emulated":
         devices.emulator()
     if config.option.device:
@@ -50,12 +51,9 @@ def is_left_out(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    places = defaultdict(itertools.count)
-    kept, left_out = [], []
-    for item in items:
-        runs = not is_left_out(item) and next(places[item.path]) % config.option.every == 0
-        (kept if runs else left_out).append(item)
-    config.hook.pytest_deselected(items=left_out)
+    able = [item for item in items if not is_left_out(item)]
+    kept = sampling.sample_of(able, config.option.every, config.option.offset or 0)
+    config.hook.pytest_deselected(items=list(set(items) - set(kept)))
     items[:] = kept
 
 
@@ -66,7 +64,10 @@ def pytest_sessionfinish(session, exitstatus):
         session.exitstatus = pytest.ExitCode.OK
 
 
-def pytest_terminal_summary(terminalreporter):
+def pytest_terminal_summary(terminalreporter, config):
+    if config.option.every > 1:
+        every, offset = config.option.every, config.option.offset
+        terminalreporter.write_line(f"A sample: --every={every} --offset={offset}")
     terminalreporter.write_line(f"torch {torch.__version__}, {opwheel.library_path().name}")
 
 

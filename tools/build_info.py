@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import json
 import sys
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "python"))
-
-from opwheel._flavors import build_info_header  # noqa: E402
+from opwheel._base.flavors import build_info_header
+from tools import read_matrix
 
 if __name__ == "__main__":
-    matrix = json.loads((ROOT / "tools" / "matrix.json").read_text())
+    matrix = read_matrix()
     print(build_info_header(matrix, json.loads(sys.argv[1])), end="")

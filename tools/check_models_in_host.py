@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy
 import torch
 
-from opwheel._catalog import installed_libraries
-from opwheel._libtorch import imported_torch
+from opwheel._base.libtorch import imported_torch
+from opwheel._library.catalog import installed_libraries
 
 
 def recorded_tensors(model: Path, kind: str) -> list[torch.Tensor]:

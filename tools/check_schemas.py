@@ -14,8 +14,9 @@ from typing import Any
 import torch
 
 import opwheel
-from opwheel._aliases import package_of
-from opwheel._table import find_op, namespace_of
+from opwheel._base.op_table import namespace_of
+from opwheel._torch.aliases import package_of
+from opwheel._torch.table import find_op
 
 
 def outline(schema: Any, names_from: Any) -> list[object]:

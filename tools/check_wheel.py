@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -16,18 +17,19 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "python"))
+if not __package__:
+    runpy.run_path(str(Path(__file__).with_name("__main__.py")))
 
-from opwheel._errors import OpwheelError  # noqa: E402
-from opwheel._fetch import python_of_pin  # noqa: E402
-from opwheel._flavors import pin_suffix  # noqa: E402
-from release.matrix import read_matrix  # noqa: E402
+from opwheel._base.errors import OpwheelError
+from opwheel._base.fetch import python_of_pin
+from opwheel._base.pins import abis_by_pin, pin_suffix
+from tools import ROOT, read_matrix
+from tools.host_packages.natives import platform_of
 
 # Prints torch's version, the library that Python takes unasked, and the flavor's that fit.
 _ASK = """
 import json, sys
-from opwheel._choice import choose_for_host, choose_for_python
+from opwheel._library.choice import choose_for_host, choose_for_python
 own = choose_for_python()
 fitting = choose_for_python(flavor=sys.argv[1]), choose_for_host(own.torch, flavor=sys.argv[1])
 print(json.dumps([own.torch.version, *(str(each.library.path) for each in (own, *fitting))]))
@@ -47,11 +49,9 @@ def torches_served(matrix: dict[str, Any], wheel: Path) -> list[str]:
     stems = {file.partition(".")[0] for file in files}
 
     def has_pin(minor: str) -> bool:
-        # PyPI's torch has the first ABI of its row.
-        is_old = "linux" in wheel.name and "x86_64" in wheel.name
-        is_old = is_old and matrix["pins"][minor]["linux_x86_64_abis"][0] == "old"
-        abis = ["old"] if is_old else ["old", "new"]
-        return any(pin_suffix(minor, abi) in stems for abi in abis)
+        # PyPI's torch is the one whose pin is named as the minor.
+        abi = abis_by_pin(matrix, minor, platform_of(wheel)).get(minor)
+        return bool(abi) and pin_suffix(minor, abi) in stems
 
     stable = [matrix["stable_since"], *matrix["later_torches"]] if "stable" in stems else []
     return list(dict.fromkeys([*filter(has_pin, matrix["pins"]), *stable]))

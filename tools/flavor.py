@@ -11,14 +11,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "python"))
-
-from opwheel._errors import OpwheelError  # noqa: E402
-from opwheel._fetch import this_platform  # noqa: E402
-from opwheel._flavors import cuda_flavors, pins_of  # noqa: E402
-from opwheel._jit.cuda import Toolkit, find_toolkit  # noqa: E402
-from opwheel._libtorch import parse_minor  # noqa: E402
+from opwheel._base.errors import OpwheelError
+from opwheel._base.flavors import cuda_flavors
+from opwheel._base.libtorch import parse_minor
+from opwheel._base.pins import pins_of, this_platform
+from opwheel._jit.cuda import Toolkit, find_toolkit
+from tools import read_matrix
 
 
 def output_of(*command: str | Path) -> str:
@@ -93,7 +91,7 @@ def describe(
 
 
 def main() -> int:
-    matrix = json.loads((ROOT / "tools" / "matrix.json").read_text())
+    matrix = read_matrix()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--flavor", default="", help="one of the matrix, or auto: the toolkit's")
     parser.add_argument("--cuda-home", default="", help="by default CUDA_HOME, or nvcc's")

@@ -8,19 +8,20 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import runpy
 import shutil
-import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "python"))
+if not __package__:
+    runpy.run_path(str(Path(__file__).with_name("__main__.py")))
 
-from opwheel._flavors import cuda_flavors  # noqa: E402
-from opwheel._version import __version__  # noqa: E402
+from opwheel._base.flavors import cuda_flavors
+from opwheel._version import __version__
+from tools import ROOT, read_matrix
 
 _PYPROJECT = """\
 [build-system]
-requires = ["scikit-build-core>=0.11", "pip"]
+requires = ["scikit-build-core>=0.11", "filelock>=3.13", "pip"]
 build-backend = "scikit_build_core.build"
 
 [project]
@@ -51,7 +52,7 @@ OPWHEEL_CUDA_ARCHITECTURES = {{ env = "OPWHEEL_CUDA_ARCHITECTURES", default = "a
 
 
 def main() -> None:
-    rows = cuda_flavors(json.loads((ROOT / "tools" / "matrix.json").read_text()))
+    rows = cuda_flavors(read_matrix())
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("flavor", choices=rows)
     parser.add_argument("folder", type=Path, help="where to write it")

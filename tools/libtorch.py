@@ -13,12 +13,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "python"))
-
-from opwheel._errors import OpwheelError  # noqa: E402
-from opwheel._fetch import fetch_pin  # noqa: E402
-from opwheel._libtorch import Libtorch, inspect_libtorch, require_supported  # noqa: E402
+from opwheel._base.errors import OpwheelError
+from opwheel._base.fetch import fetch_pin
+from opwheel._base.libtorch import Libtorch, inspect_libtorch, require_supported
+from tools import read_matrix
 
 
 def installed_torch() -> Path | None:
@@ -49,7 +47,7 @@ def describe(libtorch: Libtorch, fetched: bool) -> dict[str, object]:
 
 
 def main() -> int:
-    matrix = json.loads((ROOT / "tools" / "matrix.json").read_text())
+    matrix = read_matrix()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", help="a libtorch folder, or that of a torch package")
     parser.add_argument("--pin", help="fetch this pin, as in 2.7 or 2.5-new, and take it")

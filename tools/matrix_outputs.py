@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import argparse
 import re
+import runpy
 import sys
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "python"))
+if not __package__:
+    runpy.run_path(str(Path(__file__).with_name("__main__.py")))
 
-from opwheel._errors import OpwheelError  # noqa: E402
-from opwheel._flavors import cuda_flavors  # noqa: E402
-from opwheel._version import __version__  # noqa: E402
-from release.matrix import read_matrix  # noqa: E402
-from release.support import flavors_table, support_table  # noqa: E402
+from opwheel._base.errors import OpwheelError
+from opwheel._base.flavors import cuda_flavors
+from opwheel._version import __version__
+from tools import ROOT, read_matrix
+from tools.release.support import flavors_table, support_table
 
 _MAVEN_VERSION = r"<artifactId>opwheel-djl</artifactId>\s*<version>([^<]*)"
 

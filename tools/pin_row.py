@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import argparse
 import json
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
+if not __package__:
+    runpy.run_path(str(Path(__file__).with_name("__main__.py")))
+
+from tools import read_matrix
 
 
 def find_wheel(release: str, python: str, tag: str) -> dict[str, Any] | None:
@@ -26,7 +30,7 @@ def find_wheel(release: str, python: str, tag: str) -> dict[str, Any] | None:
 
 
 def main() -> int:
-    matrix = json.loads((ROOT / "tools/matrix.json").read_text())
+    matrix = read_matrix()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", help="as in 2.11.0")
     parser.add_argument(

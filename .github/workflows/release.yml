@@ -28,7 +28,7 @@ jobs:
           persist-credentials: false
       - run: python3 tools/matrix_outputs.py --check
       - id: plan
-        run: python3 tools/release plan --tag "$TAG" >>"$GITHUB_OUTPUT"
+        run: python3 tools release plan --tag "$TAG" >>"$GITHUB_OUTPUT"
         env:
           TAG: ${{ github.ref_type == 'tag' && github.ref_name || '' }}
 
@@ -113,12 +113,10 @@ jobs:
       - run: python tools/audit --complete dist/*.whl
       - name: Pack every platform's libraries for Java and .NET
         run: |
-          python -m host_packages java dist/opwheel-*.whl --output build/maven
-          python -m host_packages dotnet dist/opwheel-*.whl --output build/nuget
+          python tools host_packages java dist/opwheel-*.whl --output build/maven
+          python tools host_packages dotnet dist/opwheel-*.whl --output build/nuget
           cp build/maven/org/opwheel/opwheel-djl/*/*.{jar,pom} build/nuget/*.nupkg dist
-        env:
-          PYTHONPATH: tools:python
-      - run: python tools/release seal dist
+      - run: python tools release seal dist
       - uses: actions/upload-artifact@v7
         with:
           name: python
@@ -173,7 +171,7 @@ jobs:
           name: checksums
           path: build
       - run: python -m pip install uv
-      - run: python tools/release fetch https://test.pypi.org/simple/ build/SHA256SUMS dist --platform ${{ matrix.platform }}
+      - run: python tools release fetch https://test.pypi.org/simple/ build/SHA256SUMS dist --platform ${{ matrix.platform }}
       - run: python tools/check_wheel.py dist/${{ matrix.wheel }} --torch newest
 
   pypi:
@@ -203,7 +201,7 @@ jobs:
         with:
           name: checksums
           path: build
-      - run: python tools/release fetch https://pypi.org/simple/ build/SHA256SUMS dist
+      - run: python tools release fetch https://pypi.org/simple/ build/SHA256SUMS dist
 
   github-release:
     needs: from-pypi

@@ -28,7 +28,7 @@ jobs:
           persist-credentials: false
       - uses: ./.github/actions/set-up
       - if: runner.os == 'Windows'
-        run: python tools/release prepare cpu >>"$GITHUB_ENV"
+        run: python tools release prepare cpu >>"$GITHUB_ENV"
       - run: python -m pip install --no-cache-dir -r tools/requirements-dev.txt
       - name: Build and install the wheel
         run: |

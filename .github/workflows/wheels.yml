@@ -5,7 +5,7 @@ on:
   workflow_call:
     inputs:
       jobs:
-        description: A list from `python tools/release plan`
+        description: A list from `python tools release plan`
         type: string
         required: true
 
@@ -41,7 +41,7 @@ jobs:
           name: part-${{ matrix.platform }}-cpu
           path: dist
       - run: python -m pip install "cibuildwheel==4.4.*"
-      - run: python tools/release prepare ${{ matrix.flavor }} >>"$GITHUB_ENV"
+      - run: python tools release prepare ${{ matrix.flavor }} >>"$GITHUB_ENV"
       - run: python -m cibuildwheel ${{ matrix.project }} --config-file pyproject.toml --output-dir build/wheelhouse
       - uses: actions/upload-artifact@v7
         with:

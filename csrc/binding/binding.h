@@ -19,14 +19,11 @@ bool define_alias(const Operator& alias);
 // Note [No gradient is dropped]
 // The stable ABI cannot record a gradient, and torch would pass over the op in a backward pass. So
 // that binding refuses a call that needs one, in `call` and in an Autograd kernel, which the Python
-// shim replaces with a real one. The dispatcher lists that kernel under this name.
-constexpr char kRefusal[] = "opwheel_refusal";
+// shim replaces with a real one.
+bool is_pinned();
 
 // For aliases and the C API: runs an op, and records its gradient or refuses to.
 Values call(const Operator& op, Values& arguments);
-
-// Whether `call` records the gradients of an op that has some.
-bool records_gradients(const Operator& op);
 
 // Whether grad mode is on, and the tensor requires a gradient.
 bool wants_gradient(const Tensor& tensor);

@@ -65,6 +65,7 @@ class Parser {
     if (name == "grad") return arguments + results;
     for (int64_t i = 0; i < results; ++i) {
       if (name == "result" + std::to_string(i)) return arguments + i;
+      if (name == "grad" + std::to_string(i)) return arguments + results + i;
     }
     const int position = schema_.position_of(name);
     if (position < 0) scanner_.fail("unknown name");

@@ -6,10 +6,11 @@
 //
 //   src, dim, ...        the arguments
 //   None, True, False, 3, -1
-//   a if x else b        x is a bool, or an optional tensor
+//   a if x else b        x is a bool, or is optional
 // In a gradient:
 //   result0, result1     the op's results
-//   grad                 the gradient of its floating result
+//   grad0, grad1         their gradients; `grad` is grad0. Where several results have one, it is
+//                        None for a result that was not used, and within a list it is zeros.
 //   f(a, b)              the op opwheel::f; with several results, it gives several gradients
 //   aten.f(a), aten.f.Overload(a)
 //   x.size(d), x.last_dim        these do not keep x alive until the backward pass
@@ -44,7 +45,7 @@ struct Formula {
 
   Kind kind;
   // The literal, or the slot that the kinds from Slot to Choice read. Slots count the op's
-  // arguments, then its results, then `grad`.
+  // arguments, then its results, then their gradients.
   int64_t value = 0;
   std::vector<Formula> operands{};
   std::string_view name_space{}, name{}, overload{};  // of a Call

@@ -11,9 +11,26 @@
 
 namespace opwheel {
 
+struct BareKernel;
+
+// No std::string: Note [No torch in the interface].
+using String = std::vector<char>;
+using Tensors = std::vector<Tensor>;
+
+inline std::string_view view_of(const String& string) { return {string.data(), string.size()}; }
+
 // std::monostate is None, and a Shape is an int[].
-using Value = std::variant<std::monostate, Tensor, int64_t, double, bool, Shape>;
+using Value = std::variant<std::monostate, Tensor, int64_t, double, bool, String, Shape, Tensors>;
 using Values = std::vector<Value>;
+
+// Calls `visit` for a tensor, or for each of a list.
+template <class SomeValue, class Visit>
+void for_each_tensor(SomeValue& value, const Visit& visit) {
+  if (auto* tensor = std::get_if<Tensor>(&value)) visit(*tensor);
+  if (auto* list = std::get_if<Tensors>(&value)) {
+    for (auto& tensor : *list) visit(tensor);
+  }
+}
 
 // With several arguments, the formula gives a gradient for each, in this order.
 struct Gradient {
@@ -34,8 +51,18 @@ struct Operator {
   // runs in float32, and its floating result gets the dtype of the argument at this position.
   // It is -1 for an op that takes any mix by itself.
   int autocast_like = -1;
-  // It draws from torch's generator, so two equal calls must not be merged.
+  // Of a random op, the position of the argument that callers draw from torch's generator.
+  int seed = -1;
+  // An alias that draws it, so that two equal calls must not be merged.
   bool is_random = false;
+  // Of a public op.
+  std::string_view summary{};
+  // One, and a second if it has gradients.
+  const BareKernel* bare_kernels = nullptr;
 };
+
+// False where the formulas read the gradients of other results and not of this one. A gradient that
+// arrives there is an error, since it would be lost.
+bool has_derivative(const Operator& op, size_t result);
 
 }  // namespace opwheel

@@ -35,13 +35,21 @@ class Scanner {
     return found;
   }
 
-  // Calls `read_item` for each item of a comma-separated list, up to and including its ")".
+  // All before `end`, which is dropped.
+  std::string_view up_to(char end) {
+    const std::string_view found = rest_.substr(0, rest_.find(end));
+    rest_.remove_prefix(found.size());
+    expect({&end, 1});
+    return found;
+  }
+
+  // Calls `read_item` for each item of a comma-separated list, up to and including its `end`.
   template <class ReadItem>
-  void list(const ReadItem& read_item) {
-    if (accept(")")) return;
+  void list(const ReadItem& read_item, std::string_view end = ")") {
+    if (accept(end)) return;
     do read_item();
     while (accept(","));
-    expect(")");
+    expect(end);
   }
 
   [[noreturn]] void fail(const std::string& problem) const {

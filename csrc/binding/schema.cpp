@@ -1,19 +1,24 @@
 #include "binding/schema.h"
 
+#include <algorithm>
+
 #include "binding/scanner.h"
 
 namespace opwheel {
 namespace {
 
+// In Type's order.
+constexpr std::string_view kTypeNames[] = {"Tensor", "int",   "float",   "bool",
+                                           "str",    "int[]", "Tensor[]"};
+
 Type read_type(Scanner& scanner) {
   const std::string_view word = scanner.word();
   scanner.accept("(a!)");
-  if (word == "Tensor") return Type::Tensor;
-  if (word == "int" || word == "SymInt") return Type::Int;
-  if (word == "float") return Type::Float;
-  if (word == "bool") return Type::Bool;
-  if (word == "int[]") return Type::IntList;
-  scanner.fail("unknown type");
+  if (word == "SymInt") return Type::Int;
+  if (word == "SymInt[]") return Type::IntList;
+  const auto* found = std::find(std::begin(kTypeNames), std::end(kTypeNames), word);
+  if (found == std::end(kTypeNames)) scanner.fail("unknown type");
+  return static_cast<Type>(found - kTypeNames);
 }
 
 // By hand, since strtod follows the host's locale, and not every library's from_chars reads floats.
@@ -21,9 +26,16 @@ Constant read_constant(Scanner& scanner, Type type) {
   if (scanner.accept("None")) return {};
   if (scanner.accept("True")) return true;
   if (scanner.accept("False")) return false;
+  if (scanner.accept("\"")) return scanner.up_to('"');
+  if (scanner.accept("[")) {
+    std::vector<int64_t> items;
+    scanner.list([&] { items.push_back(std::get<int64_t>(read_constant(scanner, Type::Int))); },
+                 "]");
+    return items;
+  }
   const int64_t sign = scanner.accept("-") ? -1 : 1;
   int64_t digits = 0, divisor = 0;
-  for (const char character : scanner.word()) {
+  for (const char character : scanner.word(" ,)]")) {
     if (character == '.' && type == Type::Float) {
       divisor = 1;
       continue;
@@ -37,6 +49,8 @@ Constant read_constant(Scanner& scanner, Type type) {
 }
 
 }  // namespace
+
+std::string_view name_of_type(Type type) { return kTypeNames[static_cast<int>(type)]; }
 
 Schema::Schema(const char* text) : text(text) {
   Scanner scanner(text);

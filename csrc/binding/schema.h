@@ -9,10 +9,14 @@
 
 namespace opwheel {
 
-enum class Type { Tensor, Int, Float, Bool, IntList };
+enum class Type { Tensor, Int, Float, Bool, String, IntList, TensorList };
+
+// As a schema spells it.
+std::string_view name_of_type(Type type);
 
 // std::monostate is None.
-using Constant = std::variant<std::monostate, int64_t, double, bool>;
+using Constant =
+    std::variant<std::monostate, int64_t, double, bool, std::string_view, std::vector<int64_t>>;
 
 struct Argument {
   std::string_view name;
@@ -28,7 +32,7 @@ struct Schema {
   const char* text;
   std::string_view name;  // "namespace::op", or "namespace::op.overload"
   std::vector<Argument> arguments;
-  std::vector<Argument> results;  // these have no names
+  std::vector<Argument> results;  // the text names none; the table names those of a public op
 
   std::string_view name_space() const { return name.substr(0, name.find(':')); }
   std::string_view name_without_overload() const { return name.substr(0, name.find('.')); }

@@ -4,7 +4,7 @@
 
 namespace opwheel::capi {
 
-// The op table as JSON. python/opwheel/_table.py reads it.
+// The op table as JSON. python/opwheel/_base/op_table.py reads it.
 std::string describe_table();
 
 }  // namespace opwheel::capi

@@ -1,5 +1,4 @@
 // The C functions about the library as a whole.
-#include <algorithm>
 #include <string>
 
 #include "binding/binding.h"
@@ -21,10 +20,11 @@ opwheel_status opwheel_load_status(void) {
 int32_t opwheel_has_gradients(void) {
   bool recorded = false;
   using_torch([&] {
-    const auto& ops = opwheel::ops::table().ops();
-    recorded = std::all_of(ops.begin(), ops.end(), [](const opwheel::Operator& op) {
-      return op.gradients.empty() || opwheel::binding::records_gradients(op);
-    });
+    if (!opwheel::binding::is_pinned()) return;
+    // This may be a second copy, behind the stable one.
+    opwheel::Values none;
+    const opwheel::Operator& first_copy = opwheel::ops::table().op_named("opwheel::_is_pinned");
+    recorded = std::get<bool>(opwheel::binding::call(first_copy, none).front());
   });
   return recorded;
 }

@@ -10,7 +10,7 @@
 
 /* Rises when something is added. Nothing is ever removed or changed, so a program works with every
  * library whose opwheel_api_version() is at least the one that it was compiled with. */
-#define OPWHEEL_API_VERSION 1
+#define OPWHEEL_API_VERSION 2
 
 #if defined(_WIN32) && defined(OPWHEEL_BUILDING)
 #define OPWHEEL_API __declspec(dllexport)
@@ -123,8 +123,21 @@ typedef enum opwheel_kind {
   OPWHEEL_KIND_INT = 3,    /* as.integer; it will do for a float too */
   OPWHEEL_KIND_FLOAT = 4,  /* as.real */
   OPWHEEL_KIND_BOOL = 5,   /* as.integer, which is false if 0 */
-  OPWHEEL_KIND_SEED = 6    /* for `Tensor seed`: a new draw from torch's generator */
+  OPWHEEL_KIND_SEED = 6,   /* for the seed of a random op: a new draw from torch's generator */
+  OPWHEEL_KIND_STRING = 7, /* as.items, of the bytes of UTF-8 text */
+  OPWHEEL_KIND_INTS = 8,   /* as.items, of int64_t */
+  OPWHEEL_KIND_TENSORS = 9 /* as.items, of opwheel_tensor* */
 } opwheel_kind;
+
+/* A string or a list: two 64-bit words. `data` may be NULL if `count` is 0. In a result, a 0 byte
+ * follows the items, so that a string is a C string too. */
+typedef struct opwheel_items {
+  const void* data;
+  int64_t count;
+} opwheel_items;
+
+/* Frees the string or list of a result, but not the tensors in it. NULL is allowed. */
+OPWHEEL_API void opwheel_items_free(const opwheel_items* items);
 
 /* An argument or a result: two 64-bit words, with no padding. */
 typedef struct opwheel_value {
@@ -133,6 +146,7 @@ typedef struct opwheel_value {
     int64_t integer;
     double real;
     opwheel_tensor* tensor;
+    const opwheel_items* items;
   } as;
 } opwheel_value;
 
@@ -140,14 +154,20 @@ typedef struct opwheel_value {
  * Valid for ever. */
 OPWHEEL_API const char* opwheel_schema(int32_t index);
 
+/* For a name that opwheel_call takes: the count of its results, or -1 if there is no such op. */
+OPWHEEL_API int32_t opwheel_result_count(const char* op);
+
+/* For such a name: that of an argument, counted from 0, and NULL past the last. Valid for ever. */
+OPWHEEL_API const char* opwheel_argument_name(const char* op, int32_t index);
+
 /* Calls an op by its name, with or without "opwheel::", or by an upstream name.
  *
  * `arguments` are in the schema's order, and those left off at the end take their defaults. Their
  * tensors are borrowed, not copied; only the `out` of an upstream name is written to.
  *
- * `results` has room for `capacity` values, and must not overlap `arguments`. You own each tensor
- * in it. `result_count` may be NULL. After a failure `results` is untouched, and there is nothing
- * to free.
+ * `results` has room for `capacity` values, and must not overlap `arguments`. You own each tensor,
+ * string and list in it, and each tensor in a list. `result_count` may be NULL. After a failure
+ * `results` is untouched, and there is nothing to free.
  *
  * Gradients are recorded as the thread's grad mode says. Without opwheel_has_gradients, a call
  * fails where one would be lost. */

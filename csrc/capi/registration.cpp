@@ -29,8 +29,7 @@ bool python_may_import() {
 
 std::set<std::string_view> chosen_namespaces(std::string_view list) {
   std::set<std::string_view> known, chosen;
-  for (const ops::Alias& each : ops::table().aliases())
-    known.insert(each.alias.schema.name_space());
+  for (const ops::Alias& each : ops::table().aliases) known.insert(each.alias.schema.name_space());
   for (size_t end = 0, start; (start = list.find_first_not_of(", ", end)) != list.npos;) {
     end = list.find_first_of(", ", start);
     const std::string_view name = list.substr(start, end - start);
@@ -55,7 +54,7 @@ Outcome register_everything() {
   }
   try {
     kernels::use_thread_pool(binding::torch_threads());
-    for (const Operator& op : ops::table().ops()) {
+    for (const Operator& op : ops::table().ops) {
       if (binding::define_op(op)) continue;
       return {OPWHEEL_SECOND_COPY, "another copy of opwheel is already loaded"};
     }
@@ -93,7 +92,7 @@ void define_aliases(std::string_view namespaces) {
   static auto& tried = *new std::set<const ops::Alias*>;
   const std::lock_guard<std::mutex> lock(mutex);
   const std::set<std::string_view> chosen = chosen_namespaces(namespaces);
-  for (const ops::Alias& each : ops::table().aliases()) {
+  for (const ops::Alias& each : ops::table().aliases) {
     if (chosen.count(each.alias.schema.name_space()) && tried.insert(&each).second) {
       binding::define_alias(each.alias);
     }

@@ -1,4 +1,5 @@
-// Runs an upstream name. python/opwheel/_aliases.py is the twin of this for the stable binding.
+// Runs an upstream name. python/opwheel/_torch/aliases.py is the twin of this for the stable
+// binding.
 #include "binding/binding.h"
 #include "ops/out.h"
 #include "ops/table.h"
@@ -14,9 +15,12 @@ Value evaluate(const Formula& formula, const Values& arguments) {
     case Formula::Kind::Int: return formula.value;
     case Formula::Kind::Slot: return arguments[formula.value];
     case Formula::Kind::NewSeed: return binding::new_seed();
-    case Formula::Kind::Choice:
-      return evaluate(formula.operands[std::get<bool>(arguments[formula.value]) ? 0 : 1],
-                      arguments);
+    case Formula::Kind::Choice: {
+      const Value& condition = arguments[formula.value];
+      const bool* flag = std::get_if<bool>(&condition);
+      const bool holds = flag ? *flag : !std::holds_alternative<std::monostate>(condition);
+      return evaluate(formula.operands[holds ? 0 : 1], arguments);
+    }
     default: fail("an alias holds a formula that only gradients may use");
   }
 }

@@ -2,7 +2,7 @@
 #include "kernels/vision/box_iou.h"
 
 #include "ops/checks.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -84,13 +84,16 @@ std::tuple<Tensor, Tensor> box_iou_backward(const Tensor& out_grad, const Tensor
 
 constexpr GradientText kOnlyOnce = {"out_grad, boxes1, boxes2", "unsupported"};
 
-}  // namespace
-
-void add_box_iou_ops(Table& table) {
-  table.op<box_iou<false>>("opwheel::box_iou(Tensor boxes1, Tensor boxes2) -> Tensor",
-                           {{"boxes1, boxes2", "_box_iou_backward(grad, boxes1, boxes2)"}});
-  table.op<box_iou<true>>("opwheel::box_iou_rotated(Tensor boxes1, Tensor boxes2) -> Tensor",
-                          {{"boxes1, boxes2", "_box_iou_rotated_backward(grad, boxes1, boxes2)"}});
+constexpr void add_ops(TableLines& table) {
+  table
+      .op<box_iou<false>>("opwheel::box_iou(Tensor boxes1, Tensor boxes2) -> Tensor",
+                          {{"boxes1, boxes2", "_box_iou_backward(grad, boxes1, boxes2)"}})
+      .gives("iou", "The IoU [N, M] of boxes [N, 4] and [M, 4], each x1, y1, x2, y2.");
+  table
+      .op<box_iou<true>>("opwheel::box_iou_rotated(Tensor boxes1, Tensor boxes2) -> Tensor",
+                         {{"boxes1, boxes2", "_box_iou_rotated_backward(grad, boxes1, boxes2)"}})
+      .gives("iou",
+             "The IoU [N, M] of boxes [N, 5] and [M, 5], each cx, cy, width, height, degrees.");
   table.op<box_iou_backward<false>>(
       "opwheel::_box_iou_backward(Tensor out_grad, Tensor boxes1, Tensor boxes2)"
       " -> (Tensor, Tensor)",
@@ -103,5 +106,9 @@ void add_box_iou_ops(Table& table) {
   table.alias("torchvision::box_iou_rotated(Tensor boxes1, Tensor boxes2) -> Tensor",
               "box_iou_rotated(boxes1, boxes2)");
 }
+
+}  // namespace
+
+extern constexpr OpFile box_iou_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

@@ -2,7 +2,7 @@
 
 #include "kernels/common/matrices.h"
 #include "ops/checks.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -158,8 +158,6 @@ std::tuple<Tensor, Tensor> weight_backward(const Tensor& out_grad, const Tensor&
 
 constexpr GradientText kOnlyOnce = {"out_grad, input, offset, weight, mask", "unsupported"};
 
-}  // namespace
-
 #define STEPS "stride_h, stride_w, pad_h, pad_w, dilation_h, dilation_w"
 #define DECLARED_STEPS                                                                \
   "SymInt stride_h, SymInt stride_w, SymInt pad_h, SymInt pad_w, SymInt dilation_h, " \
@@ -167,17 +165,24 @@ constexpr GradientText kOnlyOnce = {"out_grad, input, offset, weight, mask", "un
 #define BACKWARD \
   "(Tensor out_grad, Tensor input, Tensor offset, Tensor weight, Tensor? mask, " DECLARED_STEPS ")"
 
-void add_deform_conv2d_ops(Table& table) {
-  table.op<deform_conv2d>(
-      "opwheel::deform_conv2d(Tensor input, Tensor offset, Tensor weight, Tensor? bias=None, "
-      "Tensor? mask=None, SymInt stride_h=1, SymInt stride_w=1, SymInt pad_h=0, SymInt pad_w=0, "
-      "SymInt dilation_h=1, SymInt dilation_w=1, SymInt? groups=None, SymInt? offset_groups=None)"
-      " -> Tensor",
-      {{"input, offset, mask",
-        "_deform_conv2d_backward(grad, input, offset, weight, mask, " STEPS ")"},
-       {"weight, bias",
-        "_deform_conv2d_weight_backward(grad, input, offset, weight, mask, " STEPS ")"}},
-      AutocastLike{"input"});
+constexpr void add_ops(TableLines& table) {
+  table
+      .op<deform_conv2d>(
+          "opwheel::deform_conv2d(Tensor input, Tensor offset, Tensor weight, Tensor? bias=None, "
+          "Tensor? mask=None, SymInt stride_h=1, SymInt stride_w=1, SymInt pad_h=0, SymInt "
+          "pad_w=0, "
+          "SymInt dilation_h=1, SymInt dilation_w=1, SymInt? groups=None, SymInt? "
+          "offset_groups=None)"
+          " -> Tensor",
+          {{"input, offset, mask",
+            "_deform_conv2d_backward(grad, input, offset, weight, mask, " STEPS ")"},
+           {"weight, bias",
+            "_deform_conv2d_weight_backward(grad, input, offset, weight, mask, " STEPS ")"}},
+          AutocastLike{"input"})
+      .gives(
+          "output",
+          "A convolution of input [N, C, H, W] whose samples are shifted by offset, and weighted by"
+          " mask. Groups that are not given follow from the shapes.");
   table.op<backward>("opwheel::_deform_conv2d_backward" BACKWARD " -> (Tensor, Tensor, Tensor?)",
                      {kOnlyOnce});
   table.op<weight_backward>(
@@ -190,5 +195,9 @@ void add_deform_conv2d_ops(Table& table) {
       "deform_conv2d(input, offset, weight, bias, mask if use_mask else None, " STEPS
       ", groups, offset_groups)");
 }
+
+}  // namespace
+
+extern constexpr OpFile deform_conv2d_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "ops/clouds.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -70,12 +70,16 @@ Tensor fps(const Tensor& src, const OptionalTensor& ptr, const OptionalTensor& b
   });
 }
 
-}  // namespace
-
-void add_fps_ops(Table& table) {
-  table.op<fps>(
-      "opwheel::fps(Tensor src, Tensor? ptr=None, Tensor? batch=None, float? ratio=None, "
-      "Tensor? ratios=None, SymInt? count=None, Tensor? seed=None) -> Tensor");
+constexpr void add_ops(TableLines& table) {
+  table
+      .op<fps>(
+          "opwheel::fps(Tensor src, Tensor? ptr=None, Tensor? batch=None, float? ratio=None, "
+          "Tensor? ratios=None, SymInt? count=None, Tensor? seed=None) -> Tensor")
+      .draws("seed")
+      .gives(
+          "picked",
+          "Farthest point sampling of src [N, D]. Give one of ratio, ratios (one for each cloud) "
+          "and count. Clouds are marked by ptr or by a sorted batch.");
 
   table.alias(
       "torch_cluster::fps(Tensor src, Tensor ptr, Tensor ratio, bool random_start) -> Tensor",
@@ -83,5 +87,9 @@ void add_fps_ops(Table& table) {
   table.alias("pyg::fps(Tensor src, Tensor ptr, float ratio=0.5, bool random_start=True) -> Tensor",
               "fps(src, ptr, None, ratio, None, None, new_seed if random_start else None)");
 }
+
+}  // namespace
+
+extern constexpr OpFile fps_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

@@ -5,7 +5,7 @@
 
 #include "kernels/scatter/mean.h"
 #include "ops/groups.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -116,16 +116,18 @@ Tensor write_winners(const Tensor& src, const Tensor& arg, int64_t dim, int64_t 
   return out;
 }
 
-}  // namespace
-
-void add_gather_ops(Table& table) {
-  table.op<gather_coo>("opwheel::gather_coo(Tensor src, Tensor index) -> Tensor",
-                       {{"src", "segment_sum_coo(grad, index, None, src.size(index.last_dim))"}});
-  table.op<gather_csr>(
-      "opwheel::gather_csr(Tensor src, Tensor indptr, Tensor? initial=None) -> Tensor",
-      {{"src", "segment_sum_csr(grad, indptr)"},
-       {"initial", "gather_csr(aten.zeros_like(src), indptr, grad)"}},
-      AutocastLike{"initial"});
+constexpr void add_ops(TableLines& table) {
+  table
+      .op<gather_coo>("opwheel::gather_coo(Tensor src, Tensor index) -> Tensor",
+                      {{"src", "segment_sum_coo(grad, index, None, src.size(index.last_dim))"}})
+      .gives("output", "For each entry of the sorted index, that group's element of src.");
+  table
+      .op<gather_csr>(
+          "opwheel::gather_csr(Tensor src, Tensor indptr, Tensor? initial=None) -> Tensor",
+          {{"src", "segment_sum_csr(grad, indptr)"},
+           {"initial", "gather_csr(aten.zeros_like(src), indptr, grad)"}},
+          AutocastLike{"initial"})
+      .gives("output", "Repeats element i of src from indptr[i] up to indptr[i + 1].");
 
   table.op<gather>(
       "opwheel::_gather(Tensor src, Tensor index, int dim, SymInt? size, bool mean) -> Tensor",
@@ -150,5 +152,9 @@ void add_gather_ops(Table& table) {
        "pyg::gather_csr(Tensor src, Tensor indptr, Tensor(a!)? out=None) -> Tensor(a!)"},
       "gather_csr(src, indptr, out)");
 }
+
+}  // namespace
+
+extern constexpr OpFile gather_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

@@ -2,7 +2,7 @@
 #include "kernels/sparse/generalized_spmm.h"
 
 #include "ops/checks.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -106,8 +106,6 @@ std::tuple<OptionalTensor, OptionalTensor, OptionalTensor> backward(
 
 constexpr AutocastLike kLikeInput{"input"};
 
-}  // namespace
-
 // The reductions differ in their name and in `extreme` only.
 #define SPMM(name, extreme)                                                               \
   "opwheel::generalized_spmm_" name                                                       \
@@ -125,18 +123,31 @@ constexpr AutocastLike kLikeInput{"input"};
         ", values.needs_grad, input.needs_grad, relation.needs_grad)"}},                   \
       kLikeInput
 
-void add_generalized_spmm_ops(Table& table) {
-  table.op<spmm<Reduce::Sum>>(SPMM("sum", "0"));
-  table.op<spmm<Reduce::Min>>(SPMM("min", "-1"));
-  table.op<spmm<Reduce::Max>>(SPMM("max", "1"));
-  table.op<rspmm<Reduce::Sum>>(RSPMM("sum", "0"));
-  table.op<rspmm<Reduce::Min>>(RSPMM("min", "-1"));
-  table.op<rspmm<Reduce::Max>>(RSPMM("max", "1"));
+#define SPMM_SUMMARY(noun)                                                                   \
+  "For each row i, the " noun                                                                \
+  " over the entries (i, j) in indices [2, E] of their value times input[j]; with add, plus" \
+  " input[j]."
+#define RSPMM_SUMMARY(noun)                                                               \
+  "For each row i, the " noun                                                             \
+  " over the entries (i, j, k) in indices [3, E] of their value times relation[k] times " \
+  "input[j]; with add, times the sum of those two."
+
+constexpr void add_ops(TableLines& table) {
+  table.op<spmm<Reduce::Sum>>(SPMM("sum", "0")).gives("output", SPMM_SUMMARY("sum"));
+  table.op<spmm<Reduce::Min>>(SPMM("min", "-1")).gives("output", SPMM_SUMMARY("minimum"));
+  table.op<spmm<Reduce::Max>>(SPMM("max", "1")).gives("output", SPMM_SUMMARY("maximum"));
+  table.op<rspmm<Reduce::Sum>>(RSPMM("sum", "0")).gives("output", RSPMM_SUMMARY("sum"));
+  table.op<rspmm<Reduce::Min>>(RSPMM("min", "-1")).gives("output", RSPMM_SUMMARY("minimum"));
+  table.op<rspmm<Reduce::Max>>(RSPMM("max", "1")).gives("output", RSPMM_SUMMARY("maximum"));
   table.op<backward>(
       "opwheel::_generalized_spmm_backward(Tensor out_grad, Tensor indices, Tensor values, "
       "Tensor? relation, Tensor input, bool add, int extreme, bool for_values, bool for_input, "
       "bool for_relation) -> (Tensor?, Tensor?, Tensor?)",
       {{"out_grad, values, relation, input", "unsupported"}});
 }
+
+}  // namespace
+
+extern constexpr OpFile generalized_spmm_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

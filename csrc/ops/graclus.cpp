@@ -1,7 +1,7 @@
 #include "kernels/points/graclus.h"
 
 #include "ops/csr.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -26,15 +26,20 @@ Tensor graclus(const Tensor& rowptr, const Tensor& col, const OptionalTensor& we
   return cluster;
 }
 
-}  // namespace
-
-void add_graclus_ops(Table& table) {
-  table.op<graclus>(
-      "opwheel::graclus(Tensor rowptr, Tensor col, Tensor? weight, Tensor seed) -> Tensor");
+constexpr void add_ops(TableLines& table) {
+  table
+      .op<graclus>(
+          "opwheel::graclus(Tensor rowptr, Tensor col, Tensor? weight, Tensor seed) -> Tensor")
+      .draws("seed")
+      .gives("cluster", "Pairs each node of a CSR graph with a neighbour, in a random order.");
 
   table.aliases({"torch_cluster::graclus(Tensor rowptr, Tensor col, Tensor? weight) -> Tensor",
                  "pyg::graclus_cluster(Tensor rowptr, Tensor col, Tensor? weight=None) -> Tensor"},
                 "graclus(rowptr, col, weight, new_seed)");
 }
+
+}  // namespace
+
+extern constexpr OpFile graclus_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

@@ -1,7 +1,7 @@
 #include "kernels/points/grid.h"
 
 #include "ops/checks.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -71,12 +71,12 @@ Tensor grid_cluster(const Tensor& pos, const Tensor& size, const OptionalTensor&
   return out;
 }
 
-}  // namespace
-
-void add_grid_ops(Table& table) {
-  table.op<grid_cluster>(
-      "opwheel::grid_cluster(Tensor pos, Tensor size, Tensor? start=None, Tensor? end=None)"
-      " -> Tensor");
+constexpr void add_ops(TableLines& table) {
+  table
+      .op<grid_cluster>(
+          "opwheel::grid_cluster(Tensor pos, Tensor size, Tensor? start=None, Tensor? end=None)"
+          " -> Tensor")
+      .gives("voxel", "The number of the voxel of that size that each point lies in.");
 
   table.aliases(
       {"torch_cluster::grid(Tensor pos, Tensor size, Tensor? start, Tensor? end) -> Tensor",
@@ -84,5 +84,9 @@ void add_grid_ops(Table& table) {
        "Tensor"},
       "grid_cluster(pos, size, start, end)");
 }
+
+}  // namespace
+
+extern constexpr OpFile grid_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

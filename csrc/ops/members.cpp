@@ -4,7 +4,7 @@
 #include "kernels/scatter/scatter.h"
 #include "ops/groups.h"
 #include "ops/reduction.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 
 namespace opwheel::ops {
 namespace {
@@ -102,9 +102,7 @@ std::tuple<Tensor, Tensor> updates(const Tensor& src, const Tensor& index, int64
           broadcast_index(compact, groups, members)};
 }
 
-}  // namespace
-
-void add_member_ops(Table& table) {
+constexpr void add_ops(TableLines& table) {
   table.op<of_own_group<Reduce::Sum>>(
       "opwheel::_sum_of_group(Tensor src, Tensor index, int dim, SymInt? dim_size) -> Tensor",
       {{"src", "_sum_of_group(grad, index, dim, dim_size)"}});
@@ -116,5 +114,9 @@ void add_member_ops(Table& table) {
       "sorted) -> (Tensor, Tensor)",
       {{"src, initial", "unsupported"}});
 }
+
+}  // namespace
+
+extern constexpr OpFile members_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

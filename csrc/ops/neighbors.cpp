@@ -6,7 +6,7 @@
 #include <exception>
 
 #include "ops/clouds.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -127,17 +127,25 @@ Tensor nearest(const Tensor& x, const Tensor& y, const OptionalTensor& ptr_x,
   });
 }
 
-}  // namespace
-
 #define CLOUDS "Tensor? ptr_x=None, Tensor? ptr_y=None, Tensor? batch_x=None, Tensor? batch_y=None"
 
 // Upstream's num_workers is dropped: torch's count of threads rules.
-void add_neighbors_ops(Table& table) {
-  table.op<knn>("opwheel::knn(Tensor x, Tensor y, SymInt k, " CLOUDS
-                ", bool cosine=False, bool ignore_same_index=False) -> Tensor");
-  table.op<radius>("opwheel::radius(Tensor x, Tensor y, float r, " CLOUDS
-                   ", SymInt max_num_neighbors=32, bool ignore_same_index=False) -> Tensor");
-  table.op<nearest>("opwheel::nearest(Tensor x, Tensor y, " CLOUDS ") -> Tensor");
+constexpr void add_ops(TableLines& table) {
+  table
+      .op<knn>("opwheel::knn(Tensor x, Tensor y, SymInt k, " CLOUDS
+               ", bool cosine=False, bool ignore_same_index=False) -> Tensor")
+      .gives(
+          "pairs",
+          "For each point of y [M, D], the k nearest of x [N, D] in the same cloud, as positions in"
+          " y and in x, [2, E].");
+  table
+      .op<radius>("opwheel::radius(Tensor x, Tensor y, float r, " CLOUDS
+                  ", SymInt max_num_neighbors=32, bool ignore_same_index=False) -> Tensor")
+      .gives("pairs",
+             "For each point of y [M, D], the points of x [N, D] in the same cloud that are nearer "
+             "than r, as positions in y and in x, [2, E].");
+  table.op<nearest>("opwheel::nearest(Tensor x, Tensor y, " CLOUDS ") -> Tensor")
+      .gives("nearest", "For each point of x, the nearest point of y in the same cloud.");
 
   table.aliases({"torch_cluster::knn(Tensor x, Tensor y, Tensor? ptr_x, Tensor? ptr_y, SymInt k, "
                  "bool cosine, int num_workers) -> Tensor",
@@ -155,5 +163,9 @@ void add_neighbors_ops(Table& table) {
        "pyg::nearest(Tensor x, Tensor y, Tensor? ptr_x=None, Tensor? ptr_y=None) -> Tensor"},
       "nearest(x, y, ptr_x, ptr_y, None, None)");
 }
+
+}  // namespace
+
+extern constexpr OpFile neighbors_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

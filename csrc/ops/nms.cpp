@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "ops/checks.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -73,18 +73,27 @@ Tensor nms_rotated(const Tensor& boxes, const Tensor& scores, double iou_thresho
   return suppress(boxes, scores, std::nullopt, iou_threshold, true);
 }
 
-}  // namespace
-
-void add_nms_ops(Table& table) {
-  table.op<nms>("opwheel::nms(Tensor boxes, Tensor scores, float iou_threshold) -> Tensor");
-  table.op<batched_nms>(
-      "opwheel::batched_nms(Tensor boxes, Tensor scores, Tensor idxs, float iou_threshold)"
-      " -> Tensor");
-  table.op<nms_rotated>(
-      "opwheel::nms_rotated(Tensor boxes, Tensor scores, float iou_threshold) -> Tensor");
+constexpr void add_ops(TableLines& table) {
+  table.op<nms>("opwheel::nms(Tensor boxes, Tensor scores, float iou_threshold) -> Tensor")
+      .gives("kept",
+             "The positions of the boxes [N, 4] that no better kept box overlaps by more than the "
+             "threshold, best first. A box is x1, y1, x2, y2.");
+  table
+      .op<batched_nms>(
+          "opwheel::batched_nms(Tensor boxes, Tensor scores, Tensor idxs, float iou_threshold)"
+          " -> Tensor")
+      .gives("kept", "nms in which only boxes with equal idxs [N] suppress each other.");
+  table
+      .op<nms_rotated>(
+          "opwheel::nms_rotated(Tensor boxes, Tensor scores, float iou_threshold) -> Tensor")
+      .gives("kept", "nms for boxes [N, 5], each cx, cy, width, height, degrees.");
 
   table.alias("torchvision::nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor",
               "nms(dets, scores, iou_threshold)");
 }
+
+}  // namespace
+
+extern constexpr OpFile nms_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

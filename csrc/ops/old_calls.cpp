@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "ops/checks.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -20,9 +20,7 @@ Tensor new_empty(const Tensor& input, const Shape& shape) {
   return allocate(shape, input.dtype());
 }
 
-}  // namespace
-
-void add_old_calls(Table& table) {
+constexpr void add_ops(TableLines& table) {
   table.op<new_empty>("opwheel::_new_empty(Tensor input, int[] shape) -> Tensor",
                       {{"input", "aten.zeros_like(input)"}});
   table.alias("torchvision::_new_empty_tensor_op(Tensor input, int[] shape) -> Tensor",
@@ -50,5 +48,9 @@ void add_old_calls(Table& table) {
       "torch_cluster::fps.v1_5_8(Tensor src, Tensor ptr, float ratio, bool random_start) -> Tensor",
       "fps(src, ptr, None, ratio, None, None, new_seed if random_start else None)");
 }
+
+}  // namespace
+
+extern constexpr OpFile old_calls_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

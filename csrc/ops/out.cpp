@@ -6,6 +6,7 @@
 #include "ops/groups.h"
 #include "ops/reduction.h"
 #include "ops/table.h"
+#include "ops/table_lines.h"
 
 namespace opwheel::ops {
 namespace {
@@ -26,11 +27,6 @@ constexpr Accumulation kAccumulations[] = {
 
 // Below this ratio, a copy of `out` costs less than finding what changes.
 constexpr int64_t kOutPerSrc = 8, kSmallestOut = 4096;
-
-const Operator& op_named(std::string_view name) {
-  return *std::find_if(table().ops().begin(), table().ops().end(),
-                       [=](const Operator& each) { return each.schema.name == name; });
-}
 
 // A compiler's tensors have no memory. What it records may be run with gradients, and on an `out`
 // of other strides.
@@ -82,7 +78,8 @@ void check_writable(const Tensor& out) {
 void store(const Tensor& result, const Tensor& out) {
   if (!is_compiled(out)) return out.copy_from(result);
   Values own{result, out};
-  out.copy_from(std::get<Tensor>(binding::call(op_named("opwheel::_checked_for_out"), own)[0]));
+  out.copy_from(
+      std::get<Tensor>(binding::call(table().op_named("opwheel::_checked_for_out"), own)[0]));
 }
 
 bool try_to_update(const Operator& op, const Values& arguments, const Tensor& out) {
@@ -99,7 +96,7 @@ bool try_to_update(const Operator& op, const Values& arguments, const Tensor& ou
     if (is_compiled(out)) return false;
     dim = kind->is_coo ? last_dim_of("index", index, src) : std::get<int64_t>(arguments[2]);
     Values own{src, index, dim, out, static_cast<int64_t>(kind->reduce), kind->is_coo};
-    found = binding::call(op_named("opwheel::_updates"), own);
+    found = binding::call(table().op_named("opwheel::_updates"), own);
   } catch (const std::exception&) {
     return false;
   }
@@ -107,9 +104,15 @@ bool try_to_update(const Operator& op, const Values& arguments, const Tensor& ou
   return true;
 }
 
-void add_out_ops(Table& table) {
+namespace {
+
+constexpr void add_ops(TableLines& table) {
   table.op<checked_for_out>("opwheel::_checked_for_out(Tensor src, Tensor out) -> Tensor",
                             {{"src", "grad"}, {"out", "None"}});
 }
+
+}  // namespace
+
+extern constexpr OpFile out_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

@@ -1,4 +1,4 @@
-// `out=`. python/opwheel/_out.py is the twin of this for opwheel.ops and the stable binding.
+// `out=`. python/opwheel/_torch/out.py is the twin of this for opwheel.ops and the stable binding.
 #pragma once
 
 #include "binding/operator.h"

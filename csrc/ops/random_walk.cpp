@@ -1,7 +1,7 @@
 #include "kernels/points/random_walk.h"
 
 #include "ops/csr.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -53,17 +53,23 @@ std::tuple<Tensor, Tensor> random_walk(const Tensor& rowptr, const Tensor& col, 
   return {nodes, edges};
 }
 
-}  // namespace
-
-void add_random_walk_ops(Table& table) {
-  table.op<random_walk>(
-      "opwheel::random_walk(Tensor rowptr, Tensor col, Tensor start, SymInt walk_length, float p, "
-      "float q, Tensor seed) -> (Tensor, Tensor)");
+constexpr void add_ops(TableLines& table) {
+  table
+      .op<random_walk>(
+          "opwheel::random_walk(Tensor rowptr, Tensor col, Tensor start, SymInt walk_length, float "
+          "p, "
+          "float q, Tensor seed) -> (Tensor, Tensor)")
+      .draws("seed")
+      .gives("nodes, edges", "Walks a CSR graph from each start, with node2vec's p and q.");
 
   table.alias(
       "torch_cluster::random_walk(Tensor rowptr, Tensor col, Tensor start, SymInt walk_length, "
       "float p, float q) -> (Tensor, Tensor)",
       "random_walk(rowptr, col, start, walk_length, p, q, new_seed)");
 }
+
+}  // namespace
+
+extern constexpr OpFile random_walk_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

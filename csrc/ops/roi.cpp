@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "ops/checks.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -221,8 +221,6 @@ Tensor ps_roi_pool_backward(const Tensor& pooled, const Tensor& rois, double spa
 
 constexpr GradientText kFixedRois = {"rois", "None"}, kOnlyOnce = {"pooled", "unsupported"};
 
-}  // namespace
-
 // What the four ops' schemas and formulas share.
 #define FORWARD \
   "(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width"
@@ -231,22 +229,35 @@ constexpr GradientText kFixedRois = {"rois", "None"}, kOnlyOnce = {"pooled", "un
   "(Tensor pooled, Tensor rois, float spatial_scale, SymInt images, SymInt height, SymInt width"
 #define MAP_SIZE "input.size(0), input.size(2), input.size(3)"
 
-void add_roi_ops(Table& table) {
-  table.op<roi_align>("opwheel::roi_align" FORWARD
-                      ", int sampling_ratio=-1, bool aligned=False) -> Tensor",
-                      {{"input", "_roi_align_backward(grad, rois, spatial_scale, " MAP_SIZE
-                                 ", sampling_ratio, aligned)"},
-                       kFixedRois});
-  table.op<roi_pool>(
-      "opwheel::roi_pool" FORWARD ") -> (Tensor, Tensor)",
-      {{"input", "_roi_pool_backward(grad, rois, result1, " MAP_SIZE ")"}, kFixedRois});
-  table.op<ps_roi_align>(
-      "opwheel::ps_roi_align" FORWARD ", int sampling_ratio=-1) -> (Tensor, Tensor)",
-      {{"input", "_ps_roi_align_backward(grad, rois, spatial_scale, " MAP_SIZE ", sampling_ratio)"},
-       kFixedRois});
-  table.op<ps_roi_pool>(
-      "opwheel::ps_roi_pool" FORWARD ") -> (Tensor, Tensor)",
-      {{"input", "_ps_roi_pool_backward(grad, rois, spatial_scale, " MAP_SIZE ")"}, kFixedRois});
+constexpr void add_ops(TableLines& table) {
+  table
+      .op<roi_align>("opwheel::roi_align" FORWARD
+                     ", int sampling_ratio=-1, bool aligned=False) -> Tensor",
+                     {{"input", "_roi_align_backward(grad, rois, spatial_scale, " MAP_SIZE
+                                ", sampling_ratio, aligned)"},
+                      kFixedRois})
+      .gives(
+          "pooled",
+          "Pools each roi of input [N, C, H, W] into bins that average bilinear samples. Rois are "
+          "[K, 5]: image, x1, y1, x2, y2.");
+  table
+      .op<roi_pool>(
+          "opwheel::roi_pool" FORWARD ") -> (Tensor, Tensor)",
+          {{"input", "_roi_pool_backward(grad, rois, result1, " MAP_SIZE ")"}, kFixedRois})
+      .gives("pooled, arg", "roi_align in which a bin is the maximum of whole pixels.");
+  table
+      .op<ps_roi_align>("opwheel::ps_roi_align" FORWARD
+                        ", int sampling_ratio=-1) -> (Tensor, Tensor)",
+                        {{"input", "_ps_roi_align_backward(grad, rois, spatial_scale, " MAP_SIZE
+                                   ", sampling_ratio)"},
+                         kFixedRois})
+      .gives("pooled, channels",
+             "An aligned roi_align in which each bin reads channels of its own.");
+  table
+      .op<ps_roi_pool>(
+          "opwheel::ps_roi_pool" FORWARD ") -> (Tensor, Tensor)",
+          {{"input", "_ps_roi_pool_backward(grad, rois, spatial_scale, " MAP_SIZE ")"}, kFixedRois})
+      .gives("pooled, channels", "ps_roi_align in which a bin averages whole pixels.");
 
   table.op<roi_align_backward>("opwheel::_roi_align_backward" BACKWARD
                                ", int sampling_ratio, bool aligned) -> Tensor",
@@ -269,5 +280,9 @@ void add_roi_ops(Table& table) {
   table.alias("torchvision::ps_roi_pool" FORWARD ") -> (Tensor, Tensor)",
               "ps_roi_pool" FORWARDED ")");
 }
+
+}  // namespace
+
+extern constexpr OpFile roi_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

@@ -3,7 +3,7 @@
 
 #include "ops/groups.h"
 #include "ops/reduction.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 
 namespace opwheel::ops {
 namespace {
@@ -89,8 +89,6 @@ constexpr GradientText kCooUnbeaten = {
 
 constexpr AutocastLike kLikeInitial{"initial"};
 
-}  // namespace
-
 // The reductions of one kind differ in their name and results only.
 #define SCATTER(op) \
   "opwheel::" op    \
@@ -114,26 +112,41 @@ constexpr AutocastLike kLikeInitial{"initial"};
   "aten.mul.Tensor(_product_of_others(src, index, dim, None, result0.size(dim)), " \
   "_gather(grad, index, dim, None, False))"
 
-void add_scatter_ops(Table& table) {
-  table.op<scatter<Reduce::Sum>>(
-      SCATTER("scatter_sum") " -> Tensor",
-      {{"src", "_gather(grad, index, dim, src.size(dim), False)"}, {"initial", "grad"}},
-      kLikeInitial);
-  table.op<scatter<Reduce::FloorMean>>(
-      SCATTER("scatter_mean") " -> Tensor",
-      {{"src", "_gather(grad, index, dim, src.size(dim), True)"},
-       {"initial", "scatter_mean(aten.zeros_like(src), index, dim, grad)"}},
-      kLikeInitial);
-  table.op<scatter<Reduce::Product>>(SCATTER("scatter_mul") " -> Tensor",
-                                     {{"src", "aten.mul.Tensor(" GRADIENT_OF_PRODUCT
-                                              ", _gather(initial, index, dim, None, False)) "
-                                              "if initial else " GRADIENT_OF_PRODUCT},
-                                      {"initial", "scatter_mul(src, index, dim, grad)"}},
-                                     kLikeInitial);
-  table.op<scatter<Reduce::Min>>(SCATTER("scatter_min") " -> (Tensor, Tensor)",
-                                 {kScatterWinner, kScatterUnbeaten}, kLikeInitial);
-  table.op<scatter<Reduce::Max>>(SCATTER("scatter_max") " -> (Tensor, Tensor)",
-                                 {kScatterWinner, kScatterUnbeaten}, kLikeInitial);
+#define SCATTER_SUMMARY(noun) \
+  "The " noun " of the elements of src that share a value of index along dim, and of initial."
+#define COO_SUMMARY(noun) \
+  "The " noun " of the elements of src that share a value of the sorted index, and of initial."
+
+constexpr void add_ops(TableLines& table) {
+  table
+      .op<scatter<Reduce::Sum>>(
+          SCATTER("scatter_sum") " -> Tensor",
+          {{"src", "_gather(grad, index, dim, src.size(dim), False)"}, {"initial", "grad"}},
+          kLikeInitial)
+      .gives("output", SCATTER_SUMMARY("sum"));
+  table
+      .op<scatter<Reduce::FloorMean>>(
+          SCATTER("scatter_mean") " -> Tensor",
+          {{"src", "_gather(grad, index, dim, src.size(dim), True)"},
+           {"initial", "scatter_mean(aten.zeros_like(src), index, dim, grad)"}},
+          kLikeInitial)
+      .gives("output", SCATTER_SUMMARY("mean"));
+  table
+      .op<scatter<Reduce::Product>>(SCATTER("scatter_mul") " -> Tensor",
+                                    {{"src", "aten.mul.Tensor(" GRADIENT_OF_PRODUCT
+                                             ", _gather(initial, index, dim, None, False)) "
+                                             "if initial else " GRADIENT_OF_PRODUCT},
+                                     {"initial", "scatter_mul(src, index, dim, grad)"}},
+                                    kLikeInitial)
+      .gives("output", SCATTER_SUMMARY("product"));
+  table
+      .op<scatter<Reduce::Min>>(SCATTER("scatter_min") " -> (Tensor, Tensor)",
+                                {kScatterWinner, kScatterUnbeaten}, kLikeInitial)
+      .gives("output, arg", SCATTER_SUMMARY("minimum"));
+  table
+      .op<scatter<Reduce::Max>>(SCATTER("scatter_max") " -> (Tensor, Tensor)",
+                                {kScatterWinner, kScatterUnbeaten}, kLikeInitial)
+      .gives("output, arg", SCATTER_SUMMARY("maximum"));
   // The Hessian of a product is symmetric, so the derivative along `grad` is also the gradient.
   table.op<product_of_others>(
       "opwheel::_product_of_others(Tensor src, Tensor index, int dim, Tensor? tangent, "
@@ -141,20 +154,28 @@ void add_scatter_ops(Table& table) {
       {{"src", "unsupported if tangent else _product_of_others(src, index, dim, grad, dim_size)"},
        {"tangent", "_product_of_others(src, index, dim, grad, dim_size)"}});
 
-  table.op<segment_coo<Reduce::Sum>>(
-      COO("segment_sum_coo") " -> Tensor",
-      {{"src", "_gather(grad, index, index.last_dim, src.size(index.last_dim), False)"},
-       {"initial", "grad"}},
-      kLikeInitial);
-  table.op<segment_coo<Reduce::Mean>>(
-      COO("segment_mean_coo") " -> Tensor",
-      {{"src", "_gather(grad, index, index.last_dim, src.size(index.last_dim), True)"},
-       {"initial", "segment_mean_coo(aten.zeros_like(src), index, grad)"}},
-      kLikeInitial);
-  table.op<segment_coo<Reduce::Min>>(COO("segment_min_coo") " -> (Tensor, Tensor)",
-                                     {kCooWinner, kCooUnbeaten}, kLikeInitial);
-  table.op<segment_coo<Reduce::Max>>(COO("segment_max_coo") " -> (Tensor, Tensor)",
-                                     {kCooWinner, kCooUnbeaten}, kLikeInitial);
+  table
+      .op<segment_coo<Reduce::Sum>>(
+          COO("segment_sum_coo") " -> Tensor",
+          {{"src", "_gather(grad, index, index.last_dim, src.size(index.last_dim), False)"},
+           {"initial", "grad"}},
+          kLikeInitial)
+      .gives("output", COO_SUMMARY("sum"));
+  table
+      .op<segment_coo<Reduce::Mean>>(
+          COO("segment_mean_coo") " -> Tensor",
+          {{"src", "_gather(grad, index, index.last_dim, src.size(index.last_dim), True)"},
+           {"initial", "segment_mean_coo(aten.zeros_like(src), index, grad)"}},
+          kLikeInitial)
+      .gives("output", COO_SUMMARY("mean"));
+  table
+      .op<segment_coo<Reduce::Min>>(COO("segment_min_coo") " -> (Tensor, Tensor)",
+                                    {kCooWinner, kCooUnbeaten}, kLikeInitial)
+      .gives("output, arg", COO_SUMMARY("minimum"));
+  table
+      .op<segment_coo<Reduce::Max>>(COO("segment_max_coo") " -> (Tensor, Tensor)",
+                                    {kCooWinner, kCooUnbeaten}, kLikeInitial)
+      .gives("output, arg", COO_SUMMARY("maximum"));
 
   SCATTER_ALIASES("scatter_sum", "Tensor(a!)");
   SCATTER_ALIASES("scatter_mean", "Tensor(a!)");
@@ -166,5 +187,9 @@ void add_scatter_ops(Table& table) {
   COO_ALIASES("segment_min_coo", "(Tensor(a!), Tensor)");
   COO_ALIASES("segment_max_coo", "(Tensor(a!), Tensor)");
 }
+
+}  // namespace
+
+extern constexpr OpFile scatter_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

@@ -3,7 +3,7 @@
 
 #include "ops/groups.h"
 #include "ops/reduction.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 
 namespace opwheel::ops {
 namespace {
@@ -25,29 +25,42 @@ auto segment_csr(const Tensor& src, const Tensor& given) {
 constexpr GradientText kWinner = {
     "src", "_write_winners(grad, result1, indptr.last_dim, src.size(indptr.last_dim))"};
 
-}  // namespace
-
 #define CSR_ALIASES(op, results)                                                                  \
   table.aliases({"torch_scatter::" op "(Tensor src, Tensor indptr, Tensor(a!)? out) -> " results, \
                  "pyg::" op "(Tensor src, Tensor indptr, Tensor(a!)? out=None) -> " results},     \
                 op "(src, indptr)")
 
-void add_segment_ops(Table& table) {
-  table.op<segment_csr<Reduce::Sum>>(
-      "opwheel::segment_sum_csr(Tensor src, Tensor indptr) -> Tensor",
-      {{"src", "_gather_csr(grad, indptr, src.size(indptr.last_dim), False)"}});
-  table.op<segment_csr<Reduce::Mean>>(
-      "opwheel::segment_mean_csr(Tensor src, Tensor indptr) -> Tensor",
-      {{"src", "_gather_csr(grad, indptr, src.size(indptr.last_dim), True)"}});
-  table.op<segment_csr<Reduce::Min>>(
-      "opwheel::segment_min_csr(Tensor src, Tensor indptr) -> (Tensor, Tensor)", {kWinner});
-  table.op<segment_csr<Reduce::Max>>(
-      "opwheel::segment_max_csr(Tensor src, Tensor indptr) -> (Tensor, Tensor)", {kWinner});
+#define CSR_SUMMARY(noun) \
+  "The " noun " of the elements of src from indptr[i] up to indptr[i + 1], for each i."
+
+constexpr void add_ops(TableLines& table) {
+  table
+      .op<segment_csr<Reduce::Sum>>(
+          "opwheel::segment_sum_csr(Tensor src, Tensor indptr) -> Tensor",
+          {{"src", "_gather_csr(grad, indptr, src.size(indptr.last_dim), False)"}})
+      .gives("output", CSR_SUMMARY("sum"));
+  table
+      .op<segment_csr<Reduce::Mean>>(
+          "opwheel::segment_mean_csr(Tensor src, Tensor indptr) -> Tensor",
+          {{"src", "_gather_csr(grad, indptr, src.size(indptr.last_dim), True)"}})
+      .gives("output", CSR_SUMMARY("mean"));
+  table
+      .op<segment_csr<Reduce::Min>>(
+          "opwheel::segment_min_csr(Tensor src, Tensor indptr) -> (Tensor, Tensor)", {kWinner})
+      .gives("output, arg", CSR_SUMMARY("minimum"));
+  table
+      .op<segment_csr<Reduce::Max>>(
+          "opwheel::segment_max_csr(Tensor src, Tensor indptr) -> (Tensor, Tensor)", {kWinner})
+      .gives("output, arg", CSR_SUMMARY("maximum"));
 
   CSR_ALIASES("segment_sum_csr", "Tensor(a!)");
   CSR_ALIASES("segment_mean_csr", "Tensor(a!)");
   CSR_ALIASES("segment_min_csr", "(Tensor(a!), Tensor)");
   CSR_ALIASES("segment_max_csr", "(Tensor(a!), Tensor)");
 }
+
+}  // namespace
+
+extern constexpr OpFile segment_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

@@ -1,7 +1,7 @@
 #include "kernels/scatter/softmax.h"
 
 #include "ops/groups.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -32,11 +32,11 @@ Tensor softmax_csr_backward(const Tensor& out_grad, const Tensor& src, const Ten
   return softmax_or_gradient(out_grad, src, ptr, dim);
 }
 
-}  // namespace
-
-void add_softmax_ops(Table& table) {
-  table.op<softmax_csr>("opwheel::softmax_csr(Tensor src, Tensor ptr, int dim=0) -> Tensor",
-                        {{"src", "_softmax_csr_backward(grad, src, ptr, dim)"}});
+constexpr void add_ops(TableLines& table) {
+  table
+      .op<softmax_csr>("opwheel::softmax_csr(Tensor src, Tensor ptr, int dim=0) -> Tensor",
+                       {{"src", "_softmax_csr_backward(grad, src, ptr, dim)"}})
+      .gives("output", "The softmax within each run of src from ptr[i] up to ptr[i + 1].");
   table.op<softmax_csr_backward>(
       "opwheel::_softmax_csr_backward(Tensor out_grad, Tensor src, Tensor ptr, int dim) -> Tensor",
       {{"out_grad, src", "unsupported"}});
@@ -44,5 +44,9 @@ void add_softmax_ops(Table& table) {
   table.alias("pyg::softmax_csr(Tensor src, Tensor ptr, int dim=0) -> Tensor",
               "softmax_csr(src, ptr, dim)");
 }
+
+}  // namespace
+
+extern constexpr OpFile softmax_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

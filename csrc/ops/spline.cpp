@@ -5,7 +5,7 @@
 
 #include "kernels/points/spline_pieces.h"
 #include "ops/checks.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -184,24 +184,27 @@ Tensor weighting_weight_backward(const Tensor& out_grad, const Tensor& x, const 
 
 constexpr GradientText kOnlyOnce = {"out_grad, x, weight, basis", "unsupported"};
 
-}  // namespace
-
 #define BASIS "Tensor pseudo, Tensor kernel_size, Tensor is_open_spline, int degree"
 #define WEIGHTING "Tensor x, Tensor weight, Tensor basis, Tensor weight_index)"
 
-void add_spline_ops(Table& table) {
-  table.op<spline_basis>(
-      "opwheel::spline_basis(" BASIS "=1) -> (Tensor, Tensor)",
-      {{"pseudo", "_spline_basis_backward(grad, pseudo, kernel_size, is_open_spline, degree)"}});
+constexpr void add_ops(TableLines& table) {
+  table
+      .op<spline_basis>(
+          "opwheel::spline_basis(" BASIS "=1) -> (Tensor, Tensor)",
+          {{"pseudo", "_spline_basis_backward(grad, pseudo, kernel_size, is_open_spline, degree)"}})
+      .gives("basis, weight_index",
+             "The B-splines that are not 0 at each edge's coordinates, pseudo [E, D].");
   table.op<spline_basis_backward>("opwheel::_spline_basis_backward(Tensor out_grad, " BASIS
                                   ") -> Tensor",
                                   {{"out_grad, pseudo", "unsupported"}});
 
-  table.op<spline_weighting>(
-      "opwheel::spline_weighting(" WEIGHTING " -> Tensor",
-      {{"x, basis", "_spline_weighting_backward(grad, x, weight, basis, weight_index)"},
-       {"weight", "_spline_weighting_weight_backward(grad, x, weight, basis, weight_index)"}},
-      AutocastLike{"x"});
+  table
+      .op<spline_weighting>(
+          "opwheel::spline_weighting(" WEIGHTING " -> Tensor",
+          {{"x, basis", "_spline_weighting_backward(grad, x, weight, basis, weight_index)"},
+           {"weight", "_spline_weighting_weight_backward(grad, x, weight, basis, weight_index)"}},
+          AutocastLike{"x"})
+      .gives("output", "x [E, in] times the weights that spline_basis chose.");
   table.op<weighting_backward>("opwheel::_spline_weighting_backward(Tensor out_grad, " WEIGHTING
                                " -> (Tensor, Tensor)",
                                {kOnlyOnce});
@@ -216,5 +219,9 @@ void add_spline_ops(Table& table) {
                  "pyg::spline_weighting(" WEIGHTING " -> Tensor"},
                 "spline_weighting(x, weight, basis, weight_index)");
 }
+
+}  // namespace
+
+extern constexpr OpFile spline_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

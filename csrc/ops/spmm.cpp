@@ -6,7 +6,7 @@
 
 #include "ops/csr.h"
 #include "ops/reduction.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 
 namespace opwheel::ops {
 namespace {
@@ -123,20 +123,28 @@ Tensor spmm_sampled(const Tensor& rowptr, const Tensor& col, const Tensor& src,
 
 constexpr AutocastLike kLikeDense{"dense"};
 
-}  // namespace
-
 #define SPMM(op) "opwheel::" op "(Tensor rowptr, Tensor col, Tensor? value, Tensor dense)"
 #define GRADIENTS(weighting)                                            \
   {{"value", "_spmm_sampled(rowptr, col, grad, dense, " weighting ")"}, \
    {"dense", "_spmm_transposed(rowptr, col, value, grad, dense.size(-2), " weighting ")"}}
 
-void add_spmm_ops(Table& table) {
-  table.op<spmm<Reduce::Sum>>(SPMM("spmm_sum") " -> Tensor", GRADIENTS("False, None"), kLikeDense);
-  table.op<spmm<Reduce::Mean>>(SPMM("spmm_mean") " -> Tensor", GRADIENTS("True, None"), kLikeDense);
-  table.op<spmm<Reduce::Min>>(SPMM("spmm_min") " -> (Tensor, Tensor)", GRADIENTS("False, result1"),
-                              kLikeDense);
-  table.op<spmm<Reduce::Max>>(SPMM("spmm_max") " -> (Tensor, Tensor)", GRADIENTS("False, result1"),
-                              kLikeDense);
+#define SPMM_SUMMARY(noun)                  \
+  "For each row of a CSR matrix, the " noun \
+  " of value[e] times dense[col[e]]. Without value the entries are 1."
+
+constexpr void add_ops(TableLines& table) {
+  table.op<spmm<Reduce::Sum>>(SPMM("spmm_sum") " -> Tensor", GRADIENTS("False, None"), kLikeDense)
+      .gives("output", SPMM_SUMMARY("sum"));
+  table.op<spmm<Reduce::Mean>>(SPMM("spmm_mean") " -> Tensor", GRADIENTS("True, None"), kLikeDense)
+      .gives("output", SPMM_SUMMARY("mean"));
+  table
+      .op<spmm<Reduce::Min>>(SPMM("spmm_min") " -> (Tensor, Tensor)", GRADIENTS("False, result1"),
+                             kLikeDense)
+      .gives("output, arg", SPMM_SUMMARY("minimum"));
+  table
+      .op<spmm<Reduce::Max>>(SPMM("spmm_max") " -> (Tensor, Tensor)", GRADIENTS("False, result1"),
+                             kLikeDense)
+      .gives("output, arg", SPMM_SUMMARY("maximum"));
 
   table.op<spmm_extreme>(
       "opwheel::_spmm_extreme(Tensor rowptr, Tensor col, Tensor? value, Tensor dense, bool largest)"
@@ -175,5 +183,9 @@ void add_spmm_ops(Table& table) {
       " -> (Tensor, Tensor)",
       "spmm_max(rowptr, col, value, mat)");
 }
+
+}  // namespace
+
+extern constexpr OpFile spmm_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

@@ -4,7 +4,7 @@
 
 #include "kernels/sparse/structure.h"
 #include "ops/csr.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -132,18 +132,19 @@ std::tuple<OptionalTensor, OptionalTensor> spspmm_sum_backward(
   return {dense(a_grad, dtype), dense(b_grad, dtype)};
 }
 
-}  // namespace
-
 #define DECLARED_FACTORS \
   "Tensor rowptr_a, Tensor col_a, Tensor? value_a, Tensor rowptr_b, Tensor col_b, Tensor? value_b"
 #define FACTORS "rowptr_a, col_a, value_a, rowptr_b, col_b, value_b"
 #define SIGNATURE "(" DECLARED_FACTORS ", SymInt columns) -> (Tensor, Tensor, Tensor?)"
 
-void add_spspmm_ops(Table& table) {
+constexpr void add_ops(TableLines& table) {
   constexpr GradientText kGradients = {"value_a, value_b",
-                                       "_spspmm_sum_backward(grad, result0, result1, " FACTORS
+                                       "_spspmm_sum_backward(grad2, result0, result1, " FACTORS
                                        ", value_a.needs_grad, value_b.needs_grad)"};
-  table.op<spspmm_sum>("opwheel::spspmm_sum" SIGNATURE, {kGradients}, AutocastLike{"value_a"});
+  table.op<spspmm_sum>("opwheel::spspmm_sum" SIGNATURE, {kGradients}, AutocastLike{"value_a"})
+      .gives("rowptr, col, value",
+             "The product of two CSR matrices, of which the second has that many columns. It has a "
+             "value only if one of them has.");
   table.op<spspmm_sum_for_traces>("opwheel::_spspmm_sum(" DECLARED_FACTORS
                                   ", SymInt columns) -> (Tensor, Tensor, Tensor)",
                                   {kGradients}, AutocastLike{"value_a"});
@@ -154,5 +155,9 @@ void add_spspmm_ops(Table& table) {
 
   table.alias("torch_sparse::spspmm_sum" SIGNATURE, "spspmm_sum(" FACTORS ", columns)");
 }
+
+}  // namespace
+
+extern constexpr OpFile spspmm_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

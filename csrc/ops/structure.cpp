@@ -2,7 +2,7 @@
 #include "kernels/sparse/structure.h"
 
 #include "ops/checks.h"
-#include "ops/table.h"
+#include "ops/table_lines.h"
 #include "ops/tensors.h"
 
 namespace opwheel::ops {
@@ -56,14 +56,17 @@ Tensor non_diag_mask(const Tensor& row, const Tensor& col, int64_t rows, int64_t
   return mask;
 }
 
-}  // namespace
-
-void add_structure_ops(Table& table) {
-  table.op<ind2ptr>("opwheel::ind2ptr(Tensor ind, SymInt size) -> Tensor");
-  table.op<ptr2ind>("opwheel::ptr2ind(Tensor ptr, SymInt count) -> Tensor");
-  table.op<non_diag_mask>(
-      "opwheel::non_diag_mask(Tensor row, Tensor col, SymInt rows, SymInt columns, int offset=0)"
-      " -> Tensor");
+constexpr void add_ops(TableLines& table) {
+  table.op<ind2ptr>("opwheel::ind2ptr(Tensor ind, SymInt size) -> Tensor")
+      .gives("ptr", "The size + 1 CSR pointers of sorted row indices.");
+  table.op<ptr2ind>("opwheel::ptr2ind(Tensor ptr, SymInt count) -> Tensor")
+      .gives("ind", "The row of each of a CSR matrix's count entries.");
+  table
+      .op<non_diag_mask>(
+          "opwheel::non_diag_mask(Tensor row, Tensor col, SymInt rows, SymInt columns, int "
+          "offset=0)"
+          " -> Tensor")
+      .gives("mask", "Where a matrix's entries land once a whole diagonal is merged in.");
 
   table.alias("torch_sparse::ind2ptr(Tensor ind, SymInt M) -> Tensor", "ind2ptr(ind, M)");
   table.alias("torch_sparse::ptr2ind(Tensor ptr, SymInt E) -> Tensor", "ptr2ind(ptr, E)");
@@ -71,5 +74,9 @@ void add_structure_ops(Table& table) {
       "torch_sparse::non_diag_mask(Tensor row, Tensor col, SymInt M, SymInt N, int k) -> Tensor",
       "non_diag_mask(row, col, M, N, k)");
 }
+
+}  // namespace
+
+extern constexpr OpFile structure_ops = op_file<add_ops>;
 
 }  // namespace opwheel::ops

@@ -5,24 +5,36 @@
 #include "binding/scanner.h"
 #include "ops/checks.h"
 #include "ops/device.h"
+#include "ops/table_lines.h"
 
 namespace opwheel::ops {
+
+// CMake lists them, with commas between.
+extern const OpFile OPWHEEL_OP_FILES;
+
 namespace {
 
 // Gives the device of the tensors. A seed is only read as a number, so it may be anywhere.
-Device check_tensors(const Schema& schema, const Values& arguments) {
+Device check_tensors(const Operator& op, const Values& arguments) {
   const Tensor* first = nullptr;
-  std::string_view first_name;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const auto* tensor = std::get_if<Tensor>(&arguments[i]);
-    if (!tensor) continue;
-    const std::string_view name = schema.arguments[i].name;
-    check_readable(name, *tensor);
+  std::string first_name;
+  const auto check = [&](std::string_view name, const Tensor& tensor, bool is_seed) {
+    check_readable(name, tensor);
     if (!first) {
-      first = tensor;
+      first = &tensor;
       first_name = name;
-    } else if (name != "seed") {
-      check_same_device(name, *tensor, first_name, *first);
+    } else if (!is_seed) {
+      check_same_device(name, tensor, first_name, *first);
+    }
+  };
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::string_view name = op.schema.arguments[i].name;
+    if (const auto* tensor = std::get_if<Tensor>(&arguments[i])) {
+      check(name, *tensor, static_cast<int>(i) == op.seed);
+    } else if (const auto* list = std::get_if<Tensors>(&arguments[i])) {
+      for (size_t item = 0; item < list->size(); ++item) {
+        check(text(name, "[", item, "]"), (*list)[item], false);
+      }
     }
   }
   return first ? first->device() : Device{};
@@ -34,56 +46,83 @@ int position_in(const Schema& schema, std::string_view argument) {
   return position;
 }
 
+std::vector<std::string_view> names_in(const char* list) {
+  std::vector<std::string_view> names;
+  Scanner scanner(list);
+  do names.push_back(scanner.word());
+  while (scanner.accept(","));
+  return names;
+}
+
+// Until every file has added its ops, an alias holds the whole call as its one argument.
+void find_op_of(Alias& alias, const Table& table) {
+  const Formula call = alias.arguments.front();
+  alias.op = &table.op_named(text("opwheel::", call.name));
+  alias.arguments = call.operands;
+  if (alias.op->schema.arguments.size() != call.operands.size()) {
+    fail(alias.alias.schema.name, " must pass each argument of ", alias.op->schema.text);
+  }
+}
+
 }  // namespace
 
-void Table::add_op(const char* schema, Values (*function)(Values&),
-                   std::initializer_list<GradientText> gradients, AutocastLike autocast) {
-  Operator& op = ops_.emplace_back(Operator{Schema(schema), nullptr});
+void TableLines::add_op(const char* schema, Values (*function)(Values&),
+                        std::initializer_list<GradientText> gradients, AutocastLike autocast) {
+  Operator& op = table_->ops.emplace_back(Operator{Schema(schema), nullptr});
+  op.bare_kernels = kernels_ + kernel_count_;
   op.run = [&op, function](Values& arguments) {
     return naming_errors(op.schema.name, [&] {
-      const DeviceScope scope(check_tensors(op.schema, arguments));
+      const DeviceScope scope(check_tensors(op, arguments));
       return function(arguments);
     });
   };
   for (const GradientText& gradient : gradients) {
     std::vector<int> arguments;
-    Scanner names(gradient.arguments);
-    do arguments.push_back(position_in(op.schema, names.word()));
-    while (names.accept(","));
+    for (const std::string_view name : names_in(gradient.arguments)) {
+      arguments.push_back(position_in(op.schema, name));
+    }
     op.gradients.push_back({arguments, parse_formula(gradient.formula, op.schema)});
   }
   if (autocast.argument) op.autocast_like = position_in(op.schema, autocast.argument);
 }
 
-void Table::alias(const char* schema_text, const char* call_text) {
+void TableLines::describe_last_op(const char* results, const char* summary) {
+  Operator& op = table_->ops.back();
+  const std::vector<std::string_view> names = names_in(results);
+  if (names.size() != op.schema.results.size()) {
+    fail("'", results, "' must name each result of ", op.schema.text);
+  }
+  for (size_t i = 0; i < names.size(); ++i) op.schema.results[i].name = names[i];
+  op.summary = summary;
+}
+
+void TableLines::set_seed_of_last_op(const char* seed) {
+  Operator& op = table_->ops.back();
+  op.seed = position_in(op.schema, seed);
+}
+
+void TableLines::add_alias(const char* schema_text, const char* call_text) {
   const Schema schema(schema_text);
   const Formula call = parse_formula(call_text, schema);
-  const std::string name = text("opwheel::", call.name);
-  const auto op = std::find_if(ops_.begin(), ops_.end(),
-                               [&](const Operator& each) { return each.schema.name == name; });
-  if (op == ops_.end() || op->schema.arguments.size() != call.operands.size()) {
-    fail(schema.name, " calls ", call_text, ", which is not in the table");
-  }
-
-  Alias& added = aliases_.emplace_back(
-      Alias{Operator{schema, nullptr}, &*op, call.operands, schema.position_of("out")});
+  Alias& added = table_->aliases.emplace_back(
+      Alias{Operator{schema, nullptr}, nullptr, {call}, schema.position_of("out")});
+  added.alias.bare_kernels = kernels_ + kernel_count_;
   added.alias.is_random = is_random(call);
   added.alias.run = [&added](Values& arguments) { return run_alias(added, arguments); };
+}
+
+const Operator& Table::op_named(std::string_view name) const {
+  const auto found = std::find_if(ops.begin(), ops.end(),
+                                  [=](const Operator& each) { return each.schema.name == name; });
+  if (found == ops.end()) fail(name, " is not in the table");
+  return *found;
 }
 
 const Table& table() {
   static const Table* const whole = [] {
     auto* table = new Table;
-    for (const auto add : {add_box_iou_ops,     add_build_ops,   add_deform_conv2d_ops,
-                           add_fps_ops,         add_gather_ops,  add_generalized_spmm_ops,
-                           add_graclus_ops,     add_grid_ops,    add_member_ops,
-                           add_neighbors_ops,   add_nms_ops,     add_out_ops,
-                           add_random_walk_ops, add_roi_ops,     add_scatter_ops,
-                           add_segment_ops,     add_softmax_ops, add_spline_ops,
-                           add_spmm_ops,        add_spspmm_ops,  add_structure_ops,
-                           add_old_calls}) {
-      add(*table);
-    }
+    for (const OpFile add : {OPWHEEL_OP_FILES}) add(*table);
+    for (Alias& alias : table->aliases) find_op_of(alias, *table);
     return table;
   }();
   return *whole;

@@ -2,18 +2,23 @@ using System.Runtime.InteropServices;
 
 namespace OpWheel;
 
-internal enum Kind : long { Default, None, Tensor, Int, Float, Bool, Seed }
+internal enum Kind : long { Default, None, Tensor, Int, Float, Bool, Seed, String, Ints, Tensors }
 
 [StructLayout(LayoutKind.Sequential)]
 internal readonly record struct Value(Kind Kind, long Bits = 0);
 
+[StructLayout(LayoutKind.Sequential)]
+internal readonly record struct Items(IntPtr Data, long Count);
+
 // The functions of opwheel.h, in one file. DllImport would need its name when we compile.
 internal sealed unsafe class CApi {
-  public const int Version = 1;
+  public const int Version = 2;
   const int SecondCopy = 3;
 
   public readonly LibraryFile File;
-  public readonly delegate* unmanaged<int, IntPtr> Schema;
+  public readonly delegate* unmanaged<byte*, int> ResultCount;
+  public readonly delegate* unmanaged<byte*, int, IntPtr> ArgumentName;
+  public readonly delegate* unmanaged<Items*, void> ItemsFree;
   public readonly delegate* unmanaged<byte*, Value*, int, Value*, int, int*, int> Call;
   public readonly delegate* unmanaged<int, long*, int, void*, long, IntPtr*, int> TensorNew;
   public readonly delegate* unmanaged<IntPtr, int*, int> TensorDType;
@@ -34,7 +39,9 @@ internal sealed unsafe class CApi {
           error);
     }
     IntPtr Export(string name) => NativeLibrary.GetExport(library, $"opwheel_{name}");
-    Schema = (delegate* unmanaged<int, IntPtr>)Export("schema");
+    ResultCount = (delegate* unmanaged<byte*, int>)Export("result_count");
+    ArgumentName = (delegate* unmanaged<byte*, int, IntPtr>)Export("argument_name");
+    ItemsFree = (delegate* unmanaged<Items*, void>)Export("items_free");
     Call = (delegate* unmanaged<byte*, Value*, int, Value*, int, int*, int>)Export("call");
     TensorNew =
         (delegate* unmanaged<int, long*, int, void*, long, IntPtr*, int>)Export("tensor_new");

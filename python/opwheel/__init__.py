@@ -11,7 +11,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ._errors import OpwheelError
+from ._base.errors import OpwheelError
+from ._base.libtorch import imported_torch as _imported_torch
 from ._version import __version__
 
 if TYPE_CHECKING:
@@ -44,10 +45,8 @@ def load() -> None:
     Raises:
         OpwheelError: No library fits the installed torch and none can be built, or it is damaged.
     """
-    from ._libtorch import imported_torch
-
-    imported_torch()  # for its explanation, if that fails
-    from ._loader import load_ops_and_aliases
+    _imported_torch()  # for its explanation, if that fails
+    from ._torch.loader import load_ops_and_aliases
 
     load_ops_and_aliases()
 
@@ -63,8 +62,8 @@ def load_model(path: str | os.PathLike[str], device: str | torch.device | None =
     Raises:
         OpwheelError: The file is no such model, or is a .pt2 file and torch is older than 2.10.
     """
-    load()
-    from ._load_model import open_model
+    _imported_torch()  # for its explanation, if that fails
+    from ._torch.load_model import open_model
 
     return open_model(Path(path), device)
 
@@ -77,10 +76,8 @@ def accelerate() -> None:
     Raises:
         OpwheelError: torchvision is missing or broken, or torch is older than 1.12.
     """
-    from ._libtorch import imported_torch
-
-    imported_torch()  # for its explanation, if that fails
-    from ._accelerate import accelerate_torchvision
+    _imported_torch()  # for its explanation, if that fails
+    from ._accelerate.torchvision import accelerate_torchvision
 
     accelerate_torchvision()
 
@@ -93,7 +90,7 @@ def library_path() -> Path:
     Raises:
         OpwheelError: No library fits the installed torch and none can be built, or it is damaged.
     """
-    from ._choice import choose_for_python
+    from ._library.choice import choose_for_python
 
     return choose_for_python().library.path
 

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import torch
 from torch.nn.utils.rnn import PackedSequence
 
-from ._containers import Items, attributes_of, items_of, step_to, with_items
+from ._base.containers import Items, attributes_of, items_of, step_to, with_items
 
 __all__ = [
     "cat",

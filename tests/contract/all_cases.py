@@ -1,28 +1,7 @@
-from contract import (
-    box_cases,
-    deform_cases,
-    graph_cases,
-    member_cases,
-    point_cases,
-    product_cases,
-    roi_cases,
-    scatter_cases,
-    softmax_cases,
-    sparse_cases,
-    spline_cases,
-)
+"""The Cases of every file here that is named *_cases.py."""
 
-FILES = (
-    box_cases,
-    deform_cases,
-    graph_cases,
-    member_cases,
-    point_cases,
-    product_cases,
-    roi_cases,
-    scatter_cases,
-    softmax_cases,
-    sparse_cases,
-    spline_cases,
-)
-CASES = [case for file in FILES for case in file.cases()]
+import importlib
+from pathlib import Path
+
+_FILES = sorted(set(Path(__file__).parent.glob("*_cases.py")) - {Path(__file__)})
+CASES = [case for x in _FILES for case in importlib.import_module(f"contract.{x.stem}").cases()]

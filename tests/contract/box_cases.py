@@ -3,6 +3,7 @@ from functools import partial
 import torch
 
 from contract.case import FLOATS, INTEGERS, Case, backward_case, ints, nothing, values
+from support import growing_inputs as grown
 
 
 def box_iou(boxes1, boxes2):
@@ -221,6 +222,22 @@ def extreme_detections(is_rotated, **classes):
             yield dict(boxes=boxes, scores=scores, iou_threshold=threshold, **classes), [kept]
 
 
+BOX_CALLS = dict(
+    box_area=lambda n: [(grown.boxes(n),), (grown.rotated(n), "xywh")],
+    box_convert=lambda n: [
+        (grown.boxes(n), "cxcywh", "xywh"),
+        (grown.rotated(n), "cxcywhr", "xyxyxyxy"),
+    ],
+    box_iou=lambda n: [
+        (grown.boxes(n), grown.boxes(n + 1)),
+        (grown.boxes(n)[None], grown.boxes(n + 1), "cxcywh"),
+    ],
+    clip_boxes_to_image=lambda n: [(grown.boxes(n), (n // 4, n // 3))],
+    generalized_box_iou=lambda n: [(grown.boxes(n), grown.boxes(n + 1))],
+    remove_small_boxes=lambda n: [(grown.boxes(n), 2.5)],
+)
+
+
 def cases():
     selection = dict(dtypes=FLOATS, data=None, long=nothing)
     yield Case(
@@ -230,6 +247,8 @@ def cases():
         lambda: detections(torch.float32, 3000, 0.3, 500),
         bad_nms,
         extreme=lambda: extreme_detections(False),
+        growing=lambda n: [dict(boxes=grown.boxes(n), scores=torch.rand(n), iou_threshold=0.3)],
+        upstream={"torchvision::nms": "boxes scores iou_threshold"},
         **selection,
     )
     yield Case(
@@ -241,6 +260,11 @@ def cases():
         indices=("idxs",),
         labels=("idxs",),
         extreme=lambda: extreme_detections(False, idxs=ints(2**63 - 1, 2**63 - 1, 2**63 - 2)),
+        growing=lambda n: [
+            dict(
+                boxes=grown.boxes(n), scores=torch.rand(n), idxs=grown.clouds(n), iou_threshold=0.3
+            )
+        ],
         **selection,
     )
     yield Case(
@@ -260,6 +284,7 @@ def cases():
             (dict(scores=torch.zeros(2)), r"scores must have shape \[3\], but has shape \[2\]"),
         ],
         extreme=lambda: extreme_detections(True),
+        growing=lambda n: [dict(boxes=grown.rotated(n), scores=torch.rand(n), iou_threshold=0.3)],
         **selection,
     )
 
@@ -275,6 +300,7 @@ def cases():
             dtypes=FLOATS + INTEGERS[:-1],
             long=lambda: many_overlaps(False),
             extreme=lambda: extreme_ious(False),
+            calls=BOX_CALLS,
             **overlap,
         ),
         Case(
@@ -286,6 +312,8 @@ def cases():
             dtypes=FLOATS,
             long=lambda: many_overlaps(True),
             extreme=lambda: extreme_ious(True),
+            growing=lambda n: [dict(boxes1=grown.rotated(n), boxes2=grown.rotated(n + 1))],
+            upstream={"torchvision::box_iou_rotated": "boxes1 boxes2"},
             **overlap,
         ),
     ):

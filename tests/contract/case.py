@@ -1,9 +1,12 @@
 """What an op supplies to join the contract."""
 
-from dataclasses import dataclass, replace
+import functools
+from dataclasses import dataclass, field, replace
 from typing import Callable, Optional, Tuple
 
 import torch
+
+from opwheel._base.op_table import recorded_signatures
 
 FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
 INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool)
@@ -37,7 +40,8 @@ class Case:
     # Arguments that may be int32 as well as int64.
     indices: Tuple = ()
     float32_atol: float = 1e-5
-    # The position of the result that `data` and `differentiable` are about.
+    # The position of the result that `data` is about. Gradients are checked through every floating
+    # one, and more closely through this.
     result: int = 0
     # Gets the results and the keyword arguments, and asserts what must hold.
     check: Optional[Callable] = None
@@ -49,6 +53,30 @@ class Case:
     extreme: Optional[Callable] = None
     # Arguments whose values only name a group, and so must not decide the cost.
     labels: Tuple = ()
+    # From a size to sets of keyword arguments whose sizes all grow with it, for the compilers. An
+    # op that has upstream names or a function needs this.
+    growing: Optional[Callable] = None
+    # From each upstream name to our arguments in its order, as in "x y k cosine=False". A value
+    # stands in where a sample has none.
+    upstream: dict = field(default_factory=dict)
+    # From such a name and a sample, to the sample with what only upstream requires.
+    for_upstream: Callable = lambda name, sample: sample
+    # From each function of opwheel.ops that builds on the op, to its calls for a size: tuples, or
+    # dicts of keywords. One that has the op's own name and arguments gets `growing` unasked.
+    calls: dict = field(default_factory=dict)
+    # The same, for those that take or give sparse tensors.
+    sparse_calls: dict = field(default_factory=dict)
+
+    @property
+    def seed(self):
+        """The argument that a random op draws, or None."""
+        signature = _signatures()[f"opwheel::{self.op}"]
+        return signature["arguments"][signature["seed"]]["name"] if signature["seed"] >= 0 else None
+
+
+@functools.cache
+def _signatures():
+    return {each["name"]: each for each in recorded_signatures()}
 
 
 def nothing():
@@ -85,9 +113,29 @@ def without(sample, *names):
     return {name: value for name, value in sample.items() if name not in names}
 
 
+def tensors_in(value):
+    """A tensor, or those within a list or a sample."""
+    if isinstance(value, (dict, list, tuple)):
+        items = value.values() if isinstance(value, dict) else value
+        return [tensor for each in items for tensor in tensors_in(each)]
+    return [value] if torch.is_tensor(value) else []
+
+
+def with_tensors(sample, tensors, names=None):
+    """`tensors` take the places of those that it has."""
+    rest = iter(tensors)
+    return map_tensors(lambda _: next(rest), sample, names)
+
+
+def _mapped(function, value):
+    if isinstance(value, list):
+        return [_mapped(function, each) for each in value]
+    return function(value) if torch.is_tensor(value) else value
+
+
 def map_tensors(function, sample, names=None):
     return {
-        name: function(value) if torch.is_tensor(value) and name in (names or sample) else value
+        name: _mapped(function, value) if name in (names or sample) else value
         for name, value in sample.items()
     }
 
@@ -107,11 +155,23 @@ def gradient_of(function, like, grad):
     return gradients_or_zeros(function(point), [point], grad)[0]
 
 
+def _as_tensors(result):
+    if result is None or torch.is_tensor(result) or result == []:
+        return tensors_in(result)
+    if isinstance(result, str):
+        return [ints(*result.encode())]
+    return tensors_in(result) or [torch.tensor(result)]
+
+
 def as_tuple(result):
-    """Results that are None are left out."""
-    return tuple(
-        each for each in (result if isinstance(result, tuple) else [result]) if each is not None
-    )
+    """All as tensors. Those of a list stand in its place, and None is left out."""
+    results = result if isinstance(result, tuple) else [result]
+    return tuple(tensor for each in results for tensor in _as_tensors(each))
+
+
+def unreachable():
+    """The fields of an op that has no function and no upstream name."""
+    return dict(growing=None, upstream={}, calls={}, sparse_calls={})
 
 
 def backward_case(forward, op, wrt, dropped=(), **changes):
@@ -123,9 +183,9 @@ def backward_case(forward, op, wrt, dropped=(), **changes):
 
     def reference(out_grad, **sample):
         names = [name for name in wrt if sample.get(name) is not None]
-        leaves = {name: sample[name].clone().requires_grad_() for name in names}
-        out = as_tuple(forward.reference(**{**sample, **leaves}))[0]
-        return gradients_or_zeros(out, list(leaves.values()), out_grad)
+        sample = map_tensors(lambda each: each.clone().requires_grad_(), sample, names)
+        out = as_tuple(forward.reference(**sample))[0]
+        return gradients_or_zeros(out, tensors_in([sample[name] for name in names]), out_grad)
 
     def bad():
         yield dict(out_grad=torch.zeros(1, 1, 1, 1, 1)), r"out_grad must .* \[1, 1, 1, 1, 1\]"
@@ -143,6 +203,7 @@ def backward_case(forward, op, wrt, dropped=(), **changes):
         differentiable=(),
         long=nothing,
         extreme=nothing,
+        **unreachable(),
     )
     return replace(forward, **{**fields, **changes})
 

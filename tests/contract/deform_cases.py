@@ -4,6 +4,7 @@ from dataclasses import replace
 import torch
 
 from contract.case import FLOATS, Case, backward_case, values
+from support import growing_inputs as grown
 
 
 def bilinear(image, y, x):
@@ -155,6 +156,30 @@ def bad():
     yield dict(offset_groups=2), "offset_groups is 2, but the shapes make it 1"
 
 
+def growing(n):
+    steps = dict(stride_h=1, stride_w=1, pad_h=1, pad_w=1, dilation_h=1, dilation_w=1)
+    tensors = dict(input=grown.image(n), offset=grown.image(n, 18), weight=torch.randn(4, 8, 3, 3))
+    return [dict(steps, **tensors, bias=torch.randn(4), mask=x) for x in (grown.image(n, 9), None)]
+
+
+def function_calls(n):
+    yield grown.image(n), grown.image(n, 18), torch.randn(4, 8, 3, 3), None, 1, 1
+    grouped = grown.image(n), grown.image(n, 4), torch.randn(6, 4, 1, 1), torch.randn(6)
+    yield *grouped, 1, 0, (1, 1), grown.image(n, 2)
+
+
+def for_torchvision(name, sample):
+    weight, mask, bias = sample["weight"], sample["mask"], sample["bias"]
+    return dict(
+        sample,
+        groups=sample["input"].size(1) // weight.size(1),
+        offset_groups=sample["offset"].size(1) // (2 * weight.shape[2:].numel()),
+        use_mask=mask is not None,
+        mask=weight.new_zeros(len(sample["input"]), 1) if mask is None else mask,
+        bias=weight.new_zeros(len(weight)) if bias is None else bias,
+    )
+
+
 def cases():
     forward = Case(
         "deform_conv2d",
@@ -168,6 +193,13 @@ def cases():
         twice_differentiable=False,
         long=long_convolutions,
         extreme=extreme_convolutions,
+        growing=growing,
+        upstream={
+            "torchvision::deform_conv2d": "input weight offset mask bias stride_h stride_w pad_h "
+            "pad_w dilation_h dilation_w groups offset_groups use_mask"
+        },
+        for_upstream=for_torchvision,
+        calls=dict(deform_conv2d=function_calls),
     )
     yield forward
     without = "bias", "groups", "offset_groups"

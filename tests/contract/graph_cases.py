@@ -5,6 +5,7 @@ import math
 import torch
 
 from contract.case import Case, ints, nothing, pointers, values
+from support import growing_inputs as grown
 
 
 def random_graph(nodes, edges):
@@ -95,6 +96,11 @@ def bad_graph():
     yield dict(seed=torch.tensor(0.5)), "seed must be int64, but is float32"
 
 
+def walk_calls(n):
+    yield *grown.edges(n), torch.arange(n + 1), 4
+    yield grown.index(n), grown.columns(n), torch.arange(n), 4, 0.5, 2.0, False, n, True
+
+
 def cases():
     yield Case(
         "graclus",
@@ -107,6 +113,13 @@ def cases():
         check=check_matching,
         long=nothing,
         extreme=extreme_weights,
+        growing=lambda n: [grown.graph(n)],
+        upstream=dict.fromkeys(
+            ["torch_cluster::graclus", "pyg::graclus_cluster"], "rowptr col weight"
+        ),
+        calls=dict(
+            graclus_cluster=lambda n: [grown.edges(n), (*grown.edges(n), torch.rand(2 * n), n)]
+        ),
     )
     yield Case(
         "random_walk",
@@ -126,4 +139,7 @@ def cases():
         check=check_walks,
         long=nothing,
         extreme=extreme_biases,
+        growing=lambda n: [dict(grown.graph(n), start=grown.index(n), walk_length=4, p=0.5, q=2.0)],
+        upstream={"torch_cluster::random_walk": "rowptr col start walk_length p q"},
+        calls=dict(random_walk=walk_calls),
     )

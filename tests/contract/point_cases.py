@@ -5,6 +5,7 @@ import torch
 
 from contract import extreme_points
 from contract.case import FLOATS, INTEGERS, Case, ints, nothing, pointers
+from support import growing_inputs as grown
 
 CLOUDS = "ptr_x", "ptr_y", "batch_x", "batch_y"
 
@@ -232,6 +233,34 @@ def bad_pair(rows_x, rows_y):
     yield dict(ptr_y=None), "x and y must have as many clouds, but ptr_x makes 2 and y has no batch"
 
 
+def in_both(op, order):
+    return {f"torch_cluster::{op}": order, f"pyg::{op}": order}
+
+
+def growing_pair(n, **more):
+    return dict(x=grown.rows(n), y=grown.rows(n + 1), **more)
+
+
+def with_one_cloud(name, sample):
+    if name.startswith("pyg::"):
+        return sample
+    return {**{f"ptr_{xy}": ints(0, len(sample[xy])) for xy in "xy"}, **sample}
+
+
+def fps_for_upstream(name, sample):
+    sample = dict(sample, random_start="seed" in sample)
+    if name == "torch_cluster::fps" and "ratio" in sample:
+        sample["ratios"] = torch.tensor(sample.pop("ratio"))
+    return sample
+
+
+def fps_calls(n):
+    yield (grown.rows(n),)
+    yield grown.rows(n), grown.clouds(n), torch.tensor(0.25), False
+    yield grown.rows(n), None, None, True, None, [0, 5, 9], 4
+    yield grown.rows(n), None, None, True, None, None, 20
+
+
 def cases():
     search = dict(data=None, indices=CLOUDS, labels=("batch_x", "batch_y"))
     yield Case(
@@ -242,6 +271,15 @@ def cases():
         lambda: [*bad_pair(5, 3), (dict(k=-1), "k must be at least 0, but is -1")],
         long=extreme_points.long_knn,
         extreme=extreme_points.knn,
+        growing=lambda n: [growing_pair(n, k=4)],
+        upstream=in_both("knn", "x y ptr_x ptr_y k cosine=False num_workers=1"),
+        calls=dict(
+            knn=lambda n: [
+                growing_pair(n, k=4),
+                growing_pair(n, k=4, batch_x=grown.clouds(n), batch_y=grown.clouds(n + 1)),
+            ],
+            knn_graph=lambda n: [(grown.rows(n), 4, grown.clouds(n))],
+        ),
         **search,
     )
     yield Case(
@@ -257,6 +295,11 @@ def cases():
         ],
         long=extreme_points.long_radius,
         extreme=extreme_points.radius,
+        growing=lambda n: [growing_pair(n, r=1.0, max_num_neighbors=4)],
+        upstream=in_both(
+            "radius", "x y ptr_x ptr_y r max_num_neighbors num_workers=1 ignore_same_index=False"
+        ),
+        calls=dict(radius_graph=lambda n: [(grown.rows(n), 1.0, grown.clouds(n))]),
         **search,
     )
     yield Case(
@@ -271,6 +314,9 @@ def cases():
         ],
         long=extreme_points.long_nearest,
         extreme=extreme_points.nearest,
+        growing=lambda n: [growing_pair(n)],
+        upstream=in_both("nearest", "x y ptr_x ptr_y"),
+        for_upstream=with_one_cloud,
         **search,
     )
     yield Case(
@@ -297,6 +343,13 @@ def cases():
         long=extreme_points.long_fps,
         extreme=extreme_points.fps,
         labels=("batch",),
+        growing=lambda n: [dict(src=grown.rows(n), ptr=ints(0, 5, n), ratio=0.5, seed=True)],
+        upstream={
+            "torch_cluster::fps": "src ptr ratios random_start",
+            "pyg::fps": "src ptr ratio random_start",
+        },
+        for_upstream=fps_for_upstream,
+        calls=dict(fps=fps_calls),
     )
     yield Case(
         "grid_cluster",
@@ -317,4 +370,6 @@ def cases():
         data=None,
         long=nothing,
         extreme=extreme_points.grid_cluster,
+        growing=lambda n: [dict(pos=grown.rows(n), size=torch.rand(3) + 0.5)],
+        upstream=dict.fromkeys(["torch_cluster::grid", "pyg::grid_cluster"], "pos size start end"),
     )

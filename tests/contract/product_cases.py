@@ -15,10 +15,12 @@ from contract.case import (
     nothing,
     pointers,
     random_pointers,
+    unreachable,
     values,
     without,
 )
 from contract.hard_groups import BIG, LONG, extreme_groups, tenths, zeros
+from support import growing_inputs as grown
 
 
 def to_dense(rowptr, col, value, columns):
@@ -145,6 +147,13 @@ def bad_product():
         yield changes, f"col must rise within each row, but goes from {col[0]} to 1 at position 2"
 
 
+def growing_factors(n):
+    for value in torch.rand(2 * n), None:
+        factors = {f"{key}_{side}": x for side in "ab" for key, x in grown.graph(n).items()}
+        yield dict(factors, value_a=value, value_b=None, columns=n)
+    yield dict(factors, value_a=torch.rand(2 * n), value_b=torch.rand(2 * n), columns=n)
+
+
 def spspmm_cases():
     large = functools.partial(factors, torch.float32, 3000, 2000, 4000, 20_000)
     indices = "rowptr_a", "col_a", "rowptr_b", "col_b"
@@ -165,8 +174,12 @@ def spspmm_cases():
         indices=indices,
         long=long_factors,
         extreme=extreme_factors,
+        growing=growing_factors,
+        upstream={
+            "torch_sparse::spspmm_sum": "rowptr_a col_a value_a rowptr_b col_b value_b columns"
+        },
     )
-    yield from (forward, replace(forward, op="_spspmm_sum"))
+    yield from (forward, replace(forward, op="_spspmm_sum", **unreachable()))
     yield Case(
         "_spspmm_sum_backward",
         spspmm_sum_backward,
@@ -316,6 +329,15 @@ def extreme_graph_gradients():
     yield dict(with_grad(tall, 1, "input", "relation"), out_grad=grad.T), [[[BIG]], [[BIG]]]
 
 
+SPARSE_CALLS = dict(
+    generalized_spmm=lambda n: [(torch.rand(n, n).to_sparse(), grown.rows(n), "max", "add")],
+    generalized_rspmm=lambda n: [
+        (torch.rand(n, n, 2).to_sparse(), grown.rows(2), grown.rows(n), "min")
+    ],
+    sparse_coo_tensor=lambda n: [(torch.arange(n)[None], torch.rand(n), [n + 1])],
+)
+
+
 def cases():
     yield from spspmm_cases()
     shared = dict(dtypes=FLOATS, data="input", indices=("indices",), twice_differentiable=False)
@@ -330,6 +352,7 @@ def cases():
                 differentiable=("values", "input", "relation"),
                 long=functools.partial(long_graphs, relations),
                 extreme=functools.partial(extreme_graphs, relations, reduce),
+                sparse_calls=SPARSE_CALLS,
                 **shared,
             )
     yield Case(

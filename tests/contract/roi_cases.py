@@ -3,6 +3,7 @@ import math
 import torch
 
 from contract.case import FLOATS, Case, as_tuple, gradient_of, nothing, values, without
+from support import growing_inputs as grown
 
 BINS = "pooled_height", "pooled_width"
 
@@ -237,6 +238,23 @@ def bad_rois():
     yield dict(rois=torch.zeros(2, 5).long()), "rois must be float16.*, but is int64"
 
 
+def reached_by(op):
+    """The fields of a Case that say how the op is called."""
+    settings = dict(spatial_scale=0.5, pooled_height=2, pooled_width=1)
+    settings.update(dict(sampling_ratio=2) if op.endswith("align") else {})
+    settings.update(dict(aligned=True) if op == "roi_align" else {})
+
+    def calls(n):
+        yield grown.image(n), grown.rois(n), 2, 0.5
+        yield grown.image(n), [grown.boxes(n), grown.boxes(n + 1)], (2, 1)
+
+    return dict(
+        growing=lambda n: [dict(settings, input=grown.image(n), rois=grown.rois(n))],
+        upstream={f"torchvision::{op}": " ".join(["input", "rois", *settings])},
+        calls={op: calls},
+    )
+
+
 def pooling_cases(op, reference, backward, samples, large, also_bad=(), also_bad_backward=()):
     def bad():
         yield from (*bad_rois(), *also_bad)
@@ -264,6 +282,7 @@ def pooling_cases(op, reference, backward, samples, large, also_bad=(), also_bad
         differentiable=("input",),
         long=lambda: long_poolings(op),
         extreme=lambda: extreme_poolings(op),
+        **reached_by(op),
         **shared,
     )
     yield Case(

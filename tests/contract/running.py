@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from contract.all_cases import CASES
-from contract.case import RTOL, as_tuple, widened
+from contract.case import RTOL, as_tuple, tensors_in, widened, with_tensors
 
 
 def for_cases(keep=lambda case: True):
@@ -35,13 +35,16 @@ def assert_identical(actual, expected):
         torch.testing.assert_close(widened(ours), widened(theirs), rtol=0, atol=0)
 
 
-def as_function(case, sample):
-    """The op's floating result as a function of its differentiable arguments, and those."""
-    names = [name for name in case.differentiable if sample.get(name) is not None]
-    leaves = [sample[name].clone().requires_grad_() for name in names]
-    return lambda *operands: run(case, {**sample, **dict(zip(names, operands))})[
-        case.result
-    ], leaves
+def as_function(case, sample, every_result=False):
+    """The op's floating result as a function of its differentiable tensors, and those."""
+    given = {name: sample[name] for name in case.differentiable if sample.get(name) is not None}
+
+    def function(*operands):
+        results = run(case, {**sample, **with_tensors(given, operands)})
+        floating = tuple(each for each in results if each.is_floating_point())
+        return floating if every_result else results[case.result]
+
+    return function, [each.clone().requires_grad_() for each in tensors_in(given)]
 
 
 def gradients(case, sample, grad):

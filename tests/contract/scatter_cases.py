@@ -5,6 +5,7 @@ import torch
 
 from contract import scatter_references as reference
 from contract.case import FLOATS, WIDTHS, Case, ints, nothing, random_index, random_pointers, values
+from contract.grouped_calls import reached_by
 from contract.hard_groups import LONG, extreme_groups, extreme_rows, tenths, zeros
 
 resized = reference.resized
@@ -254,6 +255,8 @@ def extreme_product_of_others():
 
 
 def cases():
+    composites = "softmax", "log_softmax", "logsumexp", "std"
+    scatters = "scatter", *(f"scatter_{name}" for name in composites)
     with_initial = dict(differentiable=("src", "initial"), indices=("index",))
     by_index = dict(differentiable=("src",), indices=("index",))
     by_indptr = dict(differentiable=("src",), indices=("indptr",))
@@ -266,6 +269,7 @@ def cases():
             bad_scatter,
             long=partial(long_scatters, reduce),
             extreme=partial(extreme_scatters, reduce),
+            **reached_by(f"scatter_{reduce}", "src index dim=-1 initial dim_size", *scatters),
             **with_initial,
         )
     for reduce in "sum", "mean", "min", "max":
@@ -278,6 +282,7 @@ def cases():
             bad_coo,
             long=partial(long_segments, reduce, index=zeros(LONG)),
             extreme=partial(extreme_coo, reduce),
+            **reached_by(f"segment_{reduce}_coo", "src index initial dim_size", "segment_coo"),
             **with_initial,
         )
         yield Case(
@@ -288,6 +293,7 @@ def cases():
             bad_indptr,
             long=partial(long_segments, reduce, indptr=ints(0, LONG)),
             extreme=partial(extreme_csr, reduce),
+            **reached_by(f"segment_{reduce}_csr", "src indptr initial", "segment_csr"),
             **by_indptr,
         )
 
@@ -299,6 +305,7 @@ def cases():
         lambda: [*bad_index(), UNSORTED],
         long=lambda: [dict(src=tenths(1, 3), index=zeros(LONG))],
         extreme=partial(extreme_copies, index=ints(1, 1)),
+        **reached_by("gather_coo", "src index initial"),
         **by_index,
     )
     yield Case(
@@ -315,6 +322,7 @@ def cases():
         indices=("indptr",),
         long=lambda: [dict(src=tenths(1, 3), indptr=ints(0, LONG))],
         extreme=partial(extreme_copies, indptr=ints(0, 0, 2)),
+        **reached_by("gather_csr", "src indptr initial"),
     )
     yield Case(
         "_gather",

@@ -1,4 +1,10 @@
+"""softmax_csr: its Case, and its corner cases with the right values written out."""
+
+import math
+
+import pytest
 import torch
+from torch import tensor
 
 from contract.case import (
     FLOATS,
@@ -11,6 +17,9 @@ from contract.case import (
     values,
 )
 from contract.hard_groups import BIG, LONG, tenths
+from support import growing_inputs as grown
+
+OPS, NAN, INF = torch.ops.opwheel, math.nan, math.inf
 
 
 def softmax_csr(src, ptr, dim):
@@ -67,6 +76,8 @@ def cases():
         # Its gradient for an even `grad` is 0, so the backward op has a long sample of its own.
         long=nothing,
         extreme=extreme,
+        growing=lambda n: [dict(src=grown.rows(2 * n), ptr=grown.pointers(n), dim=0)],
+        upstream={"pyg::softmax_csr": "src ptr dim"},
     )
     yield forward
     yield backward_case(
@@ -78,3 +89,38 @@ def cases():
         ],
         extreme=extreme_backward,
     )
+
+
+def test_softmax_of_masked_and_broken_groups(isa):
+    src = tensor([-INF, 3, 3, -INF, -INF, NAN, 1, 3e38, -3e38, 9]).repeat(20, 1).T
+    expected = tensor([0, 0.5, 0.5, NAN, NAN, NAN, NAN, 1, 0, 0]).repeat(20, 1).T
+    actual = OPS.softmax_csr(src, tensor([0, 3, 5, 7, 9]))
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
+
+
+def test_softmax_keeps_its_precision_far_from_the_maximum(isa):
+    src = torch.stack([torch.zeros(100_000), torch.linspace(-86, 0, 100_000)])
+    actual = OPS.softmax_csr(src, tensor([0, 2])).double()
+    torch.testing.assert_close(actual, src.double().softmax(0), rtol=4e-7, atol=0)
+
+
+def test_softmax_of_a_member_alone_is_one_unless_it_is_nan():
+    shares = OPS.softmax_csr(tensor([-INF, INF, NAN]), torch.arange(4))
+    torch.testing.assert_close(shares, tensor([1, 1, NAN]), rtol=0, atol=0, equal_nan=True)
+
+
+def test_softmax_of_a_huge_group_adds_up_to_one():
+    shares = OPS.softmax_csr(torch.rand(20_000_000) / 100, tensor([0, 20_000_000]))
+    assert shares.double().sum().item() == pytest.approx(1, abs=1e-6)
+
+
+def test_the_default_dim_of_the_upstream_name():
+    assert torch.ops.pyg.softmax_csr(tensor([[1.0, 2, 4]]), ints(0, 1)).tolist() == [[1, 1, 1]]
+
+
+@pytest.mark.large
+def test_softmax_past_2_to_the_31_elements():
+    src = torch.zeros(2**21 + 1, 2**10)
+    src[-1, -1] = 3
+    result = OPS.softmax_csr(src, torch.arange(0, len(src) + 1, 3))
+    assert result[-3:, -1].tolist() == pytest.approx(tensor([0.0, 0, 3]).softmax(0).tolist())

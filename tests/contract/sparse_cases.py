@@ -5,6 +5,7 @@ import torch
 from contract import scatter_references
 from contract.case import FLOATS, WIDTHS, Case, gradient_of, ints, nothing, random_pointers, values
 from contract.hard_groups import BIG, LONG, extreme_rows, tenths, zeros
+from support import growing_inputs as grown
 
 
 def ind2ptr(ind, size):
@@ -210,6 +211,17 @@ BAD_SRC = [(dict(src=torch.zeros(4, 2)), r"src must have shape \[3, 2\], but has
 BAD_ARG = [(dict(arg=ints(0)), r"arg must have shape \[3, 2\], but has shape \[1\]")]
 
 
+SPMM_ORDERS = dict(
+    sum="row rowptr col value colptr csr2csc dense",
+    mean="row rowptr col value rowcount colptr csr2csc dense",
+)
+
+
+def spmm_calls(n):
+    yield *grown.graph(n).values(), None, grown.rows(n), "mean"
+    yield *grown.graph(n).values(), torch.rand(2 * n), grown.rows(n), "max"
+
+
 def cases():
     structure = dict(dtypes=(torch.int64,), data=None, long=nothing, extreme=nothing)
     yield Case(
@@ -224,6 +236,8 @@ def cases():
             (dict(ind=ints(0, 2, 1)), "ind must be sorted, but falls from 2 to 1 at position 2"),
         ],
         indices=("ind",),
+        growing=lambda n: [dict(ind=grown.index(n), size=n)],
+        upstream={"torch_sparse::ind2ptr": "ind size"},
         **structure,
     )
     yield Case(
@@ -239,6 +253,8 @@ def cases():
             (dict(ptr=ints()), "ptr must not be empty"),
         ],
         indices=("ptr",),
+        growing=lambda n: [dict(ptr=grown.pointers(n), count=2 * n)],
+        upstream={"torch_sparse::ptr2ind": "ptr count"},
         **structure,
     )
     yield Case(
@@ -255,6 +271,11 @@ def cases():
             (dict(col=ints(2)), r"col must have shape \[3\], but has shape \[1\]"),
         ],
         indices=("row", "col"),
+        growing=lambda n: [
+            dict(row=torch.arange(n), col=torch.arange(n), rows=n + 3, columns=n + 4, offset=offset)
+            for offset in (2, -2)
+        ],
+        upstream={"torch_sparse::non_diag_mask": "row col rows columns offset=0"},
         **structure,
     )
 
@@ -271,6 +292,11 @@ def cases():
             long=long_products,
             extreme=partial(extreme_products, reduce),
             indices=indices,
+            growing=lambda n: [dict(grown.graph(n), value=torch.rand(2 * n), dense=grown.rows(n))],
+            upstream={
+                f"torch_sparse::spmm_{reduce}": SPMM_ORDERS.get(reduce, "rowptr col value dense")
+            },
+            calls=dict(spmm=spmm_calls),
         )
     yield Case(
         "_spmm_extreme",

@@ -3,6 +3,7 @@ import math
 import torch
 
 from contract.case import FLOATS, Case, backward_case, ints, nothing, values
+from support import growing_inputs as grown
 
 
 def cardinal_spline(x, degree):
@@ -119,6 +120,10 @@ def bad_weighting():
     yield dict(basis=torch.zeros(3, 2).double()), "basis must be float32, but is float64"
 
 
+def in_both(op, order):
+    return {f"torch_spline_conv::{op}": order, f"pyg::{op}": order}
+
+
 def cases():
     shared = dict(dtypes=FLOATS, twice_differentiable=False)
     basis = Case(
@@ -132,6 +137,12 @@ def cases():
         indices=("kernel_size",),
         long=nothing,  # the terms of its gradient have both signs: see test_points.py
         extreme=extreme_basis,
+        growing=lambda n: [
+            dict(
+                pseudo=torch.rand(n, 2), kernel_size=ints(4, 5), is_open_spline=ints(1, 0), degree=2
+            )
+        ],
+        upstream=in_both("spline_basis", "pseudo kernel_size is_open_spline degree"),
         **shared,
     )
     weighted = Case(
@@ -145,6 +156,15 @@ def cases():
         indices=("weight_index",),
         long=long_weighting,
         extreme=nothing,
+        growing=lambda n: [
+            dict(
+                x=grown.rows(n),
+                weight=torch.randn(7, 3, 5),
+                basis=torch.rand(n, 4),
+                weight_index=torch.randint(7, (n, 4)),
+            )
+        ],
+        upstream=in_both("spline_weighting", "x weight basis weight_index"),
         **shared,
     )
     yield from (basis, backward_case(basis, "_spline_basis_backward", ("pseudo",)), weighted)

@@ -7,7 +7,7 @@ import torch
 from torch.autograd import forward_ad
 
 from contract.all_cases import CASES
-from contract.case import FLOATS, as_tuple, column_major, map_tensors, widened
+from contract.case import FLOATS, as_tuple, column_major, map_tensors, tensors_in, widened
 from contract.running import (
     as_function,
     assert_identical,
@@ -17,8 +17,8 @@ from contract.running import (
     gradients,
     run,
 )
-from opwheel._fakes import supports_compilers
-from opwheel._loader import load_ops
+from opwheel._torch.fakes import supports_compilers
+from opwheel._torch.loader import load_ops
 from support.calls import first_dtype
 
 BY_NAME = {case.op: case for case in CASES}
@@ -33,9 +33,10 @@ def solved_samples(op, dtype):
     ]
 
 
+@pytest.mark.completeness
 def test_every_op_has_a_case():
     registered = {op["name"] for op in load_ops().table["ops"]}
-    without_values = {"opwheel::cuda_version", "opwheel::_new_empty"}
+    without_values = {"opwheel::cuda_version", "opwheel::_is_pinned", "opwheel::_new_empty"}
     assert registered - without_values == {f"opwheel::{name}" for name in BY_NAME}
 
 
@@ -44,7 +45,7 @@ def test_values(case, dtype, isa):
     for sample, expected in solved_samples(case.op, dtype):
         before = map_tensors(torch.clone, sample)
         actual = run(case, sample)
-        given = (sample[case.data] if case.data else (expected or [torch.tensor(0)])[0]).dtype
+        given = tensors_in(sample[case.data] if case.data else expected or torch.tensor(0))[0].dtype
         assert actual[case.result].dtype == (
             torch.promote_types(given, torch.float32) if case.widens else given
         )
@@ -54,23 +55,22 @@ def test_values(case, dtype, isa):
             assert len(actual) == len(expected)
             for ours, theirs in zip(actual, expected):
                 assert_matches(case, ours, theirs)
-        for name, value in sample.items():
-            assert not torch.is_tensor(value) or torch.equal(widened(value), widened(before[name]))
+        for now, then in zip(tensors_in(sample), tensors_in(before)):
+            assert torch.equal(widened(now), widened(then))
 
 
 @for_cases()
 def test_results_have_memory_of_their_own(case):
     """In DJL an argument's memory can go when its array is closed."""
     for sample in case.samples(first_dtype(case)):
-        given = [each.data_ptr() for each in sample.values() if torch.is_tensor(each)]
+        given = [each.data_ptr() for each in tensors_in(sample)]
         assert not [each for each in run(case, sample) if each.numel() and each.data_ptr() in given]
 
 
 @for_cases()
 def test_samples_include_empty_input(case):
     samples = case.samples(first_dtype(case))
-    tensors = [value for sample in samples for value in (*sample.values(), *run(case, sample))]
-    assert any(torch.is_tensor(value) and value.numel() == 0 for value in tensors)
+    assert any(each.numel() == 0 for x in samples for each in tensors_in([x, run(case, x)]))
 
 
 def every_other_element(tensor):
@@ -112,10 +112,10 @@ def test_gradcheck(case, request):
     # Its calls are slow, and the formulas of second derivatives are those of the CPU.
     emulated = request.config.option.device == "emulated"
     for sample in case.samples(torch.float64):
-        function, leaves = as_function(case, sample)
-        result = function(*leaves)
-        if min(tensor.numel() for tensor in [result, *leaves]) == 0:
-            grads = torch.autograd.grad(result.sum(), leaves)
+        function, leaves = as_function(case, sample, every_result=True)
+        results = function(*leaves)
+        if min(tensor.numel() for tensor in [*results, *leaves]) == 0:
+            grads = torch.autograd.grad(sum(each.sum() for each in results), leaves)
             assert [grad.shape for grad in grads] == [leaf.shape for leaf in leaves]
             continue
         # The fast mode checks one random direction and not each element.
@@ -175,7 +175,7 @@ def floating_names(sample):
     return [
         name
         for name, value in sample.items()
-        if torch.is_tensor(value) and value.is_floating_point()
+        if any(each.is_floating_point() for each in tensors_in(value))
     ]
 
 
@@ -191,7 +191,8 @@ def test_autocast_takes_any_mix_and_computes_in_float32(case):
         function, leaves = as_function(case, mixed)
         with torch.autocast("cpu", dtype=torch.bfloat16):
             results, out = run(case, mixed), function(*leaves)
-        assert not like or out.dtype == (torch.float32 if case.widens else mixed[like].dtype)
+        dtype = torch.float32 if case.widens else like and tensors_in(mixed[like])[0].dtype
+        assert not like or out.dtype == dtype
         grads = torch.autograd.grad(out, leaves, grad.to(out.dtype)) if leaves else ()
         assert [each.dtype for each in grads] == [leaf.dtype for leaf in leaves]
         for ours, exact in zip((*results, *grads), expected):
@@ -227,17 +228,21 @@ def with_shrunken_storage(tensor):
 )
 def test_each_tensor_is_checked(case, spoil, pattern):
     good = next(iter(case.samples(first_dtype(case))))
-    for name in [name for name, value in good.items() if torch.is_tensor(value)]:
-        with pytest.raises(RuntimeError, match=rf"opwheel::{case.op}: .*{name}\)? {pattern}"):
+    for name in [name for name, value in good.items() if tensors_in(value)]:
+        with pytest.raises(
+            RuntimeError, match=rf"opwheel::{case.op}: .*{name}(\[0\])?\)? {pattern}"
+        ):
             run(case, map_tensors(spoil, good, [name]))
 
 
 @for_cases()
 def test_each_tensor_s_device_is_checked(case):
     good = next(iter(case.samples(first_dtype(case))))
-    names = [name for name, value in good.items() if torch.is_tensor(value)]
+    names = [name for name, value in good.items() if tensors_in(value)]
     for name in names:
         # Where its only tensor is on meta, the call asks for shapes: see tests/python/compile.
-        if not supports_compilers() or set(names) - {"seed"} != {name}:
-            with pytest.raises(RuntimeError, match=rf"opwheel::{case.op}: .*{name}\)? is on meta"):
+        if not supports_compilers() or set(names) - {case.seed} != {name}:
+            with pytest.raises(
+                RuntimeError, match=rf"opwheel::{case.op}: .*{name}(\[0\])?\)? is on meta"
+            ):
                 run(case, map_tensors(lambda tensor: tensor.to("meta"), good, [name]))

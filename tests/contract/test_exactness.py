@@ -8,6 +8,7 @@ from contract.running import assert_identical, for_cases, gradients, run
 from support.calls import first_dtype
 
 
+@pytest.mark.completeness
 @for_cases()
 def test_every_op_says_where_it_could_lose_digits(case):
     assert case.long and case.extreme, "give `long` and `extreme`, if only as `nothing`"

@@ -8,12 +8,12 @@ import torch
 from contract.case import as_tuple
 from contract.running import assert_identical, for_cases
 from opwheel import ops
-from opwheel._table import find_op
+from opwheel._torch.table import find_op
 from support import torchscript
 from support.calling import Calling
 from support.calls import first_dtype
-from support.function_calls import FUNCTIONS, grouped_calls, positional_calls
-from support.upstream_calls import ORDERS, twin_of, upstream_arguments
+from support.function_calls import FUNCTIONS, apply, calls_of
+from support.upstream_calls import upstream_arguments
 
 pytestmark = pytest.mark.filterwarnings("ignore::torch.jit._trace.TracerWarning")
 
@@ -64,13 +64,8 @@ def assert_follows(function, example, other):
 @pytest.mark.parametrize("name", FUNCTIONS)
 @pytest.mark.parametrize("sizes", [(14, 9), (9, 14)])
 def test_functions(name, sizes):
-    function = getattr(ops, name)
-    if name.startswith(("scatter", "segment", "gather")):
-        for calls in zip(*(grouped_calls(name, n) for n in sizes)):
-            assert_follows(lambda call: function(**call), *calls)
-    else:
-        for calls in zip(*(positional_calls(name, n) for n in sizes)):
-            assert_follows(lambda call: function(*call), *calls)
+    for calls in zip(*(calls_of(name, n) for n in sizes)):
+        assert_follows(lambda call: apply(getattr(ops, name), call), *calls)
 
 
 def kind_of(call):
@@ -95,7 +90,7 @@ def test_registered_ops_and_their_upstream_names(case):
     samples, op = list(case.samples(first_dtype(case))), find_op(f"opwheel::{case.op}")
     for pair in alike_pairs(samples):
         assert_follows(lambda call: op(**call), *pair)
-    for name in [name for name in ORDERS if twin_of(name) == case.op]:
+    for name in case.upstream:
         calls = filter(None, (upstream_arguments(name, sample) for sample in samples))
         # Python lets None pass for a tensor that is not optional, and TorchScript does not.
         calls = [call for call in calls if case.op != "fps" or call[1] is not None]

@@ -14,16 +14,15 @@ import torch
 
 from opwheel import ops
 from support import torchscript
-from support.function_calls import FUNCTIONS, grouped_calls, positional_calls
+from support.function_calls import FUNCTIONS, calls_of
 from support.growing_inputs import image, rois
 
 RANDOM = {"graclus_cluster", "random_walk"}
 
 
 def one_call_of(name):
-    if name.startswith(("scatter", "segment", "gather")):
-        return (), grouped_calls(name, 4)[0]
-    return positional_calls(name, 4)[1 if name == "fps" else 0], {}
+    call = calls_of(name, 4)[1 if name == "fps" else 0]
+    return ((), call) if isinstance(call, dict) else (call, {})
 
 
 def model_of_every_function(folder):

@@ -9,7 +9,7 @@ import torch
 import opwheel
 from support.tensor_bytes import bytes_of, tensor_from
 
-DEFAULT, NONE, TENSOR, INT, FLOAT, BOOL, SEED = range(7)
+DEFAULT, NONE, TENSOR, INT, FLOAT, BOOL, SEED, STRING, INTS, TENSORS = KINDS = range(10)
 DTYPES = {
     torch.uint8: 0,
     torch.int8: 1,
@@ -24,13 +24,26 @@ DTYPES = {
 }
 
 C = ctypes.CDLL(str(opwheel.library_path()))
-for name in ("last_error", "schema", "build_info"):
+for name in ("last_error", "schema", "build_info", "argument_name"):
     getattr(C, f"opwheel_{name}").restype = c_char_p
+
+
+class Items(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("count", c_int64))
+
+
+class Tensors(list):
+    """For one that may be empty, and so could be taken for a list of ints."""
 
 
 class Value(ctypes.Structure):
     class As(ctypes.Union):
-        _fields_ = (("integer", c_int64), ("real", c_double), ("tensor", c_void_p))
+        _fields_ = (
+            ("integer", c_int64),
+            ("real", c_double),
+            ("tensor", c_void_p),
+            ("items", ctypes.POINTER(Items)),
+        )
 
     _anonymous_ = ("as_",)
     _fields_ = (("kind", c_int64), ("as_", As))
@@ -75,6 +88,12 @@ def copy_out(handle):
     return tensor_from(data.raw, dtype, shape)
 
 
+def _items_of(kind, item, items, kept):
+    data = (item * len(items))(*items)
+    kept += [data, ctypes.pointer(Items(ctypes.addressof(data), len(data)))]
+    return Value(kind=kind, items=kept[-1])
+
+
 def _value_of(argument, kept):
     if isinstance(argument, Value):
         return argument
@@ -83,20 +102,39 @@ def _value_of(argument, kept):
     if torch.is_tensor(argument):
         kept.append(borrowed(argument))
         return Value(kind=TENSOR, tensor=ctypes.cast(kept[-1], c_void_p).value)
+    if isinstance(argument, str):
+        return _items_of(STRING, ctypes.c_ubyte, argument.encode(), kept)
+    if isinstance(argument, Tensors) or (
+        isinstance(argument, list) and any(map(torch.is_tensor, argument))
+    ):
+        return _items_of(TENSORS, c_void_p, [_value_of(x, kept).tensor for x in argument], kept)
+    if isinstance(argument, list):
+        return _items_of(INTS, c_int64, argument, kept)
     if isinstance(argument, float):
         return Value(kind=FLOAT, real=argument)
     return Value(kind=BOOL if isinstance(argument, bool) else INT, integer=argument)
 
 
 def _taken(result):
+    if result.kind in (STRING, INTS, TENSORS):
+        data, count = result.items.contents.data, result.items.contents.count
+        item = ctypes.c_ubyte if result.kind == STRING else c_int64
+        items = list((item * count).from_address(data))
+        assert ctypes.string_at(data + count * ctypes.sizeof(item), 1) == b"\0"
+        C.opwheel_items_free(result.items)
+        if result.kind == TENSORS:
+            return [_taken(Value(kind=TENSOR, tensor=each)) for each in items]
+        return bytes(items).decode() if result.kind == STRING else items
     if result.kind != TENSOR:
-        return {NONE: None, INT: result.integer}[result.kind]
+        scalars = {NONE: None, INT: result.integer, FLOAT: result.real, BOOL: result.integer != 0}
+        return scalars[result.kind]
     tensor = copy_out(c_void_p(result.tensor))
     C.opwheel_tensor_free(c_void_p(result.tensor))
     return tensor
 
 
-def call(op, *arguments, capacity=4):
+def call(op, *arguments, capacity=None):
+    capacity = max(C.opwheel_result_count(op.encode()), 0) if capacity is None else capacity
     kept = []
     values = (Value * len(arguments))(*(_value_of(each, kept) for each in arguments))
     results, count = (Value * capacity)(), c_int32()

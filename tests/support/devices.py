@@ -9,7 +9,7 @@ import types
 import torch
 
 import opwheel
-from opwheel._loader import load_ops
+from opwheel._torch.loader import load_ops
 
 # Floating atomics make two runs differ in the last place, and most tests compare runs exactly.
 state = types.SimpleNamespace(deterministic=True, rerouting=True)
@@ -35,8 +35,8 @@ def emulator():
 
 def moved(value, device):
     """With the strides, the offset and the size of storage that it has, even if they are bad."""
-    if isinstance(value, tuple):
-        return tuple(moved(each, device) for each in value)
+    if isinstance(value, (list, tuple)):
+        return type(value)(moved(each, device) for each in value)
     if not torch.is_tensor(value):
         return value
     value = value.detach()
@@ -57,6 +57,8 @@ def deterministic_algorithms(on):
 
 
 def is_movable(value):
+    if isinstance(value, list):
+        return all(map(is_movable, value))
     if not torch.is_tensor(value) or value.numel() == 0:
         return True
     last = value.storage_offset() + sum((n - 1) * s for n, s in zip(value.shape, value.stride()))

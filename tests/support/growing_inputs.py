@@ -16,6 +16,14 @@ def columns(n):
     return torch.randint(n, (2 * n,))
 
 
+def graph(n):
+    return dict(rowptr=pointers(n), col=columns(n))
+
+
+def edges(n):
+    return columns(n), columns(n)
+
+
 def rows(count):
     return torch.randn(count, 3)
 

@@ -2,7 +2,7 @@
 
 import functools
 
-from opwheel._loader import load_ops
+from opwheel._torch.loader import load_ops
 
 ALL = ["baseline", "avx2", "avx512"]
 

@@ -1,4 +1,4 @@
-"""Programs are written against what released.txt lists, so none of it may go or change."""
+"""Programs are written against released.txt and signatures.json, so none may go or change."""
 
 import argparse
 import importlib
@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 
 import opwheel
-from opwheel._cli import _parser
-from opwheel._loader import load_ops
+from opwheel._base.op_table import recorded_signatures
+from opwheel._cli.main import _parser
+from opwheel._torch.loader import load_ops
 from support.c_api import C
 from support.paths import ROOT
+from tools.write_signatures import broken, signatures_in
 
 RELEASED = Path(__file__).with_name("released.txt")
 HEADER = Path(opwheel.__file__).parent / "include/opwheel.h"
@@ -34,10 +36,6 @@ def python():
                 is_public = attribute == "__init__" or not attribute.startswith("_")
                 if inspect.isclass(value) and is_public and method.__module__.startswith("opwheel"):
                     yield f"{path}.{attribute}{signature_of(method)}"
-
-
-def schema():
-    return load_ops().native.schemas()
 
 
 def c():
@@ -72,7 +70,7 @@ def variable():
         yield from re.findall(reads, file.read_text())
 
 
-@pytest.mark.parametrize("kind", [python, schema, c, command, variable])
+@pytest.mark.parametrize("kind", [python, c, command, variable])
 def test_the_surface_is_as_released(kind):
     start = f"{kind.__name__}: "
     released = {line for line in RELEASED.read_text().splitlines() if line.startswith(start)}
@@ -81,3 +79,23 @@ def test_the_surface_is_as_released(kind):
     lost, new = "\n".join(sorted(released - present)), "\n".join(sorted(present - released))
     assert not lost, f"These are gone or changed, which breaks programs:\n{lost}\nNew:\n{new}"
     assert not new, f"Add these to {RELEASED.name}, if they are to be kept for ever:\n{new}"
+
+
+def test_the_schemas_are_as_recorded():
+    present = signatures_in(load_ops().table)
+    assert not list(broken(recorded_signatures(), present)), "These break programs and models"
+    assert present == recorded_signatures(), "Run `make schemas`, if they are to be kept for ever"
+
+
+def test_a_schema_may_only_gain_arguments_with_defaults():
+    (nms,) = (each for each in recorded_signatures() if each["name"] == "opwheel::nms")
+    more = dict(name="top", type="int", optional=False)
+
+    def is_broken(**changes):
+        return list(broken([nms], [{**nms, **changes}])) == [nms["schema"]]
+
+    assert not is_broken(arguments=[*nms["arguments"], dict(more, default=3)])
+    assert is_broken(arguments=[*nms["arguments"], more])
+    assert is_broken(arguments=nms["arguments"][::-1])
+    assert is_broken(results=nms["results"] * 2)
+    assert is_broken(name="opwheel::other")

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import runpy
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path[:0] = [str(ROOT / "tools"), str(ROOT / "python")]
+if not __package__:
+    runpy.run_path(str(Path(__file__).parents[1] / "__main__.py"))
 
-from audit.files import audit_file  # noqa: E402
+from tools.audit.files import audit_file
 
 
 def main() -> int:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from opwheel._flavors import pin_suffix
-from opwheel._integrity import build_info, companion_info
+from opwheel._base.pins import pin_suffix
+from opwheel._library.integrity import build_info, companion_info
 
 from .faults import Fault
 

@@ -10,7 +10,7 @@ from email.parser import BytesHeaderParser
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from release.matrix import PYPI_SIZE_LIMIT
+from tools.release.matrix import PYPI_SIZE_LIMIT
 
 from .completeness import MATRIX, matrix_faults
 from .faults import Fault, for_each

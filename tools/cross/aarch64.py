@@ -12,10 +12,13 @@ import sys
 import zipfile
 from pathlib import Path
 
-from crossing import (
+from opwheel._base.errors import OpwheelError
+from opwheel._base.pins import pin_suffix
+from tools import ROOT
+
+from .crossing import (
     FOR_TORCH,
     MATRIX,
-    ROOT,
     audit,
     build_wheel,
     cached,
@@ -27,9 +30,6 @@ from crossing import (
     run_main,
     step,
 )
-
-from opwheel._errors import OpwheelError
-from opwheel._flavors import pin_suffix
 
 WORK = ROOT / "build/cross/aarch64"
 _PIN = MATRIX["stable_since"]

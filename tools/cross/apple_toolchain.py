@@ -11,9 +11,9 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from crossing import cached, conda_packages
+from opwheel._base.errors import OpwheelError
 
-from opwheel._errors import OpwheelError
+from .crossing import cached, conda_packages
 
 OLDEST_MACOS = "11.0"
 _LINKER = 956

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import shlex
 import shutil
@@ -14,13 +13,11 @@ from pathlib import Path
 
 import tomllib
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "python"))
+from opwheel._base.cache import cache_folder, key_of, make_once
+from opwheel._base.errors import OpwheelError
+from tools import ROOT, read_matrix
 
-from opwheel._cache import cache_folder, key_of, make_once  # noqa: E402
-from opwheel._errors import OpwheelError  # noqa: E402
-
-MATRIX = json.loads((ROOT / "tools/matrix.json").read_text())
+MATRIX = read_matrix()
 # Named here, since pip would judge torch's own markers by this machine, and add CUDA.
 FOR_TORCH = ("filelock", "fsspec", "jinja2", "networkx", "numpy", "sympy", "typing-extensions")
 

@@ -5,8 +5,10 @@ Nothing in it is run, so it is a check, and not the one to release.
 
 from __future__ import annotations
 
-from apple_toolchain import OLDEST_MACOS, apple_toolchain
-from crossing import ROOT, audit, build_wheel, parser_for, repair, run_main
+from tools import ROOT
+
+from .apple_toolchain import OLDEST_MACOS, apple_toolchain
+from .crossing import audit, build_wheel, parser_for, repair, run_main
 
 WORK = ROOT / "build/cross/macos"
 

@@ -11,10 +11,11 @@ import shlex
 from importlib import metadata
 from pathlib import Path
 
-from crossing import MATRIX, ROOT, audit, build_wheel, repair, run_main, step
-from windows_wine import windows_path, windows_python
+from opwheel._base.cache import cache_folder
+from tools import ROOT
 
-from opwheel._cache import cache_folder
+from .crossing import MATRIX, audit, build_wheel, repair, run_main, step
+from .windows_wine import windows_path, windows_python
 
 WORK = ROOT / "build/cross/windows"
 PIN = MATRIX["stable_since"]

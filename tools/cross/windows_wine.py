@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
-from crossing import FOR_TORCH, cached, create_conda_prefix
+from .crossing import FOR_TORCH, cached, create_conda_prefix
 
 _PYTHON = "3.11"
 # The rest of what libwine depends on is for sound, graphics and devices.
 _DEBIAN_PACKAGES = ("wine64", "libwine", "libz-mingw-w64", "libunwind8")
-_FOR_TESTS = ("colorama", "pip", "pytest>=8")
+_FOR_TESTS = ("colorama", "pefile", "pip", "pytest>=8")
 _OVERRIDES = (
     # No download of Mono or Gecko, no menu entries, and no debugger that waits after a crash.
     "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",

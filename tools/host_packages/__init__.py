@@ -1,1 +1,1 @@
-"""Builds the Maven and NuGet packages, and writes their typed methods from the schemas."""
+"""Builds the Maven and NuGet packages, and writes their typed methods from the op table."""

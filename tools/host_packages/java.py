@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+import html
 import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from .natives import Native
-from .typed_ops import ROOT, Parameter, TypedOp, camel_case, forwarded, typed_ops
+from tools import ROOT
 
-_TYPES = {"Tensor": "NDArray", "int": "long", "float": "double", "bool": "boolean"}
+from .natives import Native
+from .typed_ops import Parameter, TypedOp, camel_case, forwarded, pascal_case, typed_ops
+
+_TYPES = {
+    "Tensor": "NDArray",
+    "int": "long",
+    "float": "double",
+    "bool": "boolean",
+    "str": "String",
+    "int[]": "long[]",
+    "Tensor[]": "NDList",
+}
 _CLASS = """\
-// Written by tools/host_packages, from the schemas.
+// Written by tools/host_packages, from the op table.
 package org.opwheel;
 
 import ai.djl.ndarray.NDArray;
@@ -20,7 +31,7 @@ import ai.djl.ndarray.NDList;
 
 /**
  * The ops. They load the library by themselves, and take PyTorch arrays with no copy. Results join
- * the manager of the first argument. Bad input throws an {@link OpWheelException}.
+ * the manager of the first array. Bad input throws an {@link OpWheelException}.
  */
 public final class Ops {
   private Ops() {}
@@ -28,16 +39,48 @@ public final class Ops {
 """
 
 
-def _declaration(parameter: Parameter) -> str:
+def _type_of(parameter: Parameter) -> str:
     name = _TYPES[parameter.type]
-    boxed = name[0].upper() + name[1:] if parameter.optional else name
-    return f"{boxed} {camel_case(parameter.name)}"
+    return name[0].upper() + name[1:] if parameter.optional and name != "long[]" else name
+
+
+def _declaration(parameter: Parameter) -> str:
+    return f"{_type_of(parameter)} {camel_case(parameter.name)}"
+
+
+def _result_of(op: TypedOp) -> tuple[str, str]:
+    """Its type, and the expression that makes it from a Call in place of the braces."""
+    if len(op.results) == 1:
+        return _type_of(op.results[0]), f"({_type_of(op.results[0])}) {{}}.run()[0]"
+    if all(each.type == "Tensor" for each in op.results):
+        return "NDList", "{}.runForArrays()"
+    return f"{pascal_case(op.name)}Result", f"new {pascal_case(op.name)}Result({{}}.run())"
+
+
+def _result_class(op: TypedOp) -> str:
+    """For several results that an NDList cannot hold."""
+    name = f"{pascal_case(op.name)}Result"
+    if _result_of(op)[0] != name:
+        return ""
+    fields = "".join(
+        f"    /** {'May be' if each.optional else 'Never'} null. */\n"
+        f"    public final {_declaration(each)};\n"
+        for each in op.results
+    )
+    assignments = "".join(
+        f"      this.{camel_case(each.name)} = ({_type_of(each)}) results[{i}];\n"
+        for i, each in enumerate(op.results)
+    )
+    return (
+        f"\n  /** What {camel_case(op.name)} gives. */\n  public static final class {name} {{\n"
+        f"{fields}\n    private {name}(Object[] results) {{\n{assignments}    }}\n  }}\n"
+    )
 
 
 def _javadoc(op: TypedOp, given: list[Parameter]) -> Iterator[str]:
-    yield op.summary
+    yield html.escape(op.summary, quote=False)
     if left_out := op.parameters[len(given) :]:
-        defaults = (f"{camel_case(each.name)} is {each.literal}" for each in left_out)
+        defaults = (f"{camel_case(each.name)} is {each.default}" for each in left_out)
         yield f"<p>Here {', '.join(defaults)}."
     yield from (f"@param {camel_case(each.name)} may be null" for each in given if each.optional)
     results = (camel_case(each.name) + " (if any)" * each.optional for each in op.results)
@@ -47,24 +90,27 @@ def _javadoc(op: TypedOp, given: list[Parameter]) -> Iterator[str]:
 def _overloads(op: TypedOp) -> Iterator[str]:
     """Java has no defaults, so there is one for each count of arguments."""
     required = sum(parameter.default is None for parameter in op.parameters)
-    result, unpack = ("NDArray", ".head()") if len(op.results) == 1 else ("NDList", "")
+    result, making = _result_of(op)
     for count in range(required, len(op.parameters) + 1):
         given = op.parameters[:count]
         comment = "".join(f"   * {line}\n" for line in _javadoc(op, given))
-        arguments = forwarded(
-            op, [camel_case(each.name) for each in given], "OpWheel.Special.NEW_SEED"
-        )
+        names = [camel_case(each.name) for each in given]
+        arguments = forwarded(op, names, "OpWheel.Special.NEW_SEED", "OpWheel.Special.DEFAULT")
+        call = f'new Call("opwheel::{op.name}", {arguments})'
         signature = f"{result} {camel_case(op.name)}({', '.join(map(_declaration, given))})"
         yield (
             f"\n  /**\n{comment}   */\n  public static {signature} {{\n"
-            f"    return new Call({arguments}).run(){unpack};\n  }}\n"
+            f"    return {making.format(call)};\n  }}\n"
         )
+
+
+def source_of(ops: list[TypedOp]) -> str:
+    return _CLASS % "".join(part for op in ops for part in (*_overloads(op), _result_class(op)))
 
 
 def build(natives: list[Native], staging: Path, repository: Path, strict: bool) -> None:
     shutil.copytree(ROOT / "hosts/java", staging)
-    methods = "".join(method for op in typed_ops() for method in _overloads(op))
-    (staging / "src/main/java/org/opwheel/Ops.java").write_text(_CLASS % methods)
+    (staging / "src/main/java/org/opwheel/Ops.java").write_text(source_of(typed_ops()))
 
     resources = staging / "src/main/resources"
     folder = resources / "org/opwheel/native"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 import zipfile
 from collections.abc import Iterator
@@ -10,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from opwheel._integrity import build_info
-
-from .typed_ops import ROOT
+from opwheel._base.pins import abi_of_pin, abis_by_pin, minor_of_pin
+from opwheel._library.integrity import build_info
+from tools import read_matrix
 
 _WHEEL_TAG = re.compile(r"(linux|macos|win).*_(x86_64|amd64|aarch64|arm64)")
 
@@ -47,16 +46,17 @@ def _all_in(wheel: Path) -> Iterator[Native]:
 
 def natives_in(wheel: Path) -> list[Native]:
     """The hosts' pins, and the stable library for hosts that are newer than those."""
-    matrix = json.loads((ROOT / "tools/matrix.json").read_text())
+    matrix = read_matrix()
     platform, present = platform_of(wheel), list(_all_in(wheel))
     chosen = [each for each in present if each.info["binding"] == "stable"]
     pinned = [each for each in present if each.info["binding"] == "pinned"]
     for pin in matrix["host_pins"]:
-        minor, _, abi = pin.partition("-")
-        # Elsewhere a minor has one library, whose ABI on Linux aarch64 may be the old one.
-        abi = abi if platform == "linux-x86_64" else ""
-        found = [x for x in pinned if x.info["torch"] == minor and abi in ("", x.info["abi"])]
-        if not found and (not present or platform in matrix["pins"][minor]["wheels"]):
+        minor = minor_of_pin(pin)
+        if present and not abis_by_pin(matrix, minor, platform):
+            continue
+        abi = present and abi_of_pin(matrix, pin, platform)
+        found = [x for x in pinned if (x.info["torch"], x.info["abi"]) == (minor, abi)]
+        if not found:
             raise SystemExit(f"{wheel} lacks the pin {pin}. Build it with OPWHEEL_PINS=hosts.")
         chosen += found
     return chosen

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from .typed_ops import ROOT, Parameter, TypedOp, camel_case, typed_ops
+from tools import ROOT
+
+from .typed_ops import Parameter, TypedOp, camel_case
 
 PAGE = ROOT / "docs/typed-ops.md"
 _START = """\
@@ -22,12 +24,20 @@ capital. [The list of ops](ops.md) has their dtypes, gradients and corner cases.
 | Method | Gives | Does |
 |---|---|---|
 """
-_TYPES = {"Tensor": "", "int": "long ", "float": "double ", "bool": "bool "}
+_TYPES = {
+    "Tensor": "",
+    "int": "long ",
+    "float": "double ",
+    "bool": "bool ",
+    "str": "string ",
+    "int[]": "long[] ",
+    "Tensor[]": "tensor[] ",
+}
 
 
 def _spelled(parameter: Parameter) -> str:
     name = _TYPES[parameter.type] + camel_case(parameter.name) + "?" * parameter.optional
-    return f"{name}={parameter.literal}" if parameter.default else name
+    return f"{name}={parameter.default}" if parameter.default else name
 
 
 def _row(op: TypedOp) -> str:
@@ -35,9 +45,5 @@ def _row(op: TypedOp) -> str:
     return f"| `{camel_case(op.name)}({parameters})` | `{results}` | {op.summary} |\n"
 
 
-def reference_page() -> str:
-    return _START + "".join(map(_row, typed_ops()))
-
-
-if __name__ == "__main__":
-    PAGE.write_text(reference_page())
+def reference_page(ops: list[TypedOp]) -> str:
+    return _START + "".join(map(_row, ops))

@@ -2,33 +2,27 @@
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
-from .summaries import REDUCTIONS, SUMMARIES
+from opwheel._base.op_table import Argument, Signature, takes_tensors
+from tools import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-_PUBLIC_SCHEMA = re.compile(r"opwheel::([a-z]\w*)\((.+)\) -> \(?(.+?)\)?")
-_ARGUMENT = re.compile(r"(\w+)(\?)? (\w+)(?:=(.+))?")
+SIGNATURES = ROOT / "python/opwheel/signatures.json"
 
 
 @dataclass(frozen=True)
 class Parameter:
     name: str
-    type: str  # "Tensor", "int", "float" or "bool"
+    type: str  # as in a schema
     optional: bool
-    default: str | None  # as the schema spells it
-
-    @property
-    def literal(self) -> str | None:
-        """The default in Java and C#."""
-        return self.default and self.default.lower().replace("none", "null")
+    default: str | None  # as JSON, which Java and C# read too, but for a list
 
 
 # A method has no seed: it draws one from torch's generator. Where the op can do without, it has
 # this in its place.
-RANDOM_START = Parameter("random_start", "bool", False, "False")
+RANDOM_START = Parameter("random_start", "bool", False, "false")
 
 
 @dataclass(frozen=True)
@@ -48,40 +42,37 @@ def pascal_case(name: str) -> str:
     return camel_case(f"_{name}")
 
 
-def _parameter(text: str) -> Parameter:
-    found = _ARGUMENT.fullmatch(text)
-    if not found:
-        raise ValueError(f"{text!r} is no argument of a schema")
-    parameter = Parameter(found[3], found[1].replace("SymInt", "int"), bool(found[2]), found[4])
-    return RANDOM_START if parameter.name == "seed" and parameter.optional else parameter
+def _parameter(argument: Argument) -> Parameter:
+    default = json.dumps(argument["default"]) if "default" in argument else None
+    return Parameter(argument["name"], argument["type"], argument["optional"], default)
 
 
-def _described(name: str) -> tuple[list[str], str]:
-    for key, (results, summary) in SUMMARIES.items():
-        for reduce, noun in REDUCTIONS.items():
-            if key.format(reduce=reduce) == name:
-                return results.split(", "), summary.format(reduce=noun)
-    raise LookupError(f"opwheel::{name} needs an entry in tools/host_packages/summaries.py")
+def _typed(op: Signature) -> TypedOp:
+    if not op["summary"]:
+        raise SystemExit(f"{op['name']} needs .gives(...) after its line of the table")
+    parameters = list(map(_parameter, op["arguments"]))
+    if op["seed"] not in (-1, len(parameters) - 1):
+        raise SystemExit(f"{op['name']} must take what it draws as its last argument")
+    seed = parameters.pop() if op["seed"] >= 0 else None
+    if seed and seed.optional:
+        parameters.append(RANDOM_START)
+    name, results = op["name"].removeprefix("opwheel::"), list(map(_parameter, op["results"]))
+    return TypedOp(name, op["summary"], parameters, results, bool(seed and not seed.optional))
 
 
-def _typed(name: str, arguments: str, results: str) -> TypedOp:
-    result_names, summary = _described(name)
-    parameters = [_parameter(text) for text in arguments.split(", ")]
-    draws_seed = parameters[-1].name == "seed"
-    named = [_parameter(f"{kind} {result_names[i]}") for i, kind in enumerate(results.split(", "))]
-    return TypedOp(name, summary, parameters[:-1] if draws_seed else parameters, named, draws_seed)
+def typed_ops(signatures: list[Signature] | None = None) -> list[TypedOp]:
+    """All that take tensors, and are not internal. By default, of the recorded signatures."""
+    signatures = signatures or json.loads(SIGNATURES.read_text())
+    public = (each for each in signatures if re.match("opwheel::[a-z]", each["name"]))
+    return [_typed(each) for each in public if takes_tensors(each)]
 
 
-def typed_ops() -> list[TypedOp]:
-    """All that take tensors, and are not internal."""
-    schemas = (ROOT / "python/opwheel/schemas.txt").read_text().splitlines()
-    return [_typed(*found.groups()) for found in map(_PUBLIC_SCHEMA.fullmatch, schemas) if found]
-
-
-def forwarded(op: TypedOp, expressions: list[str], new_seed: str) -> str:
-    """The op's name and arguments in Java or C#, from expressions for its first parameters."""
+def forwarded(op: TypedOp, expressions: list[str], new_seed: str, default: str) -> str:
+    """The op's arguments in Java or C#, from expressions for its first parameters."""
     arguments = [
-        f"{expression} ? {new_seed} : null" if parameter == RANDOM_START else expression
+        f"{expression} ? {new_seed} : null" if parameter is RANDOM_START else expression
         for parameter, expression in zip(op.parameters, expressions)
     ]
-    return ", ".join([f'"opwheel::{op.name}"', *arguments, *[new_seed] * op.draws_seed])
+    if op.draws_seed:
+        arguments += [*[default] * (len(op.parameters) - len(arguments)), new_seed]
+    return ", ".join(arguments)

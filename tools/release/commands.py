@@ -8,11 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from opwheel._errors import OpwheelError
-from opwheel._fetch import this_platform
+from opwheel._base.errors import OpwheelError
+from opwheel._base.pins import this_platform
+from tools import ROOT, read_matrix
 
 from . import files, index, linux, windows
-from .matrix import ROOT, Job, job_for, jobs_of, read_matrix, require_releasable
+from .matrix import Job, job_for, jobs_of, require_releasable
 
 
 def _plan(given: argparse.Namespace) -> None:

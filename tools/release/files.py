@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from host_packages.dotnet import RIDS
-from opwheel._errors import OpwheelError
+from opwheel._base.errors import OpwheelError
 from opwheel._version import __version__
+from tools.host_packages.dotnet import RIDS
 
 from .matrix import PYPI_SIZE_LIMIT, jobs_of
 

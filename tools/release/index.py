@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from opwheel._errors import OpwheelError
+from opwheel._base.errors import OpwheelError
 from opwheel._version import __version__
 
 from .matrix import Job

@@ -10,7 +10,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from opwheel._errors import OpwheelError
+from opwheel._base.errors import OpwheelError
+from opwheel._base.pins import minor_of_pin
 
 from .matrix import Job
 
@@ -29,7 +30,7 @@ def container_variables(job: Job) -> dict[str, str]:
     variables = {"CXX": own}
     if job.toolkit:
         variables.update(CUDA_HOME=f"/usr/local/cuda-{job.toolkit}", CUDAHOSTCXX=for_nvcc)
-    if from_conda := [pin for pin in job.pins if pin.endswith("-new")]:
+    if from_conda := [pin for pin in job.pins if pin != minor_of_pin(pin)]:
         micromamba = shutil.which("micromamba")
         if not micromamba:
             raise OpwheelError(f"The pins {', '.join(from_conda)} need micromamba on PATH")

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from opwheel._errors import OpwheelError
-from opwheel._flavors import pins_of
+from opwheel._base.errors import OpwheelError
+from opwheel._base.pins import pins_of
 from opwheel._version import __version__
 
-ROOT = Path(__file__).resolve().parents[2]
 PYPI_SIZE_LIMIT = 100_000_000  # in bytes
 
 
@@ -43,10 +40,6 @@ class Job:
     def for_workflow(self) -> dict[str, str]:
         own = {key: getattr(self, key) for key in ("platform", "flavor", "project", "wheel")}
         return {**own, "runner": self.platform_row["runner"]}
-
-
-def read_matrix() -> dict[str, Any]:
-    return json.loads((ROOT / "tools/matrix.json").read_text())
 
 
 def jobs_of(matrix: dict[str, Any]) -> list[Job]:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from opwheel._errors import OpwheelError
-from opwheel._flavors import cuda_flavors
-from opwheel._libtorch import parse_minor
+from opwheel._base.errors import OpwheelError
+from opwheel._base.flavors import cuda_flavors
+from opwheel._base.libtorch import parse_minor
 
 from .matrix import Job, job_for, jobs_of
 

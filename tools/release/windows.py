@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from opwheel._errors import OpwheelError
-from opwheel._libtorch import parse_minor
+from opwheel._base.errors import OpwheelError
+from opwheel._base.libtorch import parse_minor
 
 from .matrix import Job
 

@@ -8,10 +8,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from opwheel._errors import OpwheelError
-from opwheel._fetch import this_platform
-from opwheel._flavors import pins_of
-from release.matrix import ROOT, read_matrix
+from opwheel._base.errors import OpwheelError
+from opwheel._base.pins import minor_of_pin, pins_of, this_platform
+from tools import ROOT, read_matrix
 
 from .builder import Builder
 from .config import read_config
@@ -21,7 +20,7 @@ def settle_pins(matrix: dict[str, Any], flavors: list[str], asked: str) -> list[
     """One list for all the wheels: Ninja would build again a target that had left and come back."""
     served = {flavor: pins_of(matrix, flavor, this_platform()) for flavor in ("cpu", *flavors)}
     # Only Linux x86-64 has a second ABI, and Intel Macs lack the later torches.
-    hosts = [x if x in served["cpu"] else x.removesuffix("-new") for x in matrix["host_pins"]]
+    hosts = [x if x in served["cpu"] else minor_of_pin(x) for x in matrix["host_pins"]]
     groups = {"all": served["cpu"], "hosts": [pin for pin in hosts if pin in served["cpu"]]}
     named = [pin for word in asked.split(",") for pin in groups.get(word.strip(), [word.strip()])]
     if unknown := [pin for pin in named if pin not in served["cpu"]]:

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from opwheel._cache import key_of
-from opwheel._errors import OpwheelError
+from opwheel._base.cache import key_of
+from opwheel._base.errors import OpwheelError
 from opwheel._version import __version__
 
 from .config import Config, filled
@@ -136,8 +136,10 @@ class Builder:
         self._step(flavor, "audit", key, lambda: self._audit(wheel))
         if self.tests:
             beside = [] if flavor == "cpu" else self.own_wheels()
+            # A run of a part must not count for the whole.
+            options = os.environ.get("PYTEST_ADDOPTS")
             contents = [key_of_wheel(each) for each in (wheel, *beside)]
-            key = key_of(contents, self._key_of(*_TESTS, "tools/check_wheel.py"))
+            key = key_of(contents, self._key_of(*_TESTS, "tools/check_wheel.py"), options)
             self._step(flavor, "test", key, lambda: self._test(wheel, beside))
         distribution, _, tags = wheel.name.split("-", 2)
         self._deliver(wheel, f"{distribution}-*-{tags}")

@@ -10,7 +10,7 @@ from typing import Any
 
 import tomllib
 
-from opwheel._errors import OpwheelError
+from opwheel._base.errors import OpwheelError
 
 SYSTEM = {"darwin": "macos", "win32": "windows"}.get(sys.platform, "linux")
 # These choose or prepare the machine, which toolchain.py does here.

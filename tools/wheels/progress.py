@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from opwheel._cache import digest_of_file, key_of
+from opwheel._base.cache import digest_of_file, key_of
 
 
 def key_of_files(paths: Iterable[Path]) -> str:

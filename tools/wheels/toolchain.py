@@ -5,7 +5,7 @@ from __future__ import annotations
 import subprocess
 from pathlib import Path
 
-from opwheel._fetch import this_platform
+from opwheel._base.pins import this_platform
 
 _TOOLS = Path(__file__).resolve().parent.parent
 # No registry has these compilers. The libraries' metadata names the one that was used.

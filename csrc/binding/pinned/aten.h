@@ -20,6 +20,22 @@ inline at::Device aten(Device device) {
 
 inline Tensor wrap(at::Tensor tensor) { return Tensor(new at::Tensor(std::move(tensor))); }
 
+// Of a tensor or a list of them. Any other value has none.
+inline std::vector<at::Tensor> tensors_in(const c10::IValue& value) {
+  if (value.isTensorList()) return value.toTensorVector();
+  if (value.isTensor() && value.toTensor().defined()) return {value.toTensor()};
+  return {};
+}
+
+// A list is replaced and not written to, since the caller has it too.
+template <class Change>
+void change_tensors(c10::IValue& value, const Change& change) {
+  std::vector<at::Tensor> tensors = tensors_in(value);
+  if (tensors.empty()) return;
+  for (at::Tensor& tensor : tensors) tensor = change(tensor);
+  value = value.isTensor() ? c10::IValue(tensors.front()) : c10::IValue(tensors);
+}
+
 // The Autograd kernel of every op that has gradients. See Note [Formulas].
 void run_with_autograd(const Operator& op, const c10::OperatorHandle& handle,
                        torch::jit::Stack& stack);

@@ -1,4 +1,5 @@
-// python/opwheel/_autocast.py is the twin of this for the stable binding. See Note [Autocast].
+// python/opwheel/_torch/autocast.py is the twin of this for the stable binding. See Note
+// [Autocast].
 #include <algorithm>
 
 #include "binding/pinned/aten.h"
@@ -7,15 +8,25 @@ namespace opwheel::binding {
 namespace {
 
 // As torch's autocast, it leaves float64 alone.
-bool is_castable(const c10::IValue& value) {
-  if (!value.isTensor() || !value.toTensor().defined()) return false;
-  const at::ScalarType type = value.toTensor().scalar_type();
+bool is_castable(const at::Tensor& tensor) {
+  if (!tensor.defined()) return false;
+  const at::ScalarType type = tensor.scalar_type();
   return type == at::kFloat || type == at::kHalf || type == at::kBFloat16;
+}
+
+std::vector<at::ScalarType> castable_types_in(const c10::IValue& value) {
+  std::vector<at::ScalarType> types;
+  for (const at::Tensor& tensor : tensors_in(value)) {
+    if (is_castable(tensor)) types.push_back(tensor.scalar_type());
+  }
+  return types;
 }
 
 void cast_from(size_t first, torch::jit::Stack& stack, at::ScalarType type) {
   for (size_t i = first; i < stack.size(); ++i) {
-    if (is_castable(stack[i])) stack[i] = stack[i].toTensor().to(type);
+    change_tensors(stack[i], [type](const at::Tensor& tensor) {
+      return is_castable(tensor) ? tensor.to(type) : tensor;
+    });
   }
 }
 
@@ -24,10 +35,12 @@ void cast_from(size_t first, torch::jit::Stack& stack, at::ScalarType type) {
 void run_with_autocast(const Operator& op, const c10::OperatorHandle& handle,
                        torch::jit::Stack& stack) {
   const size_t first = stack.size() - op.schema.arguments.size();
-  if (!is_castable(stack[first + op.autocast_like])) return handle.callBoxed(&stack);
-  const at::ScalarType type = stack[first + op.autocast_like].toTensor().scalar_type();
+  const auto like = castable_types_in(stack[first + op.autocast_like]);
+  if (like.empty()) return handle.callBoxed(&stack);
+  const at::ScalarType type = like.front();
   const auto differs = [type](const c10::IValue& value) {
-    return is_castable(value) && value.toTensor().scalar_type() != type;
+    const auto types = castable_types_in(value);
+    return std::any_of(types.begin(), types.end(), [type](auto each) { return each != type; });
   };
   if (std::none_of(stack.begin() + first, stack.end(), differs)) return handle.callBoxed(&stack);
 

@@ -1,12 +1,21 @@
-// Evaluates gradient formulas in C++. python/opwheel/_autograd.py is its twin for the stable
+// Evaluates gradient formulas in C++. python/opwheel/_torch/autograd.py is its twin for the stable
 // binding. See Note [Formulas].
 #include <ATen/core/LegacyTypeDispatch.h>
+#include <ATen/ops/zeros.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <algorithm>
-#include <array>
 
 #include "binding/pinned/aten.h"
+
+#if !OPWHEEL_TORCH_AT_LEAST(2, 1)
+// An autograd function of old torch would see no tensor inside a list.
+template <>
+inline void torch::autograd::ExtractVariables::operator()<at::TensorList>(
+    const at::TensorList& tensors) {
+  for (const at::Tensor& tensor : tensors) (*this)(tensor);
+}
+#endif
 
 namespace opwheel::binding {
 namespace {
@@ -14,6 +23,10 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 using torch::jit::Stack;
+
+[[noreturn]] void refuse(const Operator& op, const std::string& why) {
+  throw std::runtime_error(std::string(op.schema.name) + ": " + why);
+}
 
 c10::IValue call_op(const Formula& call, Stack arguments) {
   const std::string name = std::string(call.name_space) + "::" + std::string(call.name);
@@ -59,41 +72,61 @@ c10::IValue evaluate(const Formula& formula, const Operator& op, const Stack& sl
     case Formula::Kind::NewSeed:
     case Formula::Kind::Unsupported: break;
   }
-  throw std::runtime_error(std::string(op.schema.name) +
-                           ": a derivative of this order is not supported");
+  refuse(op, "a derivative of this order is not supported");
 }
 
-// An input of the autograd node: the `item`th argument of a gradient.
+// Deals a flat list out to the slots that it came from.
+class Dealer {
+ public:
+  explicit Dealer(variable_list tensors) : tensors_(std::move(tensors)) {}
+
+  variable_list take(size_t count) {
+    next_ += count;
+    return {tensors_.begin() + (next_ - count), tensors_.begin() + next_};
+  }
+
+ private:
+  variable_list tensors_;
+  size_t next_ = 0;
+};
+
+// The tensors of an argument or a result, as far as the backward pass must know them.
+struct Outline {
+  bool is_list;
+  size_t count;
+
+  c10::IValue value_of(const variable_list& tensors) const {
+    return is_list ? c10::IValue(tensors) : c10::IValue(tensors.front());
+  }
+};
+
+// An input of the autograd node: a tensor in the `item`th argument of a gradient.
 struct Edge {
   const Gradient* gradient;
   size_t item;
+  size_t place;  // in a list
 
   int argument() const { return gradient->arguments[item]; }
 };
 
-std::vector<bool> used_slots(const Operator& op, const std::vector<Edge>& edges) {
-  std::vector<bool> used(op.schema.arguments.size() + op.schema.results.size() + 1);
-  for (const Edge& edge : edges) mark_used_slots(edge.gradient->formula, used);
-  return used;
-}
-
-// Its memory is somebody else's, as a DJL array's is, and may be gone by the backward pass.
-bool is_borrowed(const c10::IValue& argument) {
-  if (!argument.isTensor() || !argument.toTensor().defined()) return false;
-  const at::Tensor& tensor = argument.toTensor();
-  if (!tensor.has_storage() || tensor.storage().resizable()) return false;
+// Memory that is somebody else's, as a DJL array's is, may be gone by the backward pass.
+at::Tensor copy_if_borrowed(const at::Tensor& tensor) {
+  if (!tensor.has_storage() || tensor.storage().resizable()) return tensor;
   const c10::DataPtr& memory = tensor.storage().data_ptr();
-  return memory.get() && !memory.get_context();
+  return memory.get() && !memory.get_context() ? tensor.clone() : tensor;
 }
 
 // One call of an op, which outlives the forward pass inside the autograd context.
 struct Call : torch::CustomClassHolder {
-  explicit Call(const Operator& op) : op(op) {}
+  explicit Call(const Operator& op)
+      : op(op), is_used(op.schema.arguments.size() + 2 * op.schema.results.size()) {}
 
   const Operator& op;
   std::vector<Edge> edges;
+  std::vector<bool> is_used;  // for each slot: by the formulas of `edges`
   Stack slots;
-  std::vector<size_t> saved_slots;
+  std::vector<Outline> outlines;
+  std::vector<std::pair<Shape, at::TensorOptions>> listed_results;
 };
 
 struct Invocation {
@@ -101,13 +134,36 @@ struct Invocation {
   const c10::OperatorHandle& handle;
 };
 
-// In old torch an autograd function sees no tensor inside a list, so it takes a fixed number.
-using Input = decltype(c10::IValue().toOptional<at::Tensor>());
-constexpr size_t kMostInputs = 5;
+// Adds the slots grad0, grad1, ...
+void push_gradients(const Call& call, const variable_list& grads, Stack& slots) {
+  const Schema& schema = call.op.schema;
+  Dealer dealer(grads);
+  size_t listed = 0;
+  for (size_t result = 0; result < schema.results.size(); ++result) {
+    const Outline& outline = call.outlines[schema.arguments.size() + result];
+    variable_list own = dealer.take(outline.count);
+    const bool arrived =
+        std::any_of(own.begin(), own.end(), [](const at::Tensor& each) { return each.defined(); });
+    if (arrived && !has_derivative(call.op, result)) {
+      refuse(call.op, "result " + std::to_string(result) + " has no derivative");
+    }
+    for (size_t i = 0; arrived && i < own.size(); ++i) {
+      if (!own[i].defined()) {
+        const auto& [shape, options] = call.listed_results[listed + i];
+        own[i] = at::zeros(shape, options);
+      } else if (own[i].layout() != at::kStrided) {
+        // A sparse embedding of the result gives a sparse gradient.
+        own[i] = own[i].to_dense();
+      }
+    }
+    if (outline.is_list) listed += outline.count;
+    slots.push_back(arrived ? outline.value_of(own) : c10::IValue());
+  }
+}
 
 struct OpwheelFunction : torch::autograd::Function<OpwheelFunction> {
-  static variable_list forward(AutogradContext* context, const Input&, const Input&, const Input&,
-                               const Input&, const Input&, const Invocation* invocation) {
+  static variable_list forward(AutogradContext* context, at::TensorList,
+                               const Invocation* invocation) {
     Call& call = *invocation->call;
     Stack stack = call.slots;
     {
@@ -116,19 +172,24 @@ struct OpwheelFunction : torch::autograd::Function<OpwheelFunction> {
     }
     variable_list results, saved;
     for (const c10::IValue& result : stack) {
-      // Old torch aborts on an undefined result, so run_with_autograd puts each None back.
-      if (!result.isNone()) results.push_back(result.toTensor());
+      for (const at::Tensor& tensor : tensors_in(result)) {
+        results.push_back(tensor);
+        if (result.isTensorList()) {
+          call.listed_results.emplace_back(tensor.sizes().vec(), tensor.options());
+        }
+      }
       call.slots.push_back(result);
     }
-
-    const std::vector<bool> used = used_slots(call.op, call.edges);
     for (size_t i = 0; i < call.slots.size(); ++i) {
-      if (!call.slots[i].isTensor()) continue;
-      const at::Tensor tensor = call.slots[i].toTensor();
-      call.slots[i] = tensor.defined() ? c10::IValue(tensor.sizes().vec()) : c10::IValue();
-      if (!used[i] || !tensor.defined()) continue;
-      saved.push_back(tensor);
-      call.saved_slots.push_back(i);
+      c10::IValue& slot = call.slots[i];
+      const variable_list tensors = tensors_in(slot);
+      call.outlines.push_back({slot.isTensorList(), tensors.size()});
+      if (call.is_used[i]) saved.insert(saved.end(), tensors.begin(), tensors.end());
+      if (slot.isTensor()) {
+        slot = tensors.empty() ? c10::IValue() : c10::IValue(tensors.front().sizes().vec());
+      } else if (!tensors.empty()) {
+        slot = true;  // a choice asks only whether the list was given
+      }
     }
     context->save_for_backward(saved);
     context->saved_data["call"] = c10::IValue::make_capsule(invocation->call);
@@ -139,16 +200,17 @@ struct OpwheelFunction : torch::autograd::Function<OpwheelFunction> {
   static variable_list backward(AutogradContext* context, const variable_list& grads) {
     const Call& call = static_cast<const Call&>(*context->saved_data.at("call").toCapsule());
     // The last one stands for `invocation`.
-    variable_list input_grads(kMostInputs + 1);
-    const auto grad = std::find_if(grads.begin(), grads.end(),
-                                   [](const at::Tensor& each) { return each.defined(); });
-    if (grad == grads.end()) return input_grads;
+    variable_list input_grads(call.edges.size() + 1);
+    const auto is_defined = [](const at::Tensor& each) { return each.defined(); };
+    if (std::none_of(grads.begin(), grads.end(), is_defined)) return input_grads;
 
     Stack slots = call.slots;
-    const variable_list saved = context->get_saved_variables();
-    for (size_t i = 0; i < saved.size(); ++i) slots[call.saved_slots[i]] = saved[i];
-    // A sparse embedding of the result gives a sparse gradient.
-    slots.emplace_back(grad->layout() == at::kStrided ? *grad : grad->to_dense());
+    Dealer saved(context->get_saved_variables());
+    for (size_t i = 0; i < slots.size(); ++i) {
+      const Outline& outline = call.outlines[i];
+      if (call.is_used[i] && outline.count) slots[i] = outline.value_of(saved.take(outline.count));
+    }
+    push_gradients(call, grads, slots);
     std::vector<bool> needed(slots.size());
     for (size_t i = 0; i < call.edges.size(); ++i) {
 #if OPWHEEL_TORCH_AT_LEAST(2, 0)
@@ -167,52 +229,65 @@ struct OpwheelFunction : torch::autograd::Function<OpwheelFunction> {
         value = evaluate(edge.gradient->formula, call.op, slots, needed);
       }
       const c10::IValue own = value.isTuple() ? value.toTuple()->elements()[edge.item] : value;
-      if (!own.isNone()) input_grads[i] = own.toTensor();
+      if (own.isNone()) continue;
+      input_grads[i] = own.isTensorList() ? own.toTensorList().get(edge.place) : own.toTensor();
     }
     return input_grads;
   }
 };
 
+std::vector<Edge> edges_of(const Operator& op, Stack::const_iterator arguments) {
+  std::vector<Edge> edges;
+  for (const Gradient& gradient : op.gradients) {
+    for (size_t item = 0; item < gradient.arguments.size(); ++item) {
+      const variable_list tensors = tensors_in(arguments[gradient.arguments[item]]);
+      for (size_t place = 0; place < tensors.size(); ++place) {
+        // Else the tangent would be dropped, and the derivative silently 0.
+        if (tensors[place]._fw_grad(/*level=*/0).defined()) {
+          refuse(op, "forward-mode differentiation is not supported");
+        }
+        if (c10::GradMode::is_enabled() && tensors[place].requires_grad()) {
+          edges.push_back({&gradient, item, place});
+        }
+      }
+    }
+  }
+  return edges;
+}
+
 }  // namespace
 
 void run_with_autograd(const Operator& op, const c10::OperatorHandle& handle, Stack& stack) {
-  const auto arguments = stack.end() - op.schema.arguments.size();
-  std::vector<Edge> edges;
-  for (const Gradient& gradient : op.gradients) {
-    for (Edge edge{&gradient, 0}; edge.item < gradient.arguments.size(); ++edge.item) {
-      const c10::IValue& argument = arguments[edge.argument()];
-      if (!argument.isTensor() || !argument.toTensor().defined()) continue;
-      // Else the tangent would be dropped, and the derivative silently 0.
-      if (argument.toTensor()._fw_grad(/*level=*/0).defined()) {
-        throw std::runtime_error(std::string(op.schema.name) +
-                                 ": forward-mode differentiation is not supported");
-      }
-      if (!c10::GradMode::is_enabled() || !argument.toTensor().requires_grad()) continue;
-      edges.push_back(edge);
-    }
-  }
+  const size_t count = op.schema.arguments.size();
+  const auto arguments = stack.end() - count;
+  std::vector<Edge> edges = edges_of(op, arguments);
   if (edges.empty()) {
     const at::AutoDispatchBelowADInplaceOrView no_autograd;
     return handle.callBoxed(&stack);
   }
 
-  const std::vector<bool> saved = used_slots(op, edges);
-  for (size_t i = 0; i < op.schema.arguments.size(); ++i) {
-    if (saved[i] && is_borrowed(arguments[i])) arguments[i] = arguments[i].toTensor().clone();
-  }
-  std::array<Input, kMostInputs> inputs;
-  for (size_t i = 0; i < edges.size(); ++i)
-    inputs.at(i) = arguments[edges[i].argument()].toTensor();
-
   const Invocation invocation{c10::make_intrusive<Call>(op), handle};
-  invocation.call->edges = std::move(edges);
-  invocation.call->slots.assign(arguments, stack.end());
+  Call& call = *invocation.call;
+  call.edges = std::move(edges);
+  for (const Edge& edge : call.edges) mark_used_slots(edge.gradient->formula, call.is_used);
+  call.slots.assign(arguments, stack.end());
   stack.erase(arguments, stack.end());
-  variable_list results =
-      OpwheelFunction::apply(inputs[0], inputs[1], inputs[2], inputs[3], inputs[4], &invocation);
-  const Stack& slots = invocation.call->slots;
-  for (size_t i = op.schema.arguments.size(), next = 0; i < slots.size(); ++i) {
-    stack.push_back(slots[i].isNone() ? c10::IValue() : c10::IValue(std::move(results[next++])));
+  for (size_t i = 0; i < count; ++i) {
+    if (call.is_used[i]) change_tensors(call.slots[i], copy_if_borrowed);
+  }
+  variable_list inputs;
+  for (const Edge& edge : call.edges) {
+    const c10::IValue& argument = call.slots[edge.argument()];
+    inputs.push_back(argument.isTensor() ? argument.toTensor()
+                                         : argument.toTensorList().get(edge.place));
+  }
+
+  // The node has tensors alone, so each other result is put back from its slot.
+  Dealer results(OpwheelFunction::apply(at::TensorList(inputs), &invocation));
+  for (size_t i = count; i < call.slots.size(); ++i) {
+    const Outline& outline = call.outlines[i];
+    stack.push_back(outline.count ? outline.value_of(results.take(outline.count))
+                                  : call.slots[i].deepcopy());
   }
 }
 

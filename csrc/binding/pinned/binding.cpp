@@ -24,16 +24,33 @@ namespace {
 
 using torch::jit::Stack;
 
-Value from_ivalue(c10::IValue&& boxed, const bool optional) {
-  if (boxed.isNone() || (optional && boxed.isTensor() && !boxed.toTensor().defined())) return {};
-  if (boxed.isTensor()) return wrap(std::move(boxed).toTensor());
-  if (boxed.isDouble()) return boxed.toDouble();
-  if (boxed.isBool()) return boxed.toBool();
-  if (boxed.isIntList()) return boxed.toIntVector();
+int64_t int_of(const c10::IValue& boxed) {
 #if OPWHEEL_TORCH_AT_LEAST(2, 0)
   if (boxed.isSymInt()) return boxed.toSymInt().guard_int(__FILE__, __LINE__);
 #endif
   return boxed.toInt();
+}
+
+Value from_ivalue(c10::IValue&& boxed, const Argument& declared) {
+  if (boxed.isNone()) return {};
+  switch (declared.type) {
+    case Type::Tensor:
+      if (declared.optional && !boxed.toTensor().defined()) return {};
+      return wrap(std::move(boxed).toTensor());
+    case Type::Int: return int_of(boxed);
+    case Type::Float: return boxed.toDouble();
+    case Type::Bool: return boxed.toBool();
+    case Type::String: return String(boxed.toStringRef().begin(), boxed.toStringRef().end());
+    case Type::IntList: {
+      Shape ints;
+      for (const c10::IValue& item : boxed.toListRef()) ints.push_back(int_of(item));
+      return ints;
+    }
+    case Type::TensorList: break;
+  }
+  Tensors tensors;
+  for (const c10::IValue& item : boxed.toListRef()) tensors.push_back(wrap(item.toTensor()));
+  return tensors;
 }
 
 void push(Values& values, Stack& stack) {
@@ -43,6 +60,12 @@ void push(Values& values, Stack& stack) {
       stack.emplace_back();
     } else if constexpr (std::is_same_v<T, Tensor>) {
       stack.emplace_back(std::move(aten(value)));
+    } else if constexpr (std::is_same_v<T, String>) {
+      stack.emplace_back(std::string(view_of(value)));
+    } else if constexpr (std::is_same_v<T, Tensors>) {
+      c10::List<at::Tensor> tensors;
+      for (const Tensor& tensor : value) tensors.push_back(aten(tensor));
+      stack.emplace_back(std::move(tensors));
     } else {
       stack.emplace_back(value);
     }
@@ -55,7 +78,7 @@ void run_boxed(const Operator& op, Stack& stack) {
   Values arguments;
   arguments.reserve(count);
   for (size_t i = 0; i < count; ++i) {
-    arguments.push_back(from_ivalue(std::move(stack[first + i]), op.schema.arguments[i].optional));
+    arguments.push_back(from_ivalue(std::move(stack[first + i]), op.schema.arguments[i]));
   }
   stack.resize(first);
   Values results = op.run(arguments);
@@ -184,17 +207,13 @@ Values call(const Operator& op, Values& arguments) {
   }
   handle.callBoxed(&stack);
   Values results;
-  for (c10::IValue& result : stack) results.push_back(from_ivalue(std::move(result), false));
+  for (size_t i = 0; i < stack.size(); ++i) {
+    results.push_back(from_ivalue(std::move(stack[i]), op.schema.results.at(i)));
+  }
   return results;
 }
 
-// It does not if this library is a second copy, and the first is the stable one.
-bool records_gradients(const Operator& op) {
-  const c10::OperatorHandle handle = registered(op);
-  return handle.hasKernelForDispatchKey(c10::DispatchKey::Autograd) &&
-         handle.dumpState().find(std::string("\nAutograd[alias]: registered at ") + kRefusal) ==
-             std::string::npos;
-}
+bool is_pinned() { return true; }
 
 bool wants_gradient(const Tensor& tensor) {
   return c10::GradMode::is_enabled() && aten(tensor).requires_grad();

@@ -1,59 +1,14 @@
 // The binding on torch's stable ABI. It has no autograd: the Python shim adds that.
 #include "binding/binding.h"
 
-#include <array>
 #include <cstring>
-#include <memory>
 #include <string>
 
-#include "binding/stable/status.h"
+#include "binding/bare_kernel.h"
+#include "binding/stable/values.h"
 
 namespace opwheel::binding {
 namespace {
-
-// A StableIValue owns what it points to, and holds a scalar in its low bytes.
-template <class To, class From>
-To reinterpret(From from) {
-  To to{};
-  std::memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
-  return to;
-}
-
-Shape take_ints(StableListHandle list) {
-  size_t count = 0;
-  OPWHEEL_CHECKED(torch_list_size(list, &count));
-  Shape ints(count);
-  for (size_t i = 0; i < count; ++i) {
-    StableIValue item = 0;
-    OPWHEEL_CHECKED(torch_list_get_item(list, i, &item));
-    ints[i] = reinterpret<int64_t>(item);
-  }
-  OPWHEEL_CHECKED(torch_delete_list(list));
-  return ints;
-}
-
-Value take_argument(StableIValue boxed, const Argument& argument) {
-  if (argument.optional) {
-    const std::unique_ptr<StableIValue> inner(reinterpret<StableIValue*>(boxed));
-    if (!inner) return {};
-    boxed = *inner;
-  }
-  if (argument.type == Type::Int) return reinterpret<int64_t>(boxed);
-  if (argument.type == Type::Float) return reinterpret<double>(boxed);
-  if (argument.type == Type::Bool) return reinterpret<bool>(boxed);
-  if (argument.type == Type::IntList) return take_ints(reinterpret<StableListHandle>(boxed));
-  Tensor tensor(reinterpret<AtenTensorHandle>(boxed));
-  if (argument.optional && !tensor.is_defined()) return {};
-  return tensor;
-}
-
-StableIValue give_result(Value& result, const Argument& declared) {
-  if (std::holds_alternative<std::monostate>(result)) return 0;
-  auto* tensor = std::get_if<Tensor>(&result);
-  const StableIValue boxed = tensor ? reinterpret<StableIValue>(tensor->release())
-                                    : reinterpret<StableIValue>(std::get<int64_t>(result));
-  return declared.optional ? reinterpret<StableIValue>(new StableIValue(boxed)) : boxed;
-}
 
 void run_boxed(const Operator& op, StableIValue* stack) {
   Values arguments;
@@ -83,19 +38,6 @@ void run_for_torch(const Operator& op, StableIValue* stack) {
 constexpr auto run_for_torch = run_boxed;
 #endif
 
-// A stable kernel is a bare function pointer, so each operator needs a function of its own.
-constexpr size_t kMostOperators = 256;
-std::array<const Operator*, kMostOperators> defined;
-size_t defined_count = 0;
-
-template <size_t... I>
-constexpr auto make_kernels(std::index_sequence<I...>) {
-  using Kernel = void (*)(StableIValue*, uint64_t, uint64_t);
-  return std::array<Kernel, sizeof...(I)>{
-      [](StableIValue* stack, uint64_t, uint64_t) { run_for_torch(*defined[I], stack); }...};
-}
-constexpr auto kKernels = make_kernels(std::make_index_sequence<kMostOperators>{});
-
 // The library handles are never freed, since that would remove the operator.
 bool define_schema(const Schema& schema, const std::string& text) {
   const std::string name_space(schema.name_space());
@@ -106,15 +48,22 @@ bool define_schema(const Schema& schema, const std::string& text) {
   return false;
 }
 
-void add_kernel(const Operator& op, const char* dispatch_key, const char* origin = "opwheel") {
-  if (defined_count == kMostOperators) throw std::runtime_error("kMostOperators is too small");
+void add_kernel(const Operator& op, const BareKernel& kernel, const char* dispatch_key) {
   const std::string name_space(op.schema.name_space()), name(op.schema.name);
   TorchLibraryHandle library = nullptr;
-  defined[defined_count] = &op;
+  *kernel.target = {run_for_torch, &op};
   OPWHEEL_CHECKED(
-      aoti_torch_library_init_impl(name_space.c_str(), dispatch_key, origin, 0, &library));
-  OPWHEEL_CHECKED(
-      torch_library_impl(library, name.c_str(), kKernels[defined_count++], TORCH_TARGET_VERSION));
+      aoti_torch_library_init_impl(name_space.c_str(), dispatch_key, "opwheel", 0, &library));
+  OPWHEEL_CHECKED(torch_library_impl(library, name.c_str(), kernel.function, TORCH_TARGET_VERSION));
+}
+
+size_t end_of_first_tensor_type(const Schema& schema) {
+  for (const Argument& argument : schema.arguments) {
+    if (argument.type != Type::Tensor && argument.type != Type::TensorList) continue;
+    const std::string_view before(schema.text, argument.name.data() - schema.text);
+    return before.rfind("Tensor") + std::strlen("Tensor");
+  }
+  throw std::runtime_error(std::string(schema.name) + " is random, so it must take a tensor");
 }
 
 bool has_tangent(const Tensor& tensor) {
@@ -134,10 +83,11 @@ void refuse_if(bool (*is_needed)(const Tensor&), const char* why, const Operator
                const Values& arguments) {
   for (const Gradient& gradient : op.gradients) {
     for (const int position : gradient.arguments) {
-      const auto* tensor = std::get_if<Tensor>(&arguments[position]);
-      if (!tensor || !tensor->is_defined() || !is_needed(*tensor)) continue;
-      throw std::runtime_error(std::string(op.schema.name) + ": " +
-                               std::string(op.schema.arguments[position].name) + why);
+      for_each_tensor(arguments[position], [&](const Tensor& tensor) {
+        if (!tensor.is_defined() || !is_needed(tensor)) return;
+        throw std::runtime_error(std::string(op.schema.name) + ": " +
+                                 std::string(op.schema.arguments[position].name) + why);
+      });
     }
   }
 }
@@ -148,7 +98,7 @@ void add_refusal(const Operator& op) {
               arguments);
     return call(op, arguments);
   };
-  add_kernel(*new Operator{op.schema, run}, "Autograd", kRefusal);
+  add_kernel(*new Operator{op.schema, run}, op.bare_kernels[1], "Autograd");
 }
 
 int thread_count() {
@@ -186,7 +136,7 @@ kernels::ThreadPool torch_threads() { return {thread_count, run_on_threads}; }
 
 bool define_op(const Operator& op) {
   if (!define_schema(op.schema, op.schema.text)) return false;
-  add_kernel(op, "CompositeExplicitAutograd");
+  add_kernel(op, op.bare_kernels[0], "CompositeExplicitAutograd");
   if (!op.gradients.empty()) add_refusal(op);
   return true;
 }
@@ -195,9 +145,9 @@ bool define_alias(const Operator& alias) {
   std::string text = alias.schema.text;
   // The C shim cannot mark an op as random. But TorchScript neither merges nor folds calls that
   // may write to an argument.
-  if (alias.is_random) text.replace(text.find("(Tensor "), 8, "(Tensor(a!) ");
+  if (alias.is_random) text.insert(end_of_first_tensor_type(alias.schema), "(a!)");
   if (!define_schema(alias.schema, text)) return false;
-  add_kernel(alias, "CompositeImplicitAutograd");
+  add_kernel(alias, alias.bare_kernels[0], "CompositeImplicitAutograd");
   return true;
 }
 
@@ -208,12 +158,12 @@ Values call(const Operator& op, Values& arguments) {
             "load a pinned library and no other. In Python, let opwheel.load() load it",
             op, arguments);
   for (Value& argument : arguments) {
-    if (auto* tensor = std::get_if<Tensor>(&argument)) *tensor = resolved(std::move(*tensor));
+    for_each_tensor(argument, [](Tensor& tensor) { tensor = resolved(std::move(tensor)); });
   }
   return op.run(arguments);
 }
 
-bool records_gradients(const Operator&) { return false; }
+bool is_pinned() { return false; }
 
 // The C shim cannot ask for requires_grad. But a view is no leaf just when autograd recorded it.
 bool wants_gradient(const Tensor& tensor) {

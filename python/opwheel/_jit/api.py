@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from .._paths import absolute
+from .._base.paths import absolute
+from .._build.flags import OneOrMore, PathLike, strings_of
 from .extension import Extension
-from .flags import OneOrMore, PathLike, parse_flags, strings_of
+from .flags import parse_flags
 from .recipe import Recipe, Source
 
 # torch's loaders take these. The first two change nothing here, and the others must be off.

@@ -10,15 +10,10 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from .._errors import OpwheelError
-from . import guard
-from .compiler import Compiler
-from .cuda import Toolkit, nvcc_command
-from .headers import assembler_files_in, may_have_assembly
-from .ninja import CommandFailed, Step, build_environment, run_steps
-from .plan import Plan
-from .recipe import Source
-from .torch_flags import (
+from .._base.errors import OpwheelError
+from .._build.compiler import Compiler
+from .._build.ninja import CommandFailed, Step, build_environment, run_steps
+from .._build.torch_flags import (
     LIBRARY_SUFFIX,
     header_folders,
     language_flags,
@@ -27,6 +22,11 @@ from .torch_flags import (
     system_includes,
     threading_flags,
 )
+from . import guard
+from .cuda import Toolkit, nvcc_command
+from .headers import assembler_files_in, may_have_assembly
+from .plan import Plan
+from .recipe import Source
 
 LINKER_LISTING = "link.d"
 _USES_PYTHON = re.compile(rb"PYBIND11_|pybind11|\bpy::|\bPyObject\b|Python\.h|torch/python\.h")

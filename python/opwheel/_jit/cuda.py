@@ -8,9 +8,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._errors import OpwheelError
-from .._libtorch import Libtorch
-from .compiler import Compiler
+from .._base.errors import OpwheelError
+from .._base.libtorch import Libtorch
+from .._build.compiler import Compiler
 
 # torch's half types bring their own operators, and its headers call constexpr code on the device.
 _FOR_TORCH_HEADERS = (

@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from .._libtorch import imported_torch
+from .._base.libtorch import imported_torch
 from .recipe import Recipe
 
 if TYPE_CHECKING:

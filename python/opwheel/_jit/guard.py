@@ -8,9 +8,9 @@ import struct
 import sys
 from pathlib import Path
 
-from .._errors import OpwheelError
-from .._libtorch import Libtorch
-from .torch_flags import language_flags
+from .._base.errors import OpwheelError
+from .._base.libtorch import Libtorch
+from .._build.torch_flags import language_flags
 
 IS_AVAILABLE = sys.platform == "linux"
 OBJECT = "guard.o"

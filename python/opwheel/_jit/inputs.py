@@ -22,7 +22,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._cache import digest_of_file, key_of
+from .._base.cache import digest_of_file, key_of
 
 _SHARED_LIBRARY = re.compile(r"\.(so|dylib)(\.\d+)*$")
 _SHARED = "shared:"

@@ -14,8 +14,8 @@ from typing import Any
 
 import torch
 
-from .._errors import OpwheelError
-from .._libtorch import installed_libtorch
+from .._base.errors import OpwheelError
+from .._base.libtorch import installed_libtorch
 from .names import Names, Watch, taken
 from .opening import import_module, open_library
 from .plan import Interpreter, Target

@@ -9,7 +9,7 @@ from typing import TypedDict
 
 import torch
 
-from .._table import is_defined
+from .._torch.table import is_defined
 
 _CLASS_PREFIX = "__torch__.torch.classes."
 _OPENS_NAMESPACE = re.compile(rb"TORCH_LIBRARY_static_init_(\w+?)E?\0")

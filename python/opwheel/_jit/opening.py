@@ -12,7 +12,7 @@ from types import ModuleType
 
 import torch
 
-from .._cache import key_of
+from .._base.cache import key_of
 from . import guard
 
 _LARGER_THAN_ANY_FENV = 256

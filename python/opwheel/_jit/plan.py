@@ -10,15 +10,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from .._cache import digest, key_of, this_system
-from .._errors import OpwheelError
-from .._libtorch import Libtorch
+from .._base.cache import digest, key_of, this_system
+from .._base.errors import OpwheelError
+from .._base.libtorch import Libtorch
+from .._build.compiler import SEARCH_VARIABLES, search_path
+from .._build.torch_flags import header_folders
 from .._version import __version__
-from .compiler import SEARCH_VARIABLES, search_path
 from .cuda import architecture_flags
 from .flags import Flags
 from .recipe import Recipe, Source
-from .torch_flags import header_folders
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._build.compiler import SEARCH_VARIABLES, search_path
+from .._build.torch_flags import python_header_folder
 from . import headers, listings
 from .commands import LINKER_LISTING, Commands
-from .compiler import SEARCH_VARIABLES, search_path
-from .torch_flags import python_header_folder
 
 _NO_INPUT = ("-E", os.devnull, "-o", "nothing.ii")
 

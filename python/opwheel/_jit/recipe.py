@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .._errors import OpwheelError
+from .._base.errors import OpwheelError
 from .flags import Flags
 
 

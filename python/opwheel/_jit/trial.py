@@ -17,7 +17,8 @@ from typing import Any
 
 import torch
 
-from .._errors import OpwheelError
+from .._base.errors import OpwheelError
+from .._torch.loader import loaded_library
 from .names import Names, Watch
 from .opening import InitialiserFailed, import_module, open_library
 
@@ -94,8 +95,6 @@ def _run_child(library: Path, module: str | None, loaded_before: list[str]) -> d
 
 
 def _loaded_here() -> list[str]:
-    from .._loader import loaded_library
-
     ours = loaded_library()
     return [*([str(ours)] if ours else []), *sorted(torch.ops.loaded_libraries)]
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .._cache import (
+from .._base.cache import (
     cache_folder,
     digest,
     entries_in,
@@ -17,10 +17,10 @@ from .._cache import (
     read_entry,
     seal,
 )
-from .._errors import OpwheelError
-from .._progress import say
-from .._pruning import claim, prune
-from .compiler import find_compiler, program_identity, require_compiler
+from .._base.errors import OpwheelError
+from .._base.progress import say
+from .._base.pruning import claim, prune
+from .._build.compiler import find_compiler, program_identity, require_compiler
 from .cuda import find_toolkit, require_toolkit
 from .inputs import Inputs
 from .plan import Plan, Target

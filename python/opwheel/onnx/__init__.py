@@ -2,9 +2,9 @@
 
 import importlib.util
 
-from .._errors import OpwheelError
-from .._libtorch import imported_torch
-from .._shell import python_command
+from .._base.errors import OpwheelError
+from .._base.libtorch import imported_torch
+from .._base.shell import python_command
 
 if imported_torch().minor < (2, 6):
     raise OpwheelError(f"opwheel.onnx needs torch 2.6 or later, but this is {imported_torch()}")

@@ -9,13 +9,14 @@ from typing import Any, Callable, TypeVar
 
 import torch
 
-from .._errors import OpwheelError
-from .._formulas import evaluate
-from .._loader import load_ops
-from .._table import Alias, defaults_of, find_op, in_order
-from ._checks import checked
+from .._base.errors import OpwheelError
+from .._base.op_table import Alias
+from .._torch.formulas import evaluate
+from .._torch.loader import load_ops
+from .._torch.table import defaults_of, find_op, in_order
 from ._graph import CannotExportError, Graph, Value
 from ._lowerings import LOWERINGS, LOWEST_OPSET
+from ._lowerings.faults import checked
 
 Translation = Callable[..., Any]
 T = TypeVar("T", bound=Translation)
@@ -120,7 +121,7 @@ def _translate(name: str, graph: Graph, arguments: Sequence[Any], opset: int) ->
     if alias:
         # An installed upstream package may be older, and lack the last arguments.
         arguments = in_order(torch._C.parse_schema(alias["schema"]), arguments, {})
-        forwarded = [_forwarded(formula, name, arguments) for formula in alias["arguments"]]
+        forwarded = [_forwarded(formula, name, arguments) for formula in alias["forwarded"]]
         forwarded += defaults_of(find_op(alias["op"]).default)[len(forwarded) :]
         return _translate(alias["op"], graph, forwarded, opset)
     if opset < LOWEST_OPSET:

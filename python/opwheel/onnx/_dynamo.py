@@ -11,7 +11,7 @@ import onnxscript
 from onnxscript import evaluator, ir
 from torch.utils._pytree import tree_map_only
 
-from .._table import find_op, in_order
+from .._torch.table import find_op, in_order
 from ._catalog import USER_OPS, naming, one_or_tuple, op_names, translate
 from ._graph import Value
 from ._ir_graph import IrGraph

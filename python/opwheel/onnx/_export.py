@@ -16,8 +16,8 @@ import onnx
 import torch
 from torch.utils._pytree import tree_map_only
 
-from .._fakes import supports_compilers
-from .._loader import load_ops
+from .._torch.fakes import supports_compilers
+from .._torch.loader import load_ops
 from ._catalog import USER_FUNCTIONS, ExportError
 from ._interception import Faults, OpCalls
 from ._lowerings import LOWEST_OPSET

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from .._table import in_order
-from .._tracing import follow_sizes
+from .._torch.table import in_order
+from .._torch.tracing import follow_sizes
 from ._catalog import (
     USER_OPS,
     ExportError,

@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
-from .. import load_model
-from .._model_files import Kind, kind_of
+from .._base.model_files import Kind, kind_of
+from .._torch.load_model import open_model
 from ._catalog import ExportError
 
 
@@ -22,7 +22,7 @@ def loaded(model: Any) -> Any:
         return model
     if kind_of(Path(model)) is not Kind.SCRIPT:
         raise ExportError(f"{model} is a .pt2 file. Pass what torch.export.load gives for it")
-    return load_model(model, "cpu")
+    return open_model(Path(model), "cpu")
 
 
 def all_distinct(arguments: Any) -> Any:

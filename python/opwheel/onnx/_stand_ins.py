@@ -20,7 +20,7 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx.experimental.symbolic_shapes import is_concrete_int
 from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 
-from .._table import fragment, in_order
+from .._torch.table import fragment, in_order
 from ._catalog import as_results, naming, one_or_tuple, translate
 from ._dynamo import current_graph, handed_back
 from ._functions import own_forward, takes_context, with_defaults

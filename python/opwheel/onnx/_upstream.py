@@ -13,8 +13,8 @@ from typing import Any
 import torch
 
 from .. import ops
-from .._aliases import import_upstream
-from .._table import is_defined
+from .._torch.aliases import import_upstream
+from .._torch.table import is_defined
 from ..compat import FUNCTIONS
 from ._patching import patch
 

@@ -3,7 +3,7 @@
 Importing this registers the opwheel:: ops alone; `opwheel.load()` adds the upstream names.
 """
 
-from .._loader import load_ops as _load_ops
+from .._torch.loader import load_ops as _load_ops
 from ._box_formats import box_convert
 from ._boxes import (
     box_area,

@@ -5,7 +5,7 @@ from typing import Tuple
 import torch
 from torch import Tensor
 
-from .._compiling import is_recorded
+from .._torch.compiling import is_recorded
 
 
 def can_read(values: Tensor) -> bool:

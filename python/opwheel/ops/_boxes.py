@@ -5,7 +5,7 @@ from typing import Tuple
 import torch
 from torch import Tensor
 
-from .._compiling import is_recorded
+from .._torch.compiling import is_recorded
 from ._box_formats import box_convert, check_boxes, is_rotated, is_upright, seen_from
 from ._box_numbers import can_read, difference, halved_if_huge, unless_wrapped
 from ._dtypes import as_wide_float

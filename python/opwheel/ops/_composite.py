@@ -5,8 +5,8 @@ from typing import Optional
 import torch
 from torch import Tensor
 
-from .._compiling import is_plain_eager
-from .._out import find_updates, store
+from .._torch.compiling import is_plain_eager
+from .._torch.out import find_updates, store
 from ._dtypes import as_wide_float
 
 

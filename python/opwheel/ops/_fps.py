@@ -5,8 +5,8 @@ from typing import List, Optional, Union
 import torch
 from torch import Tensor
 
-from .._compiling import as_float, as_indices
-from .._seed import new_seed
+from .._torch.compiling import as_float, as_indices
+from .._torch.seed import new_seed
 
 
 def fps(

@@ -5,8 +5,8 @@ from typing import List, Optional, Tuple, Union
 import torch
 from torch import Tensor
 
-from .._compiling import as_size, is_recorded
-from .._seed import new_seed
+from .._torch.compiling import as_size, is_recorded
+from .._torch.seed import new_seed
 
 
 def _highest(op: str, name: str, nodes: Tensor, num_nodes: Optional[int]) -> int:

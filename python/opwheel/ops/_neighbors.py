@@ -6,8 +6,8 @@ from typing import Optional
 import torch
 from torch import Tensor
 
-from .._compiling import is_compiling
-from .._errors import BadInputError
+from .._base.errors import BadInputError
+from .._torch.compiling import is_compiling
 
 
 def _along_flow(op: str, pairs: Tensor, flow: str) -> Tensor:

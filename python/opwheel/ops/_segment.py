@@ -5,7 +5,7 @@ from typing import Optional, Tuple
 import torch
 from torch import Tensor
 
-from .._out import store, try_to_update
+from .._torch.out import store, try_to_update
 
 
 def segment_sum_coo(

@@ -15,14 +15,14 @@ from torch.multiprocessing.reductions import StorageWeakRef
 import opwheel
 from contract.all_cases import CASES
 from contract.case import as_tuple, values
-from host_packages.reference import PAGE, reference_page
 from opwheel import ops
-from opwheel._inspect import our_schemas
-from opwheel._loader import load_ops
-from opwheel._table import find_overload
+from opwheel._base.op_table import recorded_signatures
+from opwheel._torch.table import find_overload
 from support import c_api
 from support.c_api import DEFAULT, SEED, TENSOR, C, Failure, Value, borrowed, call, check
 from support.calls import first_dtype, in_order
+from tools.host_packages.reference import PAGE, reference_page
+from tools.host_packages.typed_ops import typed_ops
 
 SRC, INDEX = torch.tensor([1.0, 5.0, 2.0]), torch.tensor([0, 0, 1])
 INFO = json.loads(C.opwheel_build_info())
@@ -34,12 +34,12 @@ def test_the_version_is_the_header_s():
     assert C.opwheel_api_version() == INFO["api"] == stated
 
 
+@pytest.mark.completeness
 def test_what_make_schemas_writes_is_current():
-    listed = load_ops().native.schemas()
-    assert our_schemas() == sorted(listed)
-    assert len(listed) == sum(map(len, load_ops().table.values()))
+    listed = itertools.takewhile(bool, map(C.opwheel_schema, itertools.count()))
+    assert sorted(map(bytes.decode, listed)) == sorted(x["schema"] for x in recorded_signatures())
     assert C.opwheel_schema(-1) is None
-    assert PAGE.read_text() == reference_page()
+    assert PAGE.read_text() == reference_page(typed_ops())
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
@@ -54,9 +54,16 @@ def test_reaches_every_op(case):
         torch.testing.assert_close(as_tuple(call(case.op, *arguments)), expected, rtol=0, atol=0)
 
 
+@pytest.mark.completeness
 def test_knows_every_name():
-    for name in (schema.partition("(")[0] for schema in our_schemas()):
-        count = len(find_overload(name)._schema.returns)
+    assert (C.opwheel_result_count(b"none"), C.opwheel_argument_name(b"none", 0)) == (-1, None)
+    assert (C.opwheel_result_count(None), C.opwheel_argument_name(b"nms", -1)) == (-1, None)
+    for name in (each["name"] for each in recorded_signatures()):
+        schema = find_overload(name)._schema
+        count, names = len(schema.returns), [each.name.encode() for each in schema.arguments]
+        assert C.opwheel_result_count(name.encode()) == count
+        given = [C.opwheel_argument_name(name.encode(), i) for i in range(len(names) + 1)]
+        assert given == [*names, None]
         with pytest.raises(Failure, match=f"^{name}: gives {count} results, but capacity is 0"):
             call(name, capacity=0)
 

@@ -6,7 +6,7 @@ from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from contract.all_cases import CASES
-from contract.case import as_tuple, map_tensors
+from contract.case import as_tuple, map_tensors, tensors_in
 from opwheel import ops
 from support import devices
 from support.calls import first_dtype
@@ -22,24 +22,24 @@ def run(case, sample):
     return as_tuple(getattr(torch.ops.opwheel, case.op)(**sample))
 
 
-def tensor_names(sample):
-    return [name for name, value in sample.items() if torch.is_tensor(value) and name != "seed"]
+def tensor_names(case, sample):
+    return [name for name, value in sample.items() if tensors_in(value) and name != case.seed]
 
 
 @for_cases
 def test_results_are_on_the_device_of_the_arguments(case, device):
     last = torch.device(device, getattr(torch, device).device_count() - 1)
     sample = first_sample(case)
-    results = run(case, map_tensors(lambda each: each.to(last), sample, tensor_names(sample)))
+    results = run(case, map_tensors(lambda each: each.to(last), sample, tensor_names(case, sample)))
     assert {each.device for each in results} == {last}
 
 
 @for_cases
 def test_devices_may_not_be_mixed(case, device):
     sample = first_sample(case)
-    names = tensor_names(sample)
+    names = tensor_names(case, sample)
     for name in names if len(names) > 1 else []:
-        with pytest.raises(RuntimeError, match=f"opwheel::{case.op}: .*{name} is on cuda:0"):
+        with pytest.raises(RuntimeError, match=f"opwheel::{case.op}: .*{name}(.0.)? is on cuda:0"):
             run(case, map_tensors(lambda each: each.to(device), sample, [name]))
 
 
@@ -50,7 +50,7 @@ def test_fake_results_are_on_cuda(case):
         fakes = map_tensors(
             lambda each: torch.empty(each.shape, dtype=each.dtype, device="cuda"),
             sample,
-            tensor_names(sample),
+            tensor_names(case, sample),
         )
         assert {each.device.type for each in run(case, fakes)} == {"cuda"}
 

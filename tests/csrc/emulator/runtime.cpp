@@ -17,7 +17,7 @@ namespace {
 thread_local cudaError_t last_error = cudaSuccess;
 thread_local int current_device = -1;
 thread_local int64_t ops_begun = 0;
-std::atomic<bool> capturing, asserted;
+std::atomic<bool> capturing, asserted, expecting_assertions;
 
 cudaError_t fail(cudaError_t error) { return last_error = error; }
 
@@ -53,7 +53,7 @@ const char* wait_for_stream() {
 }
 
 void fail_assertion(const char* condition) {
-  std::fprintf(stderr, "Assertion `%s` failed.\n", condition);
+  if (!expecting_assertions) std::fprintf(stderr, "Assertion `%s` failed.\n", condition);
   asserted = true;
 }
 
@@ -74,6 +74,7 @@ using namespace emulator;
 
 // For tests, through ctypes.
 extern "C" void emulator_forget_assertion() { asserted = false; }
+extern "C" void emulator_expect_assertions(int on) { expecting_assertions = on; }
 extern "C" void emulator_set_capturing(int on) { capturing = on; }
 
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }

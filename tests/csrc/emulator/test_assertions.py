@@ -9,11 +9,12 @@ from support.calls import first_dtype
 
 
 @pytest.fixture(autouse=True)
-def deferred(monkeypatch, capfd):
+def deferred(monkeypatch):
     monkeypatch.setenv("OPWHEEL_CUDA_CHECKS", "async")
+    devices.emulator().emulator_expect_assertions(1)
     yield
     devices.emulator().emulator_forget_assertion()
-    capfd.readouterr()  # keeps the assertions' text out of the log
+    devices.emulator().emulator_expect_assertions(0)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import opwheel
-from opwheel._catalog import installed_libraries
+from opwheel._library.catalog import installed_libraries
 from support.processes import output_of, run_python
 
 

@@ -8,14 +8,14 @@ from contextlib import suppress
 
 import torch
 
-from contract.case import as_tuple, map_tensors, widened, without
-from opwheel._loader import load_ops
+from contract.case import as_tuple, map_tensors, tensors_in, widened, without
+from opwheel._torch.loader import load_ops
 from support import c_api
 from support.calls import in_order
 from support.devices import deterministic_algorithms
 from support.instruction_sets import usable_instruction_sets
 from support.tensor_bytes import bytes_of
-from support.upstream_calls import ORDERS, twin_of, upstream_arguments
+from support.upstream_calls import CASE_OF, parameters_of, upstream_arguments
 
 from .domains import has_reference
 from .mutations import mutated
@@ -53,18 +53,14 @@ def by_c_api(name, arguments):
 
 def drawn_name(case, call):
     """The op or one of its upstream names, with the arguments for it."""
-    name = random.choice([f"opwheel::{case.op}", *(x for x in ORDERS if twin_of(x) == case.op)])
+    name = random.choice([f"opwheel::{case.op}", *case.upstream])
     arguments = None
-    if name in ORDERS and is_plain(call) and call.get("seed") is None and not case.check:
-        given = {key: x for key, x in call.items() if x is not None or key in ORDERS[name]}
+    if name in CASE_OF and is_plain(call) and call.get(case.seed) is None and not case.check:
+        given = {key: x for key, x in call.items() if x is not None or key in parameters_of(name)}
         # A changed call may have no upstream form.
         with suppress(AttributeError, LookupError, TypeError, ZeroDivisionError, RuntimeError):
             arguments = upstream_arguments(name, given)
     return (name, arguments) if arguments else (f"opwheel::{case.op}", in_order(case.op, call))
-
-
-def tensors_in(call):
-    return [value for value in call.values() if torch.is_tensor(value)]
 
 
 def is_plain(call):
@@ -113,7 +109,7 @@ def in_float64(case, call):
     """So that no decision hangs on rounding. Integer boxes would be computed in float32."""
     if case.op in ("fps", "grid_cluster"):
         return call
-    names = [name for name, x in call.items() if torch.is_tensor(x) and x.is_floating_point()]
+    names = [name for name in call if any(map(torch.is_floating_point, tensors_in(call[name])))]
     return map_tensors(torch.Tensor.double, call, [*names, "boxes1", "boxes2"])
 
 
@@ -155,7 +151,7 @@ def play(case, seed):
     torch.set_num_threads(1)
     with deterministic_algorithms(True):
         assert_same(results, by_schema(f"opwheel::{case.op}", in_order(case.op, plain)))
-    if not is_tame(without(plain, "seed"), results) or not has_reference(case.op, plain):
+    if not is_tame(without(plain, case.seed), results) or not has_reference(case.op, plain):
         return "repeated"
     check_against_reference(case, plain, results)
     return "verified"

@@ -7,12 +7,16 @@ from collections import Counter
 
 import torch
 
-from opwheel._loader import load_ops
+from contract.all_cases import CASES
+from opwheel._base.op_table import recorded_signatures
 from support import c_api
 from support.c_api import C, Failure, Value
+from support.calls import first_dtype, in_order
 
 from .mutations import HUGE, SIZES
+from .rounds import samples_of
 
+NAMES = [each["name"] for each in recorded_signatures()]
 ITEM_SIZES = {code: torch.empty(0, dtype=x).element_size() for x, code in c_api.DTYPES.items()}
 
 
@@ -59,24 +63,49 @@ def test_a_tensor_reads_as_it_was_made_or_is_refused(seeds):
     assert outcomes["read"] and outcomes["refused"]
 
 
-def any_value():
-    kind = random.choice([*range(7), c_api.TENSOR, c_api.TENSOR, any_integer()])
-    if kind != c_api.TENSOR:
-        return Value(kind=kind, integer=any_integer())
+def any_tensor():
     shape = random.choices(range(5), k=random.randrange(5))
-    return random.choice([Value(kind=kind), torch.ones(shape), torch.zeros(shape).long()])
+    return random.choice([torch.ones(shape), torch.zeros(shape).long()])
+
+
+def any_value():
+    kind = random.choice([*c_api.KINDS, c_api.TENSOR, c_api.TENSOR, any_integer()])
+    count = random.randrange(4)
+    pointing = {
+        c_api.TENSOR: any_tensor,
+        c_api.STRING: lambda: random.choice(["sum", "", "\0größe"]),
+        c_api.INTS: lambda: [any_integer() for _ in range(count)],
+        c_api.TENSORS: lambda: c_api.Tensors(any_tensor() for _ in range(count)),
+    }
+    if kind not in pointing:
+        return Value(kind=kind, integer=any_integer())
+    return random.choice([Value(kind=kind), pointing[kind](), pointing[kind]()])
+
+
+def any_call():
+    """Random values hardly ever fit, so half of the calls start from a sample that does."""
+    if random.random() < 0.5:
+        case = random.choice(CASES)
+        sample = random.choice(samples_of(case, first_dtype(case)))
+        arguments = in_order(case.op, sample)
+        arguments = [any_value() if random.random() < 0.1 else each for each in arguments]
+        return f"opwheel::{case.op}", arguments
+    name = random.choice(NAMES)
+    name = random.choice([name, name, name, name[: random.randrange(len(name))], name * 99])
+    return name, [any_value() for _ in range(random.choice([0, 1, 2, 2, 3, 4, 6, 20]))]
 
 
 def test_a_call_with_any_values_gives_results_or_a_message(seeds):
-    names = [schema.partition("(")[0] for schema in load_ops().native.schemas()]
+    outcomes = Counter()
     for seed in seeds:
         random.seed(seed)
         for _ in range(50):
-            name = random.choice(names)
-            name = random.choice([name, name, name, name[: random.randrange(len(name))], name * 99])
-            arguments = [any_value() for _ in range(random.choice([0, 1, 2, 2, 3, 4, 6, 20]))]
+            name, arguments = any_call()
             print(f"seed {seed}, {name[:60]}")
             try:
-                assert c_api.call(name, *arguments, capacity=random.choice([0, 1, 8, 8]))
+                assert c_api.call(name, *arguments, capacity=random.choice([0, 1, *[None] * 6]))
+                outcomes["results"] += 1
             except Failure as error:
                 assert name in str(error) or str(error).startswith("opwheel::"), error
+                outcomes["refused"] += 1
+    assert min(outcomes["results"], outcomes["refused"]) > sum(outcomes.values()) / 10, outcomes

@@ -6,7 +6,7 @@ import random
 import re
 import zipfile
 
-from opwheel._model_files import UnreadableModel, uses_of_ops
+from opwheel._base.model_files import UnreadableModel, uses_of_ops
 
 MEMBERS = {
     "model/code/__torch__.py": b'x = ops.in_script.op(y, "ops.quoted.op(")\n',

@@ -5,17 +5,15 @@ import io
 import pytest
 import torch
 
-from contract.all_cases import CASES
-from contract.case import as_tuple
-from opwheel._loader import load_ops
-from opwheel._seed import new_seed
-from opwheel._table import find_op
+from contract.case import as_tuple, map_tensors, tensors_in
+from opwheel._torch.loader import load_ops
+from opwheel._torch.seed import new_seed
+from opwheel._torch.table import find_op
 from support import torchscript
 from support.graph_model import GraphModel, graph_inputs
 from support.old_calls import OLD_CALLS
-from support.upstream_calls import ORDERS, twin_of, upstream_arguments
+from support.upstream_calls import CASE_OF, upstream_arguments
 
-CASE_OF = {name: case for name in ORDERS for case in CASES if case.op == twin_of(name)}
 VERSION_OPS = [
     "torch_cluster::cuda_version",
     "torch_scatter::cuda_version",
@@ -25,6 +23,7 @@ VERSION_OPS = [
 ]
 
 
+@pytest.mark.completeness
 def test_every_alias_is_covered():
     names = {alias["name"] for alias in load_ops().table["aliases"]}
     assert names == {*CASE_OF, *VERSION_OPS, *OLD_CALLS}
@@ -47,15 +46,15 @@ def test_alias_equals_its_twin(name):
     if case.op == "fps":
         samples += [dict(each, seed=None) for each in samples]
     for sample in samples:
-        keys = [key for key in case.differentiable if sample.get(key) is not None]
-        leaves = [sample[key].requires_grad_() for key in keys]
-        copies = {key: sample[key].clone() for key in keys}
+        given = {key: sample[key] for key in case.differentiable if sample.get(key) is not None}
+        leaves = [each.requires_grad_() for each in tensors_in(given)]
+        copies = map_tensors(torch.clone, given)
         state = torch.get_rng_state()
-        seed = {"seed": new_seed()} if "seed" in sample else {}
+        seed = {case.seed: new_seed()} if case.seed in sample else {}
         expected = find_op(f"opwheel::{case.op}")(**{**sample, **seed})
         torch.set_rng_state(state)
         actual = find_op(name)(*upstream_arguments(name, {**sample, **copies}))
-        torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+        torch.testing.assert_close(as_tuple(actual), as_tuple(expected), rtol=0, atol=0)
 
         if leaves:
             results = [as_tuple(each)[case.result] for each in (actual, expected)]
@@ -78,7 +77,6 @@ def test_defaults_of_the_pyg_names():
     assert pyg.scatter_sum(src, index).tolist() == [[3, 4]]
     assert pyg.scatter_max(src, index, dim_size=3)[1].tolist() == [[1, 2, 3]]
     assert pyg.segment_mean_coo(src[0], index).tolist() == [1.5, 4]
-    assert pyg.softmax_csr(src, torch.tensor([0, 1])).tolist() == [[1, 1, 1]]
     assert pyg.knn(src.T, src.T + 0.75).tolist() == [[0, 1, 2], [1, 1, 2]]
     assert pyg.radius(src.T, src.T + 0.75).tolist() == [[0, 0, 1, 2], [0, 1, 1, 2]]
     assert pyg.nearest(src.T, src.T[1:]).tolist() == [0, 0, 1]

@@ -76,11 +76,6 @@ def test_one_dimension_past_the_limit():
     assert (values.item(), arg.item()) == (3, len(src) - 1)
 
 
-def test_softmax_of_a_large_source():
-    result = ops.softmax_csr(marked(ROWS, WIDTH), torch.arange(0, ROWS + 1, 3))
-    assert result[-3:, -1].tolist() == pytest.approx(tensor([0.0, 0, 3]).softmax(0).tolist())
-
-
 def test_generalized_spmm_and_splines_of_a_large_input():
     input = marked(ROWS, WIDTH)
     sparse = ops.sparse_coo_tensor(torch.stack([ENDS * 0, ENDS]), torch.ones(2), (1, ROWS))

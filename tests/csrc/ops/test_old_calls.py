@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import opwheel
-from opwheel._inspect import custom_ops
+from opwheel._cli.inspect import custom_ops
 from support.old_calls import OLD_CALLS, save_old_call, save_with_call
 
 

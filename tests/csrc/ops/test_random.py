@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, tensor
 
 from opwheel import ops
-from opwheel._loader import load_ops
-from opwheel._seed import new_seed
+from opwheel._torch.loader import load_ops
+from opwheel._torch.seed import new_seed
 from support.torchscript import script, trace
 
 POINTS = torch.rand(500, 3, generator=torch.Generator().manual_seed(0))

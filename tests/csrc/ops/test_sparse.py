@@ -1,4 +1,4 @@
-"""Corner cases of the sparse products and softmax_csr, with the right values written out."""
+"""Corner cases of the sparse products, with the right values written out."""
 
 import math
 
@@ -123,26 +123,3 @@ def test_bad_arguments(changes, pattern):
         ops.generalized_spmm(
             **{"sparse": torch.eye(2).to_sparse(), "input": torch.eye(2), **changes}
         )
-
-
-def test_softmax_of_masked_and_broken_groups(isa):
-    src = tensor([-INF, 3, 3, -INF, -INF, NAN, 1, 3e38, -3e38, 9]).repeat(20, 1).T
-    expected = tensor([0, 0.5, 0.5, NAN, NAN, NAN, NAN, 1, 0, 0]).repeat(20, 1).T
-    actual = ops.softmax_csr(src, tensor([0, 3, 5, 7, 9]))
-    torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
-
-
-def test_softmax_keeps_its_precision_far_from_the_maximum(isa):
-    src = torch.stack([torch.zeros(100_000), torch.linspace(-86, 0, 100_000)])
-    actual = ops.softmax_csr(src, tensor([0, 2])).double()
-    torch.testing.assert_close(actual, src.double().softmax(0), rtol=4e-7, atol=0)
-
-
-def test_softmax_of_a_member_alone_is_one_unless_it_is_nan():
-    shares = ops.softmax_csr(tensor([-INF, INF, NAN]), torch.arange(4))
-    torch.testing.assert_close(shares, tensor([1, 1, NAN]), rtol=0, atol=0, equal_nan=True)
-
-
-def test_softmax_of_a_huge_group_adds_up_to_one():
-    shares = ops.softmax_csr(torch.rand(20_000_000) / 100, tensor([0, 20_000_000]))
-    assert shares.double().sum().item() == pytest.approx(1, abs=1e-6)

@@ -7,8 +7,8 @@ from typing import Dict, List
 import pytest
 import torch
 
-from opwheel._catalog import installed_libraries
-from opwheel._libtorch import imported_torch
+from opwheel._base.libtorch import imported_torch
+from opwheel._library.catalog import installed_libraries
 from support import torchscript
 from support.graph_model import GraphModel, graph_inputs
 from support.old_calls import OLD_CALLS, save_old_call

@@ -29,17 +29,19 @@ def test_every_public_op_has_a_method_that_matches_python(request, name, form):
         if not case.op.startswith("_")
         for sample in itertools.islice(case.samples(first_dtype(case)), 12)
         # A method draws its own seed, so its results can be checked but not compared.
-        if case.check or "seed" not in sample
+        if case.check or case.seed not in sample
     ]
     steps = [
-        typed(case.op, *in_order(case.op, without(each, "seed")), **form) for case, each in samples
+        typed(case.op, *in_order(case.op, without(each, case.seed)), **form)
+        for case, each in samples
     ]
     for (case, sample), actual in zip(samples, request.getfixturevalue(name).values(*steps)):
+        actual = as_tuple(tuple(actual))
         if case.check:
             case.check(*actual, **sample)
         else:
             expected = as_tuple(getattr(torch.ops.opwheel, case.op)(**sample))
-            torch.testing.assert_close(tuple(actual), expected, rtol=0, atol=0, msg=case.op)
+            torch.testing.assert_close(actual, expected, rtol=0, atol=0, msg=case.op)
 
 
 def test_random_start_is_random(host):
@@ -73,7 +75,7 @@ def test_bad_input_is_an_exception_and_the_host_lives_on(host):
             "opwheel::scatter_sum: src must be a tensor, but is None",
         ),
         (typed("scatter_sum", SRC, INDEX, 0, "disposed"), "opwheel::scatter_sum: initial "),
-        (call("nms", SRC, "text"), "opwheel::nms: scores is a "),
+        (call("nms", SRC, "foreign"), "opwheel::nms: scores is a "),
         (call("nms", SRC, SRC), "opwheel::nms: iou_threshold is missing, and has no default"),
         (
             call("ind2ptr", INDEX, 2.5),

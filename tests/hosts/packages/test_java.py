@@ -9,11 +9,11 @@ import pytest
 import torch
 
 import opwheel
-from check_models_in_host import recorded_tensors
 from opwheel import ops
 from support.manual import GRAPH, blocks_of, save_gnn
 from support.paths import ROOT
 from support.processes import output_of, run
+from tools.check_models_in_host import recorded_tensors
 
 from .wire import call, step, typed, value_of
 

@@ -24,4 +24,6 @@ def nothing_compiled_yet():
 
 @pytest.fixture
 def host_program(request):
-    return request.config.getoption("--host") or pytest.fail("pass --host, as the Makefile does")
+    return request.config.getoption("--host") or pytest.fail(
+        "pass --host, as `make test-compile` does"
+    )

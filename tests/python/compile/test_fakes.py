@@ -6,6 +6,7 @@ import torch
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.testing._internal.optests import aot_autograd_check
+from torch.utils._pytree import tree_leaves
 
 from contract.all_cases import CASES
 from contract.case import column_major, map_tensors
@@ -19,8 +20,7 @@ def op_of(case):
 
 
 def results_of(op, sample):
-    results = op(**sample)
-    return results if isinstance(results, tuple) else (results,)
+    return tree_leaves(op(**sample))
 
 
 def value_of(size, sizes):
@@ -30,7 +30,7 @@ def value_of(size, sizes):
 def assert_describes(fake, real, sizes):
     """`sizes` gathers the sizes that depend on values, which must agree between results."""
     assert (fake is None) == (real is None)
-    if real is None:
+    if not torch.is_tensor(real):
         return
     assert (fake.dtype, fake.device, fake.dim()) == (real.dtype, real.device, real.dim())
     for guess, size in zip(fake.shape, real.shape):
@@ -40,6 +40,7 @@ def assert_describes(fake, real, sizes):
     assert [value_of(each, sizes) for each in fake.stride()] == list(real.stride())
 
 
+@pytest.mark.completeness
 @each_case
 def test_fake_results_are_laid_out_as_the_real_ones(case):
     samples = [sample for dtype in case.dtypes for sample in case.samples(dtype)]
@@ -75,7 +76,9 @@ def test_opcheck(case):
     op = op_of(case)
     for plain in kinds_of_call(case):
         leaves = [name for name in case.differentiable if plain.get(name) is not None]
-        sample = {**plain, **{name: plain[name].clone().requires_grad_() for name in leaves}}
+        sample = (
+            map_tensors(lambda x: x.clone().requires_grad_(), plain, leaves) if leaves else plain
+        )
         if case.result == 0 or not leaves:
             opcheck(op, sample)
             continue

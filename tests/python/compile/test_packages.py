@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves
 
 import opwheel
 from contract.all_cases import CASES
-from contract.case import as_tuple
+from contract.case import as_tuple, tensors_in, with_tensors
 from support.calling import Calling
 from support.processes import failure_of, output_of, run, run_opwheel, run_python
 
@@ -116,16 +116,14 @@ def test_inspect_lists_the_ops(package_of):
     assert listed == [f"ok       opwheel::{op}" for op in ("deform_conv2d", "nms", "roi_align")]
 
 
+@pytest.mark.completeness
 def test_every_op_can_be_called_from_a_package(host, tmp_path):
     calls = [(op_of(case), sample) for case in CASES for sample in kinds_of_call(case)]
-    inputs = tuple(
-        [x.clone() for x in sample.values() if torch.is_tensor(x)] for _, sample in calls
-    )
+    inputs = tuple([x.clone() for x in tensors_in(sample)] for _, sample in calls)
 
     def call_all(*given):
         for (op, sample), tensors in zip(calls, given):
-            names = [name for name, value in sample.items() if torch.is_tensor(value)]
-            yield as_tuple(op(**{**sample, **dict(zip(names, tensors))}))
+            yield as_tuple(op(**with_tensors(sample, tensors)))
 
     model = Calling(lambda *given: list(call_all(*given)))
     output_of(host(compiled(torch.export.export(model, inputs), tmp_path / "all.pt2"), inputs))

@@ -3,14 +3,14 @@
 import pytest
 import torch
 
-from opwheel._loader import load_ops
-from support.upstream_calls import ORDERS, twin_of
+from opwheel._torch.loader import load_ops
+from support.upstream_calls import CASE_OF, twin_of
 
 from .compare import SIZES, outcome
 from .test_aliases import all_calls_of
 
 # Here the upstream names are C++, which sees the fake tensors. One name for each op will do.
-NAMES = {twin_of(name): name for name in ORDERS}.values()
+NAMES = {twin_of(name): name for name in CASE_OF}.values()
 
 
 def sizes_served(function, arguments_of):

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import torch
 
+from opwheel._base.libtorch import Libtorch, TorchBuild
 from opwheel._jit.plan import Plan, Target
 from opwheel._jit.recipe import Recipe, Source
-from opwheel._libtorch import Libtorch, TorchBuild
 from support.processes import output_of, run, run_python
 
 from .workshop import ANSWER, answer_of
@@ -158,7 +158,7 @@ def test_torch_s_and_the_system_s_headers_are_not_read_on_each_load(shop, option
     flag = f"{option}{Path(torch.__file__).with_name('include')}"
     library = shop.build(source, f"--cflags={flag}")
     code = f"""
-        from opwheel._cli import main
+        from opwheel._cli.main import main
         opened = []
         sys.addaudithook(lambda event, details: event == "open" and opened.append(details[0]))
         sys.argv[1:] = ["build", "a.cpp", {f"--cflags={flag}"!r}]

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from opwheel import OpwheelError
+from opwheel._base.libtorch import installed_libtorch
 from opwheel._jit.flags import parse_flags
 from opwheel._jit.plan import Target
 from opwheel._jit.recipe import Recipe, Source
 from opwheel._jit.user_library import build_user_library
-from opwheel._libtorch import installed_libtorch
 from support.processes import output_of, run
 
 from .workshop import ANSWER, answer_of

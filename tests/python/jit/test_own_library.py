@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from opwheel._cache import cache_folder
+from opwheel._base.cache import cache_folder
 from support.paths import ROOT
 from support.processes import failure_of, output_of, run, run_opwheel
 

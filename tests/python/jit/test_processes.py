@@ -16,7 +16,8 @@ USE = """
 import ctypes, opwheel
 print(ctypes.CDLL(opwheel.load_extension("mine", "a.cpp").__file__).answer())
 """
-IMPATIENT = "import opwheel._lock; opwheel._lock._PATIENCE_SECONDS = 3\n"
+WAITING = "s for another process to build mine"
+IMPATIENT = "import opwheel._base.lock; opwheel._base.lock._PATIENCE_SECONDS = 3\n"
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +40,7 @@ def test_kill_9_in_mid_build_and_then_four_at_once(shop, kill):
 
     # The killed build's compiler is still held up, and must not be in the way.
     four = [shop.start(USE) for _ in range(4)]
-    wait_until(lambda: sum("opwheel: waiting for process" in each.said() for each in four) == 3)
+    wait_until(lambda: sum(WAITING in each.said() for each in four) == 3)
     (builder,) = (each for each in four if "opwheel: building mine" in each.said())
     assert not abandoned.exists()
     shop.hold.unlink()
@@ -47,34 +48,27 @@ def test_kill_9_in_mid_build_and_then_four_at_once(shop, kill):
     assert [printed_by(each) for each in four] == ["1"] * 4
     assert (shop.compiles(), shop.leftovers()) == (2, [])
     for each in set(four) - {builder}:
-        assert f"waiting for process {builder.pid} on " in each.said()
-        assert f"to build mine (it holds {shop.cache}" in each.said()
-        assert "no life" not in each.said()
+        assert f"{WAITING} ({shop.cache}" in each.said()
+        assert "going on without" not in each.said()
 
 
 def test_a_waiting_process_takes_over_from_a_killed_one(shop):
     killed = shop.start_held(USE)
     waiting = shop.start(USE)
-    wait_for_message(waiting, f"waiting for process {killed.pid}")
+    wait_for_message(waiting, WAITING)
     os.killpg(killed.pid, signal.SIGKILL)
     shop.hold.unlink()
     assert printed_by(waiting) == "1"
-    assert "no life" not in waiting.said()
+    assert "going on without" not in waiting.said()
 
 
-def test_a_slow_build_is_waited_for_and_a_suspended_one_is_not(shop):
+def test_a_suspended_build_is_not_waited_for_for_ever(shop):
     first = shop.start_held(USE)
-    second = shop.start(IMPATIENT + USE)
-    wait_for_message(second, f"waiting for process {first.pid}")
-    (holder,) = shop.cache.rglob("holder")
-    start = int(wait_until(lambda: holder.read_text().split()[-1:])[0])
-    wait_until(lambda: holder.read_text().endswith(f"\n{start + 5}\n"))
-    assert "no life" not in second.said()
-
     os.kill(first.pid, signal.SIGSTOP)
     shop.hold.unlink()
+    second = shop.start(IMPATIENT + USE)
     assert printed_by(second) == "1"
-    assert f"process {first.pid} on " in second.said().partition("no life")[0].splitlines()[-1]
+    assert WAITING in second.said().partition("going on without that process")[0]
 
     os.kill(first.pid, signal.SIGCONT)
     assert printed_by(first) == "1"
@@ -88,8 +82,9 @@ import errno, fcntl
 def flock(*arguments): raise OSError(errno.{code}, "no locks here")
 fcntl.flock = flock
 """
-    both = [shop.start(no_locks + IMPATIENT + USE) for _ in range(2)]
+    both = [shop.start(no_locks + USE) for _ in range(2)]
     assert [printed_by(each) for each in both] == ["1", "1"]
+    assert not [each for each in both if "going on without" in each.said()]
 
 
 def test_an_interrupt_ends_the_compiler_and_leaves_nothing(shop):

@@ -7,18 +7,21 @@ import time
 
 import pytest
 
-from opwheel import _pruning
-from opwheel._cache import key_of, seal
+from opwheel._base import pruning as _pruning
+from opwheel._base.cache import key_of, seal
+from opwheel._base.libtorch import installed_libtorch
+from opwheel._base.pruning import claim, prune
 from opwheel._jit import own_library
-from opwheel._libtorch import installed_libtorch
-from opwheel._pruning import claim, prune
 from support.processes import failure_of
 
 from .workshop import ANSWER, answer_of, printed_by, wait_until
 
 HOUR, DAY = 3600, 24 * 3600
-KEEP_TWO = "import opwheel._pruning; opwheel._pruning._KEPT_OF_A_SERIES = 2\n"
-BUILD = KEEP_TWO + "import sys, opwheel._cli; sys.argv[1:] = ['build', *%r]; opwheel._cli.main()"
+KEEP_TWO = "import opwheel._base.pruning; opwheel._base.pruning._KEPT_OF_A_SERIES = 2\n"
+BUILD = (
+    KEEP_TWO
+    + "import sys, opwheel._cli.main; sys.argv[1:] = ['build', *%r]; opwheel._cli.main.main()"
+)
 
 
 def entry_in(root, number, age, series="edits", name="a"):
@@ -56,7 +59,7 @@ def test_many_edits_leave_few_builds_and_spare_other_flags_and_projects(shop):
 
 def test_the_least_recently_used_of_a_series_go(shop):
     entries = [entry_in(shop.cache, at, at * HOUR) for at in range(11)]
-    imports = "from opwheel._pruning import claim; from pathlib import Path"
+    imports = "from opwheel._base.pruning import claim; from pathlib import Path"
     printed_by(shop.start(f"{imports}; claim(Path({str(entries[9])!r}))"))
     prune(shop.cache)
     assert existing(entries) == [0, 1, 2, 3, 4, 5, 6, 9]

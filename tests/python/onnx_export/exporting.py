@@ -9,7 +9,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import opwheel.onnx
-from opwheel._fakes import supports_compilers
+from opwheel._torch.fakes import supports_compilers
 from support.calling import Calling
 
 EXPORTERS = (

@@ -8,7 +8,7 @@ import torch
 from onnxscript import ir
 
 from contract.running import for_cases
-from opwheel._table import find_overload, in_order
+from opwheel._torch.table import find_overload, in_order
 from opwheel.onnx._catalog import translate
 from opwheel.onnx._ir_graph import IrGraph
 from opwheel.onnx._lowerings import LOWERINGS, LOWEST_OPSET
@@ -50,6 +50,7 @@ def is_about_values(case, good, changes):
     return False
 
 
+@pytest.mark.completeness
 @for_cases(lambda case: f"opwheel::{case.op}" in LOWERINGS)
 def test_bad_values_fail_in_the_runtime(case):
     good = next(iter(case.samples(first_dtype(case))))

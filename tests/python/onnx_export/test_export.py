@@ -20,7 +20,7 @@ from support.graph_model import graph_inputs
 from support.manual import blocks_of
 from support.paths import ROOT
 from support.processes import output_of, run, run_python
-from support.upstream_calls import ORDERS, twin_of, upstream_arguments
+from support.upstream_calls import CASE_OF, twin_of, upstream_arguments
 
 from .exporting import Exported, assert_exports, each_exporter, export
 
@@ -32,10 +32,10 @@ def messages(count=9, groups=4):
 
 
 @each_exporter
-@pytest.mark.parametrize("namespace", sorted({name.partition("::")[0] for name in ORDERS}))
+@pytest.mark.parametrize("namespace", sorted({name.partition("::")[0] for name in CASE_OF}))
 def test_upstream_names(namespace, dynamo):
     calls = []
-    for name in ORDERS:
+    for name in CASE_OF:
         if name.startswith(f"{namespace}::") and f"opwheel::{twin_of(name)}" in LOWERINGS:
             case = BY_NAME[twin_of(name)]
             sample = dict(next(iter(case.samples(first_dtype(case)))), initial=None)
@@ -282,6 +282,7 @@ def test_the_manual_s_code(tmp_path):
         )
 
 
+@pytest.mark.completeness
 def test_the_manual_lists_each_op_that_has_no_lowering():
     listed = (ROOT / "docs/onnx.md").read_text().partition("These have none")[2].split("\n\n")[0]
     for op in BY_NAME:

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import opwheel.onnx
-from check_models_in_host import recorded_tensors
 from support import torchscript
+from tools.check_models_in_host import recorded_tensors
 
 
 @pytest.fixture

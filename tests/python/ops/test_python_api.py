@@ -1,5 +1,6 @@
 """opwheel.ops as a whole: documented, typed, scriptable, and true to the ops."""
 
+import copy
 import inspect
 import io
 from typing import List
@@ -10,12 +11,12 @@ from torch import tensor
 from torch.fx import symbolic_trace
 
 from opwheel import ops
+from support.function_calls import DENSE, SPARSE, apply, calls_of
 from support.torchscript import load, save, script, trace
 
 INDEX, INDPTR = tensor([0, 0, 2, 2]), tensor([0, 2, 2, 4])
 SRC = tensor([1.0, -2, 3, 5])
 BOXES = tensor([[0.0, 0, 4, 4], [0, 0, 4, 3], [1, 1, 2, 2], [0, 0, 4, 4]])
-ROTATED = torch.cat([BOXES + 1, SRC[:, None] * 10], 1)
 IMAGE = torch.arange(32.0).view(1, 2, 4, 4)
 FUNCTIONS = [name for name in ops.__all__ if name.islower()]
 
@@ -26,49 +27,13 @@ def saved_and_loaded(function):
     return load(io.BytesIO(file.getvalue()))
 
 
-def arguments_for(name):
-    if name == "gather_csr":
-        return SRC[:3], INDPTR
-    if name.startswith(("scatter", "segment", "gather")):
-        return SRC, INDPTR if name.endswith("csr") else INDEX
-    if name.endswith(("roi_align", "roi_pool")):
-        return IMAGE, [BOXES], (2, 1), 0.5
-    sparse = torch.tensor([[[1.0], [0], [2], [3]]]).to_sparse()
-    return {
-        "ind2ptr": (INDEX, 3),
-        "ptr2ind": (INDPTR, 4),
-        "non_diag_mask": (INDEX, tensor([0, 2, 0, 1]), 3, 4, 1),
-        "spmm": (INDPTR, INDEX, SRC, BOXES),
-        "spspmm_sum": (INDPTR, INDEX, SRC, INDPTR, INDEX, None, 3),
-        "softmax_csr": (SRC, INDPTR),
-        "generalized_spmm": (BOXES.to_sparse(), BOXES, "max", "add"),
-        "generalized_rspmm": (sparse, SRC[None], BOXES, "min"),
-        "sparse_coo_tensor": (tensor([[0, 1, 2, 4]]), SRC, [5]),
-        "nms": (BOXES, SRC, 0.5),
-        "batched_nms": (BOXES, SRC, INDEX, 0.5),
-        "nms_rotated": (ROTATED, SRC, 0.5),
-        "box_area": (BOXES, "xywh"),
-        "box_convert": (ROTATED, "xywhr", "xyxyxyxy"),
-        "box_iou": (BOXES[None], BOXES, "cxcywh"),
-        "box_iou_rotated": (ROTATED, ROTATED),
-        "generalized_box_iou": (BOXES, BOXES),
-        "clip_boxes_to_image": (BOXES, (2, 3)),
-        "remove_small_boxes": (BOXES, 3.5),
-        "deform_conv2d": (IMAGE, IMAGE[..., :2, :2] / 9, torch.ones(3, 2, 1, 1), None, (2, 2)),
-        "fps": (BOXES, None, 0.75, True, None, [0, 1, 4]),
-        "knn": (BOXES, BOXES, 2, INDEX, INDEX),
-        "knn_graph": (BOXES, 2),
-        "radius": (BOXES, BOXES, 2.0),
-        "radius_graph": (BOXES, 2.0, INDEX),
-        "nearest": (BOXES, BOXES[1:]),
-        "grid_cluster": (BOXES, SRC.abs()),
-        "graclus_cluster": (INDEX, tensor([1, 2, 0, 3])),
-        "random_walk": (INDEX, tensor([1, 2, 0, 3]), INDEX, 3),
-        "spline_basis": (BOXES / 4, INDEX + 2, INDEX, 1),
-        "spline_weighting": (BOXES, torch.ones(3, 4, 2), SRC[:, None], INDEX[:, None]),
-    }[name]
+@pytest.mark.completeness
+def test_every_function_has_calls_on_a_case():
+    assert {getattr(ops, name).__name__ for name in FUNCTIONS} == {*DENSE, *SPARSE}
+    assert all(DENSE.values()), "give its Case `growing` or `calls`"
 
 
+@pytest.mark.completeness
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_documented_and_typed(name):
     signature = inspect.signature(getattr(ops, name))
@@ -79,13 +44,16 @@ def test_documented_and_typed(name):
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_scripted_and_saved_equals_eager(name):
-    # A saved function keeps no defaults.
-    call, results = inspect.signature(getattr(ops, name)).bind(*arguments_for(name)), []
-    call.apply_defaults()
-    for function in getattr(ops, name), saved_and_loaded(getattr(ops, name)):
-        torch.manual_seed(1)
-        results.append(function(*call.args))
-    torch.testing.assert_close(*results)
+    eager = getattr(ops, name)
+    loaded = saved_and_loaded(eager)
+    for given in calls_of(name, 9):
+        # A saved function keeps no defaults.
+        call, results = apply(inspect.signature(eager).bind, given), []
+        call.apply_defaults()
+        for function in eager, loaded:
+            torch.manual_seed(1)
+            results.append(function(*copy.deepcopy(call.args)))
+        torch.testing.assert_close(*results, equal_nan=True)
 
 
 @pytest.mark.parametrize(
@@ -188,5 +156,6 @@ def test_scatter_multiplies_too():
 
 @pytest.mark.parametrize("name", ["scatter", "segment_coo", "segment_csr", "spmm"])
 def test_unknown_reduction(name):
+    call = apply(inspect.signature(getattr(ops, name)).bind, calls_of(name, 4)[0])
     with pytest.raises(ValueError, match=f"opwheel::{name}: reduce must be .* but is 'median'"):
-        getattr(ops, name)(*arguments_for(name), reduce="median")
+        getattr(ops, name)(**{**call.arguments, "reduce": "median"})

@@ -5,7 +5,7 @@ import struct
 import pytest
 
 import opwheel
-from opwheel._binaries import is_cut_short, pe_imports
+from opwheel._library.binaries import is_cut_short, pe_imports
 from support.small_dll import small_dll
 
 IMPORTS = {"torch_cpu.dll": ["aoti_torch_check", "?globalContext@at@@YAAEAVContext@1@XZ"]}

@@ -9,9 +9,15 @@ import pytest
 import torch
 
 import opwheel
-from opwheel import _cache, _catalog, _choice, _integrity
-from opwheel._libtorch import TorchBuild, imported_torch, inspect_libtorch, installed_libtorch
-from opwheel._shell import unset_command
+from opwheel._base import cache as _cache
+from opwheel._base.libtorch import TorchBuild, imported_torch, inspect_libtorch, installed_libtorch
+from opwheel._base.package_files import matrix, source_folder
+from opwheel._base.pins import fetchable_pin
+from opwheel._base.shell import unset_command
+from opwheel._build.own_library import folder_of_built_libraries
+from opwheel._library import catalog as _catalog
+from opwheel._library import choice as _choice
+from opwheel._library import integrity as _integrity
 
 REAL_LIBRARY = opwheel.library_path()
 WHEEL = ["stable", "torch1_12_oldabi", "torch2_5", "torch2_5_oldabi", "torch2_7", "torch2_10"]
@@ -80,7 +86,7 @@ def test_nothing_fits(lib, pretend_torch, build):
 
 
 def fake_built_library(suffix, libtorch):
-    entry = _catalog.folder_of_built_libraries(_catalog.source_folder()) / libtorch
+    entry = folder_of_built_libraries(source_folder()) / libtorch
     entry.mkdir(parents=True)
     library = fake_library(entry, suffix)
     _cache.seal(library, {"libtorch": libtorch})
@@ -214,6 +220,6 @@ def test_libtorch_in_a_conda_prefix(tmp_path, named):
     ],
 )
 def test_a_pin_is_fetched_only_in_an_abi_that_it_has(monkeypatch, machine, version, abi, pin):
-    monkeypatch.setattr("sys.platform", "linux")
+    monkeypatch.setattr("platform.system", lambda: "Linux")
     monkeypatch.setattr("platform.machine", lambda: machine)
-    assert _catalog.fetchable_pin(TorchBuild(version, abi)) == pin
+    assert fetchable_pin(matrix(), TorchBuild(version, abi)) == pin

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import opwheel
-from opwheel._catalog import installed_libraries
+from opwheel._library.catalog import installed_libraries
 from support.processes import UPSTREAM_PACKAGES, failure_of, output_of, run, run_opwheel, run_python
 
 

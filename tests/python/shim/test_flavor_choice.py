@@ -12,12 +12,16 @@ import pytest
 from packaging.requirements import Requirement
 
 import opwheel
-from opwheel import _catalog, _choice, _cli, _installation
-from opwheel._flavors import build_info_header
-from opwheel._libtorch import TorchBuild
-from opwheel._shell import with_variable
+from opwheel._base.flavors import build_info_header
+from opwheel._base.libtorch import TorchBuild
+from opwheel._base.package_files import matrix
+from opwheel._base.shell import with_variable
+from opwheel._cli.main import main
+from opwheel._library import catalog as _catalog
+from opwheel._library import choice as _choice
+from opwheel._library import installation as _installation
 
-MATRIX = _catalog.matrix()
+MATRIX = matrix()
 CUDA_FLAVORS = ["cu113", "cu118", "cu128", "cu130"]
 KERNELS = "kernels.dll" if sys.platform == "win32" else "kernels.so"
 EVERY_SET = [each for size in range(5) for each in itertools.combinations(CUDA_FLAVORS, size)]
@@ -183,7 +187,7 @@ def test_path_for_a_flavor(install, monkeypatch, capsys, options, status, printe
     install("cu128")
     monkeypatch.setattr(_choice, "imported_torch", lambda: TorchBuild("2.10.0", "new", "12.8"))
     monkeypatch.setattr(sys, "argv", ["opwheel", "path", *options.split()])
-    assert _cli.main() == status
+    assert main() == status
     assert printed in "".join(capsys.readouterr())
 
 

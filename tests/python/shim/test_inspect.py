@@ -9,8 +9,8 @@ import zipfile
 import pytest
 import torch
 
-from opwheel._inspect import _TORCH_NAMESPACES, custom_ops
-from opwheel._model_files import CODE_LIMIT, UnreadableModel
+from opwheel._base.model_files import CODE_LIMIT, UnreadableModel
+from opwheel._cli.inspect import _TORCH_NAMESPACES, custom_ops
 from support import torchscript
 from support.graph_model import GraphModel
 from support.processes import output_of, run_opwheel, run_python

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import opwheel
-from opwheel._flavors import cuda_flavors
+from opwheel._base.flavors import cuda_flavors
 
 PACKAGE = Path(opwheel.__file__).parent
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import opwheel
-from opwheel._fakes import supports_compilers
+from opwheel._torch.fakes import supports_compilers
 from support import torchscript
 from support.graph_model import GraphModel, graph_inputs
 from support.paths import ROOT

@@ -6,8 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 import opwheel
-from opwheel import _choice, _loader, _shell, _windows_errors
-from opwheel._libtorch import TorchBuild
+from opwheel._base import shell as _shell
+from opwheel._base.libtorch import TorchBuild
+from opwheel._library import choice as _choice
+from opwheel._library import windows_errors as _windows_errors
+from opwheel._torch import loader as _loader
 
 PYTHON = r"C:\Program Files\Python311\python.exe"
 SHELLS = {"sh": "MSYSTEM", "cmd": "PROMPT", "powershell": "PSMODULEPATH"}

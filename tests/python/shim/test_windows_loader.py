@@ -9,9 +9,10 @@ import pytest
 import torch
 
 import opwheel
-from opwheel import _loader, _shell
-from opwheel._choice import choose_for_python
-from opwheel._dlopen import open_library
+from opwheel._base import shell as _shell
+from opwheel._library.choice import choose_for_python
+from opwheel._library.dlopen import open_library
+from opwheel._torch import loader as _loader
 from support.processes import failure_of, output_of, run, run_opwheel, run_python
 from support.small_dll import small_dll
 

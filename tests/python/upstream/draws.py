@@ -13,7 +13,7 @@ from contract.roi_cases import pooling
 from contract.sparse_cases import as_pointers, matrix_without_diagonal, sorted_index
 from contract.spline_cases import coordinates, weighting
 from opwheel import ops
-from opwheel._table import find_op
+from opwheel._torch.table import find_op
 from support.upstream_calls import twin_of, upstream_arguments
 
 from . import oracle

@@ -9,12 +9,12 @@ import pytest
 import torch
 
 from opwheel import ops
-from opwheel._loader import load_ops
+from opwheel._torch.loader import load_ops
 from support.old_calls import OLD_CALLS
 from support.processes import UPSTREAM_PACKAGES
 
 from . import oracle
-from .draws import SUBJECTS, draw
+from .draws import DRAW_BY_OP, SUBJECTS, draw
 
 DRAWS = 60
 
@@ -81,7 +81,7 @@ def upstream_function(name):
     is_vision = any(word in name.lower() for word in ("box", "roi", "nms", "deform"))
     if is_vision and "rotated" not in name:
         return f"torchvision.ops.{name}"
-    return "pyg_lib.ops.softmax_csr" if name == "softmax_csr" else None
+    return f"pyg_lib.ops.{name}" if f"pyg::{name}" in DRAW_BY_OP else None
 
 
 def test_python_signatures_match(ask_upstream):
@@ -102,6 +102,6 @@ def test_schemas_match(ask_upstream):
     )
     names = [alias["name"] for alias in load_ops().table["aliases"]]
     names = [name for name in names if not name.startswith((*others, *OLD_CALLS))]
-    names += ["pyg::softmax_csr"]
+    names += [name for name in DRAW_BY_OP if name.startswith("pyg::")]
     for name, (expected, _) in zip(names, ask_upstream([("schema_types", [n]) for n in names])):
         assert oracle.schema_types(name) == expected, name

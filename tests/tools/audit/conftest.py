@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from audit.symbols import C_API
 from support.processes import output_of, run
+from tools.audit.symbols import C_API
 
 EXTENSIONS = {"linux": "so", "macos": "dylib", "windows": "dll"}
 TARGETS = {"linux": "linux-gnu", "macos": "apple-macos11", "windows": "pc-windows-msvc"}

@@ -2,7 +2,7 @@
 
 import sys
 
-from opwheel._catalog import installed_libraries
+from opwheel._library.catalog import installed_libraries
 from support.paths import ROOT
 from support.processes import failure_of, output_of, run
 

@@ -4,8 +4,8 @@ import struct
 
 import pytest
 
-from audit.files import audit_file
-from audit.symbols import C_API
+from tools.audit.files import audit_file
+from tools.audit.symbols import C_API
 
 # In Itanium's mangling and in MSVC's.
 CXX_OF_TORCH = [

@@ -2,9 +2,9 @@
 
 import pytest
 
-import audit.wheel
-from audit.completeness import MATRIX, listed_roles
-from audit.files import audit_file
+import tools.audit.wheel
+from tools.audit.completeness import MATRIX, listed_roles
+from tools.audit.files import audit_file
 
 STABLE = "opwheel/lib/libopwheel_cpu_stable"
 ARCHITECTURES = dict(architectures=MATRIX["flavors"]["cu113"]["architectures"])
@@ -135,9 +135,9 @@ def test_sizes(pack, stable, cu130, monkeypatch):
 
     wheel = pack(*cu130, distribution="opwheel-cu130")
     size = wheel.stat().st_size
-    monkeypatch.setattr(audit.wheel, "OWN_SIZE_LIMIT", 1)
+    monkeypatch.setattr(tools.audit.wheel, "OWN_SIZE_LIMIT", 1)
     assert faults(wheel) == []
-    monkeypatch.setattr(audit.wheel, "FLAVOR_SIZE_LIMIT", size)
+    monkeypatch.setattr(tools.audit.wheel, "FLAVOR_SIZE_LIMIT", size)
     assert faults(wheel) == [f"too large: {size} bytes, where the limit is {size}"]
 
 
@@ -179,7 +179,7 @@ def test_the_libraries_that_the_matrix_lists():
     on_x86_64 = listed_roles("cpu", "linux-x86_64")
     assert {"stable", "torch1_11_oldabi", "torch2_7", *both_abis} <= on_x86_64
     assert not {"torch1_11", "torch2_7_oldabi"} & on_x86_64
-    assert listed_roles("cpu", "linux-aarch64") & both_abis == {"torch2_5"}
+    assert listed_roles("cpu", "linux-aarch64") & both_abis == {"torch2_5_oldabi"}
     # torch left this platform before its ABI was stable.
     assert not {"stable", "torch2_3"} & listed_roles("cpu", "macos-x86_64")
 

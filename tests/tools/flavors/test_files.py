@@ -6,10 +6,10 @@ import zipfile
 import pytest
 
 import opwheel
-from audit.completeness import MATRIX, listed_roles
-from audit.files import audit_file
-from audit.identity import info_of, role_of
 from support.processes import output_of, run
+from tools.audit.completeness import MATRIX, listed_roles
+from tools.audit.files import audit_file
+from tools.audit.identity import info_of, role_of
 
 FLAVORS = MATRIX["flavors"]
 

@@ -1,4 +1,4 @@
-"""cu118 and cu130 in real builds of torch: the Makefile's environments.
+"""cu118 and cu130 in real builds of torch: the environments of noxfile.py.
 
 newest is torch 2.16 for CUDA 13, dev is 2.10 for CUDA 12, and upstream is 2.7.1 without CUDA.
 """

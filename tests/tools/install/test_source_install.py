@@ -96,8 +96,8 @@ def test_fetched_wheel_is_hash_checked(python, tmp_path):
     settings = dict(
         PIP_NO_INDEX=1, PIP_FIND_LINKS=tmp_path / "links", OPWHEEL_CACHE=tmp_path / "cache"
     )
-    result = run(python, ROOT / "tools/libtorch.py", **settings)
+    result = run(python, ROOT / "tools", "libtorch", **settings)
     assert result.returncode == 1
     assert "DO NOT MATCH THE HASHES" in result.stderr
     left = {path.name for path in (tmp_path / "cache/libtorch").glob("*/*")}
-    assert left <= {"lock", "holder"}
+    assert left <= {"lock"}

@@ -52,8 +52,9 @@ class Tree:
         return subprocess.run(words, cwd=self.root, env=environment, capture_output=True, text=True)
 
     def _tool(self, name, arguments, variables):
+        tool = [f"tools/{name}"] if name.endswith(".py") else ["tools", name]
         # Without site-packages, since a workflow installs nothing for them.
-        return self.run(sys.executable, "-S", f"tools/{name}", *arguments, **variables)
+        return self.run(sys.executable, "-S", *tool, *arguments, **variables)
 
     def output(self, name, *arguments, **variables):
         result = self._tool(name, arguments, variables)

@@ -7,8 +7,8 @@ import zipfile
 
 import pytest
 
-from host_packages.dotnet import RIDS
-from host_packages.natives import natives_in
+from tools.host_packages.dotnet import RIDS
+from tools.host_packages.natives import natives_in
 
 
 def write_package(file, folders):

@@ -5,12 +5,12 @@ import zipfile
 
 import pytest
 
-from check_wheel import settle_torches, torches_served
-from opwheel._errors import OpwheelError
+from opwheel._base.errors import OpwheelError
 from support.paths import ROOT
-from wheels import builder
-from wheels.__main__ import settle_pins
-from wheels.config import read_config
+from tools.check_wheel import settle_torches, torches_served
+from tools.wheels import builder
+from tools.wheels.__main__ import settle_pins
+from tools.wheels.config import read_config
 
 MATRIX = json.loads((ROOT / "tools/matrix.json").read_text())
 

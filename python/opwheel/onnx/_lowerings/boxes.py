@@ -6,6 +6,7 @@ import numpy
 import torch
 
 from .._graph import Graph, Operand, Value
+from . import faults
 from .arrays import (
     all_along,
     arange,
@@ -26,6 +27,7 @@ from .arrays import (
     where,
     widened,
 )
+from .faults import Arguments, Faults, checks
 
 
 def _fields(boxes: Value) -> list[Value]:
@@ -182,3 +184,15 @@ def batched_nms(
     kept = flat(g.loop(count, start, one_class, lambda left, _: left.size(0) > 0)[1])
     rising = g.op("TopK", kept, kept.sizes(), largest=0, outputs=2)[0]
     return take(order, rising).with_rank(1)
+
+
+@checks("nms|batched_nms")
+def _faults_of_nms(given: Arguments) -> Faults:
+    yield from faults.unlike("scores", given, "boxes")
+    yield from faults.unlike("idxs", given, "boxes")
+
+
+@checks("box_iou")
+def _faults_of_box_iou(given: Arguments) -> Faults:
+    for name in "boxes1", "boxes2":
+        yield name, given[name].size(-1) != 4

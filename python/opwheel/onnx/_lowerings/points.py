@@ -7,6 +7,7 @@ from typing import Callable
 import torch
 
 from .._graph import Graph, Operand, Size, Value
+from . import faults
 from .arrays import (
     arange,
     at_least,
@@ -15,6 +16,7 @@ from .arrays import (
     flat,
     full,
     in_chunks,
+    is_finite,
     lowers,
     narrow,
     permute,
@@ -27,8 +29,10 @@ from .arrays import (
     unsqueeze,
     vector,
     where,
+    widened,
 )
 from .distances import Keys, Metric, is_nearer, metric_for, squared_lengths
+from .faults import Arguments, Faults, checks
 from .groups import slots_of
 
 _INFINITY = float("inf")
@@ -270,3 +274,24 @@ def fps(
         return [concat(0, picked, first + found)]
 
     return g.loop(sampled.size(0), [full(g, 0, torch.int64, 0)], one_cloud)[0].with_rank(1)
+
+
+def _batch(name: str, given: Arguments) -> Faults:
+    yield from faults.unsorted(name, given)
+    if given.get(name) is not None and given[name].dtype.is_floating_point:
+        labels = widened(given[name])
+        yield name, labels.graph.op("Floor", labels) != labels
+
+
+@checks("fps|knn|nearest|radius")
+def _faults_of_clouds(given: Arguments) -> Faults:
+    if given.get("ratios") is not None:
+        ratios = given["ratios"].to(torch.float64)
+        yield "ratios", ~(is_finite(ratios) & (ratios >= 0))
+    for name, suffix in ("src", ""), ("x", "_x"), ("y", "_y"):
+        if name in given:
+            if given[name].dtype.is_floating_point:
+                yield name, ~is_finite(widened(given[name]))
+            yield from _batch(f"batch{suffix}", given)
+            yield from faults.unlike(f"batch{suffix}", given, name)
+            yield from faults.bad_pointers(f"ptr{suffix}", given, given[name].size(0))

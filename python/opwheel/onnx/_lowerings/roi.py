@@ -31,6 +31,7 @@ from .arrays import (
     where,
     widened,
 )
+from .faults import Arguments, Faults, checks
 
 # All four coordinates of a box that lies outside any map, and so pools to 0.
 _NOWHERE = -8
@@ -240,3 +241,9 @@ def roi_pool(
         pooled = g.op("MaxRoiPool", features, boxes, pooled_shape=bins)
         pooled = _mended(g, pooled, flat(~is_near), by_loop)
     return [pooled.to(input.dtype).with_rank(4), argmax.to(torch.int32).with_rank(4)]
+
+
+@checks("roi_align|roi_pool")
+def _faults_of_rois(given: Arguments) -> Faults:
+    image = take(widened(given["rois"]), 0, axis=1)
+    yield "rois", ~((image > -1) & (image < given["input"].size(0).to(image.dtype)))

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 
 from .._graph import CannotExportError, Graph, Size, Value
+from . import faults
 from .arrays import (
     at_least,
     concat,
@@ -18,6 +21,7 @@ from .arrays import (
     where,
     widened,
 )
+from .faults import Arguments, Faults, checks
 from .groups import Groups, accumulate, extreme, lined_up, reduce_segments, segments
 
 
@@ -148,3 +152,60 @@ def softmax_csr(g: Graph, src: Value, ptr: Value, dim: int) -> Value:
     weights = g.op("Exp", values - groups.spread(largest, size))
     shares = weights / groups.spread(accumulate("sum", weights, groups, None, values.dtype), size)
     return where(_is_in_a_segment(groups), shares, 0).to(src.dtype).with_rank(src.known_rank)
+
+
+def _count_of_groups(given: Arguments, dim: Any) -> Size | None:
+    return given["dim_size"] if given["initial"] is None else take(given["initial"].sizes(), dim)
+
+
+def _last_dim(index: Value) -> Size:
+    return index.known_rank - 1 if index.known_rank else index.graph.op("Size", index.sizes()) - 1
+
+
+def _size_along(tensor: Value, index: Value) -> Value:
+    return take(tensor.sizes(), _last_dim(index))
+
+
+@checks(r"scatter_\w+")
+def _faults_of_scatter(given: Arguments) -> Faults:
+    yield from faults.outside("index", given, _count_of_groups(given, given["dim"]))
+
+
+@checks(r"segment_\w+_coo")
+def _faults_of_segment_coo(given: Arguments) -> Faults:
+    yield from faults.unsorted("index", given, _count_of_groups(given, _last_dim(given["index"])))
+
+
+@checks(r"segment_\w+_csr")
+def _faults_of_segment_csr(given: Arguments) -> Faults:
+    yield from faults.bad_pointers("indptr", given, _size_along(given["src"], given["indptr"]))
+
+
+@checks("_(sum|max)_of_group")
+def _faults_of_of_group(given: Arguments) -> Faults:
+    yield from faults.outside("index", given, given["dim_size"])
+
+
+@checks("_gather")
+def _faults_of_gather(given: Arguments) -> Faults:
+    yield from faults.outside("index", given, take(given["src"].sizes(), given["dim"]))
+
+
+@checks("gather_coo")
+def _faults_of_gather_coo(given: Arguments) -> Faults:
+    yield from faults.unsorted("index", given, _size_along(given["src"], given["index"]))
+
+
+@checks("gather_csr")
+def _faults_of_gather_csr(given: Arguments) -> Faults:
+    indptr, groups = given["indptr"], _size_along(given["src"], given["indptr"])
+    if given["initial"] is None:
+        yield from faults.unsorted("indptr", given)
+    else:
+        yield from faults.bad_pointers("indptr", given, _size_along(given["initial"], indptr))
+    yield "indptr", at_least(indptr.size(-1), 1) != groups + 1
+
+
+@checks("softmax_csr")
+def _faults_of_softmax(given: Arguments) -> Faults:
+    yield from faults.bad_pointers("ptr", given, take(given["src"].sizes(), given["dim"]))

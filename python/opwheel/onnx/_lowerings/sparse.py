@@ -5,6 +5,7 @@ from __future__ import annotations
 import torch
 
 from .._graph import Graph, Size, Value
+from . import faults
 from .arrays import (
     arange,
     at_least,
@@ -21,6 +22,7 @@ from .arrays import (
     vector,
     widened,
 )
+from .faults import Arguments, Faults, checks
 from .groups import as_total, reduce_segments, segments, slots_of
 
 
@@ -88,3 +90,31 @@ def spmm_extreme(
 ) -> list[Value]:
     how = "max" if static("largest", largest) else "min"
     return _multiply(how, g, rowptr, col, value, dense, 1)
+
+
+@checks("ind2ptr")
+def _faults_of_ind2ptr(given: Arguments) -> Faults:
+    yield from faults.unsorted("ind", given, given["size"])
+
+
+@checks("ptr2ind")
+def _faults_of_ptr2ind(given: Arguments) -> Faults:
+    yield from faults.unsorted("ptr", given)
+    ptr = given["ptr"].to(torch.int64)
+    yield "ptr", (take(ptr, 0) != 0) | (take(ptr, -1) != given["count"])
+
+
+@checks("non_diag_mask")
+def _faults_of_non_diag_mask(given: Arguments) -> Faults:
+    yield from faults.unsorted("row", given, given["rows"])
+    yield from faults.outside("col", given, given["columns"])
+    row, col = given["row"].to(torch.int64), given["col"].to(torch.int64)
+    is_same_row = narrow(row, 0, 1) == narrow(row, 0, 0, -1)
+    yield "col", is_same_row & (narrow(col, 0, 1) < narrow(col, 0, 0, -1))
+    yield "col", col - row == given["offset"]
+
+
+@checks(r"_?spmm_(sum|mean|min|max|extreme)")
+def _faults_of_spmm(given: Arguments) -> Faults:
+    yield from faults.bad_pointers("rowptr", given, given["col"].size(0))
+    yield from faults.outside("col", given, given["dense"].size(-2))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import torch
 
 from .._graph import CannotExportError, Graph, Value
+from . import faults
 from .arrays import (
     concat,
     full,
@@ -19,6 +20,7 @@ from .arrays import (
     where,
     widened,
 )
+from .faults import Arguments, Faults, checks
 
 
 def _pieces(t: Value, degree: int) -> list[Value]:
@@ -81,3 +83,18 @@ def spline_weighting(g: Graph, x: Value, weight: Value, basis: Value, weight_ind
     cost, none = basis.size(1) * x.size(1) * width, full(g, 0, features.dtype, 0, width)
     (result,) = in_chunks(edges, cost, edges * width, [none], 0, some_edges)
     return result.to(x.dtype).with_rank(2)
+
+
+@checks("spline_basis")
+def _faults_of_spline_basis(given: Arguments) -> Faults:
+    is_open = given["is_open_spline"].to(torch.int64) != 0
+    intervals = given["kernel_size"].to(torch.int64) - is_open.to(torch.int64) * given["degree"]
+    yield "kernel_size", intervals < 0
+    pseudo = widened(given["pseudo"])
+    positions = pseudo * intervals.to(pseudo.dtype)
+    yield "pseudo", ~((positions > -1) & (positions < 2.0**60))
+
+
+@checks("spline_weighting")
+def _faults_of_spline_weighting(given: Arguments) -> Faults:
+    yield from faults.outside("weight_index", given, given["weight"].size(0))

@@ -11,15 +11,17 @@ static class Calls {
   static object? Argument(JsonNode? given) {
     if (given is null) return null;
     if (given is JsonObject) return Json.ToTensor(given);
+    if (given is JsonArray list) return list.Select(Argument).ToArray();
     switch (given.ToString()) {
       case "true" or "false": return (bool)given;
       case "default": return Special.Default;
       case "new_seed": return Special.NewSeed;
-      case "text": return "text";
+      case "foreign": return new object();
       case "invalid": return TensorHandle.Adopt(IntPtr.Zero);
       case "disposed":
         using (var closed = TensorHandle.FromArray(new[] { 1f })) return closed;
       default:
+        if (given.GetValueKind() == JsonValueKind.String) return given.ToString();
         return long.TryParse(given.ToString(), out long whole) ? (object)whole : (double)given;
     }
   }
@@ -27,8 +29,21 @@ static class Calls {
   static object?[] Arguments(JsonNode step) =>
       step["arguments"]!.AsArray().Select(Argument).ToArray();
 
+  static IEnumerable<object?> Flat(object? result) =>
+      result is TensorHandle[] || result?.GetType() == typeof(IntPtr[])
+          ? ((Array)result).Cast<object?>()
+          : new[] { result };
+
+  static object? Fit(Type type, object? value) {
+    if (type == typeof(RawHandle)) return (RawHandle)(value as SafeHandle)?.DangerousGetHandle();
+    if (value is not object?[] items) return value;
+    Array list = Array.CreateInstance(type.GetElementType()!, items.Length);
+    for (int i = 0; i < items.Length; ++i) list.SetValue(Fit(type.GetElementType()!, items[i]), i);
+    return list;
+  }
+
   static object[] Describe(IEnumerable<object?> results) =>
-      results.Where(each => each is not null && !each.Equals(IntPtr.Zero))
+      results.SelectMany(Flat).Where(each => each is not null && !each.Equals(IntPtr.Zero))
           .Select(each => each is IntPtr raw ? TensorHandle.Adopt(raw) : each!)
           .Select(each => each is TensorHandle tensor ? Json.Of(tensor) : each)
           .ToArray();
@@ -39,18 +54,14 @@ static class Calls {
   public static object Typed(JsonNode step) {
     bool raw = step["raw"] is not null;
     string name = ((string)step["op"]!).Replace("_", "");
-    Type first = raw ? typeof(RawHandle) : typeof(SafeHandle);
+    Type tensor = raw ? typeof(RawHandle) : typeof(SafeHandle);
     MethodInfo method = typeof(Ops).GetMethods().Single(
         each => each.Name.Equals(name, StringComparison.OrdinalIgnoreCase) &&
-                each.GetParameters()[0].ParameterType == first);
+                each.GetParameters().Any(x => x.ParameterType == tensor || x.ParameterType == tensor.MakeArrayType()));
     object?[] given = Arguments(step);
-    object? Fit(ParameterInfo parameter, int position) {
-      if (position >= given.Length) return Type.Missing;
-      object? value = given[position];
-      IntPtr? handle = (value as SafeHandle)?.DangerousGetHandle();
-      return parameter.ParameterType == typeof(RawHandle) ? (RawHandle)handle : value;
-    }
-    object result = method.Invoke(null, method.GetParameters().Select(Fit).ToArray())!;
+    object? At(ParameterInfo parameter, int position) =>
+        position < given.Length ? Fit(parameter.ParameterType, given[position]) : Type.Missing;
+    object result = method.Invoke(null, method.GetParameters().Select(At).ToArray())!;
     GC.KeepAlive(given);
     if (result is not ITuple tuple) return Describe(new[] { result });
     return Describe(Enumerable.Range(0, tuple.Length).Select(i => tuple[i]));

@@ -4,9 +4,11 @@ import ai.djl.ndarray.NDList;
 import ai.djl.ndarray.NDManager;
 import ai.djl.ndarray.types.Shape;
 import ai.djl.training.GradientCollector;
+import com.google.gson.Gson;
 import com.google.gson.JsonArray;
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
+import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.nio.file.Files;
 import java.nio.file.Paths;
@@ -35,12 +37,14 @@ final class Calls {
   private static Object argument(NDManager manager, JsonElement given, Class<?> type) {
     if (given.isJsonNull()) return null;
     if (given.isJsonObject()) return Json.toArray(manager, given);
+    if (given.isJsonArray()) return list(manager, given.getAsJsonArray(), type);
+    if (type == String.class) return given.getAsString();
     if (given.getAsJsonPrimitive().isBoolean()) return given.getAsBoolean();
     switch (given.getAsString()) {
       case "default": return OpWheel.Special.DEFAULT;
       case "new_seed": return OpWheel.Special.NEW_SEED;
       case "strings": return manager.create(new String[] {"a"});
-      case "text": return "text";
+      case "foreign": return new Object();
       case "disposed":
         NDArray closed = manager.zeros(new Shape(1));
         closed.close();
@@ -49,6 +53,28 @@ final class Calls {
         boolean real = type == double.class || type == Double.class;
         if (real || given.getAsString().contains(".")) return given.getAsDouble();
         return given.getAsLong();
+    }
+  }
+
+  private static Object list(NDManager manager, JsonArray given, Class<?> type) {
+    if (type != NDList.class) return new Gson().fromJson(given, long[].class);
+    NDList arrays = new NDList();
+    given.forEach(each -> arrays.add(Json.toArray(manager, each)));
+    return arrays;
+  }
+
+  /** Adds the result, or each that it holds. */
+  private static void describe(NDManager manager, Object result, List<Object> all)
+      throws Exception {
+    if (result instanceof NDList) {
+      for (NDArray each : (NDList) result) describe(manager, each, all);
+    } else if (result instanceof NDArray) {
+      if (((NDArray) result).getManager() != manager) throw new AssertionError("another manager");
+      all.add(Json.of((NDArray) result));
+    } else if (result != null && result.getClass().getEnclosingClass() == Ops.class) {
+      for (Field field : result.getClass().getFields()) describe(manager, field.get(result), all);
+    } else {
+      all.add(result);
     }
   }
 
@@ -70,11 +96,9 @@ final class Calls {
     try (NDManager manager = NDManager.newBaseManager()) {
       if (step.has("seed")) Engine.getInstance().setRandomSeed(step.get("seed").getAsInt());
       Object result = method.invoke(null, arguments(manager, step, method.getParameterTypes()));
-      NDList results = result instanceof NDList ? (NDList) result : new NDList((NDArray) result);
-      if (!results.stream().allMatch(each -> each.getManager() == manager)) {
-        throw new AssertionError("a result has another manager");
-      }
-      return results.stream().map(Json::of).toArray();
+      List<Object> results = new ArrayList<>();
+      describe(manager, result, results);
+      return results;
     }
   }
 

@@ -9,7 +9,7 @@ import java.util.Map;
 
 /** The functions and numbers of opwheel.h, through JNA. */
 final class CApi {
-  static final int VERSION = 1;
+  static final int VERSION = 2;
   static final int OK = 0;
   private static final int SECOND_COPY = 3;
 
@@ -21,6 +21,10 @@ final class CApi {
   static final long KIND_FLOAT = 4;
   static final long KIND_BOOL = 5;
   static final long KIND_SEED = 6;
+  // Their bits point to an opwheel_items, which is two longs: a pointer and a count.
+  static final long KIND_STRING = 7;
+  static final long KIND_INTS = 8;
+  static final long KIND_TENSORS = 9;
 
   private static final int RTLD_LAZY = 1;
 
@@ -51,10 +55,14 @@ final class CApi {
 
   static native int opwheel_has_gradients();
 
-  static native String opwheel_schema(int index);
+  static native int opwheel_result_count(String op);
+
+  static native String opwheel_argument_name(String op, int index);
 
   static native int opwheel_call(
       String op, long[] arguments, int count, long[] results, int capacity, int[] resultCount);
 
   static native void opwheel_tensor_free(long tensor);
+
+  static native void opwheel_items_free(long items);
 }

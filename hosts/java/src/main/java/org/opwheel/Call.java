@@ -5,111 +5,134 @@ import ai.djl.ndarray.NDList;
 import ai.djl.ndarray.NDManager;
 import ai.djl.pytorch.engine.PtNDArray;
 import ai.djl.pytorch.engine.PtNDManager;
-import java.util.List;
+import com.sun.jna.Pointer;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.Objects;
 
-/** One call of an op. Arrays go in and come out as their handles, with no copy. */
+/** One call of an op. */
 final class Call {
-  private static final int MOST_RESULTS = 8;
-  /** What DJL has for the handle of an array of strings. */
-  private static final long NO_TENSOR = -1;
-
   private final String op;
   private final Object[] arguments;
-  private final long[] words;
+  private final Signature signature;
+  /** The results' tensors that no manager has yet, in order. */
+  private final Deque<Long> unclaimed = new ArrayDeque<>();
+  private NDManager manager;
 
   Call(String op, Object... arguments) {
     this.op = Objects.requireNonNull(op, "op");
     this.arguments = Objects.requireNonNull(arguments, "arguments");
     OpWheel.load();
-    words = new long[2 * arguments.length];
-    for (int position = 0; position < arguments.length; ++position) encode(position);
+    signature = Signature.of(op);
   }
 
-  /** The results join the manager of the first argument, as those of DJL's own ops do. */
-  NDList run() {
-    // If that is null, the library refuses the call before a manager is needed.
-    return run(arguments[0] == null ? null : ((NDArray) arguments[0]).getManager());
+  /** Without this, the results join that of the first array, as those of DJL's own ops do. */
+  Call into(NDManager manager) {
+    if (!(manager instanceof PtNDManager)) {
+      throw new OpWheelException(
+          op + ": manager must be PyTorch's, but is a " + Arguments.typeOf(manager));
+    }
+    this.manager = manager;
+    return this;
   }
 
-  NDList run(NDManager manager) {
-    if (manager != null && !(manager instanceof PtNDManager)) {
-      throw new OpWheelException(op + ": manager must be PyTorch's, but is a " + typeOf(manager));
+  /**
+   * Each result is an NDArray, an NDList, a Long, a Double, a Boolean, a String, a long[] or null.
+   */
+  Object[] run() {
+    int count = signature.resultCount;
+    long[] words = new long[2 * count + 2];
+    try (Arguments given = new Arguments(signature, arguments)) {
+      if (CApi.opwheel_call(op, given.words, arguments.length, words, count, null) != CApi.OK) {
+        throw new OpWheelException(CApi.opwheel_last_error());
+      }
     }
-    long[] results = new long[2 * MOST_RESULTS];
-    int[] count = {0};
-    if (CApi.opwheel_call(op, words, arguments.length, results, MOST_RESULTS, count) != CApi.OK) {
-      throw new OpWheelException(CApi.opwheel_last_error());
-    }
-    while (count[0] > 0 && results[2 * count[0] - 2] == CApi.KIND_NONE) --count[0];
-
-    NDList list = new NDList(count[0]);
-    int out = Schemas.argumentsOf(op).indexOf("out");
-    if (out >= 0 && out < arguments.length && arguments[out] instanceof NDArray) {
-      // Its memory may be a Java buffer, which a second array on it would not keep alive.
-      CApi.opwheel_tensor_free(results[1]);
-      list.add((NDArray) arguments[out]);
-    }
+    Object[] results = new Object[count];
     try {
-      for (int i = list.size(); i < count[0]; ++i) {
-        list.add(adopt((PtNDManager) manager, results[2 * i], results[2 * i + 1]));
+      for (int i = 0; i < count; ++i) results[i] = read(words[2 * i], words[2 * i + 1]);
+      int out = signature.arguments.indexOf("out"), first = 0;
+      boolean isWritten = out >= 0 && !signature.name.startsWith("opwheel::");
+      if (isWritten && out < arguments.length && arguments[out] instanceof NDArray) {
+        // Its memory may be a Java buffer, which a second array on it would not keep alive.
+        CApi.opwheel_tensor_free(unclaimed.remove());
+        results[first++] = arguments[out];
+      }
+      for (int i = first; i < count; ++i) {
+        if (words[2 * i] == CApi.KIND_TENSOR) results[i] = adoptNext();
+        if (words[2 * i] == CApi.KIND_TENSORS) results[i] = adoptNext((Integer) results[i]);
       }
     } finally {
       // A closed or capped manager refuses an array, which is then still ours.
-      for (int i = list.size(); i < count[0]; ++i) {
-        if (results[2 * i] == CApi.KIND_TENSOR) CApi.opwheel_tensor_free(results[2 * i + 1]);
+      unclaimed.forEach(CApi::opwheel_tensor_free);
+    }
+    return results;
+  }
+
+  /** The results as {@link OpWheel#call} gives them. */
+  NDList runForArrays() {
+    NDList arrays = new NDList();
+    for (Object result : run()) {
+      if (result instanceof NDList) {
+        arrays.addAll((NDList) result);
+      } else {
+        arrays.add(asArray(result));
       }
     }
-    return list;
+    while (!arrays.isEmpty() && arrays.get(arrays.size() - 1) == null)
+      arrays.remove(arrays.size() - 1);
+    return arrays;
   }
 
-  private static NDArray adopt(PtNDManager manager, long kind, long bits) {
-    if (kind == CApi.KIND_TENSOR) return new PtNDArray(manager, bits);
-    return kind == CApi.KIND_INT ? manager.create(bits) : null;
+  private NDArray asArray(Object result) {
+    if (result instanceof Number) return manager().create((Number) result);
+    if (result instanceof Boolean) return manager().create((boolean) (Boolean) result);
+    if (result instanceof String) return manager().create((String) result);
+    return result instanceof long[] ? manager().create((long[]) result) : (NDArray) result;
   }
 
-  private void encode(int position) {
-    Object value = arguments[position];
-    if (value == null) {
-      put(position, CApi.KIND_NONE, 0);
-    } else if (value instanceof PtNDArray) {
-      put(position, CApi.KIND_TENSOR, handleOf(position, (PtNDArray) value));
-    } else if (value instanceof Long || value instanceof Integer || value instanceof Short
-        || value instanceof Byte) {
-      put(position, CApi.KIND_INT, ((Number) value).longValue());
-    } else if (value instanceof Double || value instanceof Float) {
-      put(position, CApi.KIND_FLOAT, Double.doubleToRawLongBits(((Number) value).doubleValue()));
-    } else if (value instanceof Boolean) {
-      put(position, CApi.KIND_BOOL, (Boolean) value ? 1 : 0);
-    } else if (value instanceof OpWheel.Special) {
-      put(position, value == OpWheel.Special.DEFAULT ? CApi.KIND_DEFAULT : CApi.KIND_SEED, 0);
-    } else if (value instanceof NDArray) {
-      throw refusal(position,
-          "is a " + typeOf(value) + " of another engine; `from` on a PyTorch NDManager copies it");
-    } else {
-      throw refusal(position, "is a " + typeOf(value) + ", which no op takes");
+  /** Tensors join `unclaimed`, and for a list of them this gives the count. */
+  private Object read(long kind, long bits) {
+    if (kind == CApi.KIND_TENSOR) unclaimed.add(bits);
+    if (kind == CApi.KIND_TENSOR || kind == CApi.KIND_NONE) return null;
+    if (kind == CApi.KIND_INT) return bits;
+    if (kind == CApi.KIND_FLOAT) return Double.longBitsToDouble(bits);
+    if (kind == CApi.KIND_BOOL) return bits != 0;
+    try {
+      Pointer items = new Pointer(bits), data = items.getPointer(0);
+      int count = Math.toIntExact(items.getLong(Long.BYTES));
+      if (kind == CApi.KIND_STRING) {
+        return new String(data.getByteArray(0, count), StandardCharsets.UTF_8);
+      }
+      long[] longs = data.getLongArray(0, count);
+      if (kind == CApi.KIND_INTS) return longs;
+      for (long handle : longs) unclaimed.add(handle);
+      return count;
+    } finally {
+      CApi.opwheel_items_free(bits);
     }
   }
 
-  private void put(int position, long kind, long bits) {
-    words[2 * position] = kind;
-    words[2 * position + 1] = bits;
+  private NDArray adoptNext() {
+    NDArray array = new PtNDArray((PtNDManager) manager(), unclaimed.element());
+    unclaimed.remove();
+    return array;
   }
 
-  private long handleOf(int position, PtNDArray array) {
-    if (array.isReleased()) throw refusal(position, "is an NDArray that has been closed");
-    if (array.getHandle() == NO_TENSOR) throw refusal(position, "is an array of strings");
-    return array.getHandle();
+  private NDList adoptNext(int count) {
+    NDList arrays = new NDList(count);
+    while (arrays.size() < count) arrays.add(adoptNext());
+    return arrays;
   }
 
-  private static String typeOf(Object value) {
-    return value.getClass().getName();
-  }
-
-  /** Worded as the library's own errors are. */
-  private OpWheelException refusal(int position, String problem) {
-    List<String> names = Schemas.argumentsOf(op);
-    String argument = position < names.size() ? names.get(position) : "argument " + position;
-    return new OpWheelException(Schemas.fullName(op) + ": " + argument + " " + problem);
+  private NDManager manager() {
+    for (int i = 0; manager == null && i < arguments.length; ++i) {
+      Object first = arguments[i];
+      if (first instanceof NDList && !((NDList) first).isEmpty()) first = ((NDList) first).head();
+      if (first instanceof NDArray) into(((NDArray) first).getManager());
+    }
+    if (manager != null) return manager;
+    throw new OpWheelException(
+        signature.name + ": no argument has a manager for the results; OpWheel.call takes one");
   }
 }

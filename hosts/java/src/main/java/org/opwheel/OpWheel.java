@@ -14,7 +14,7 @@ public final class OpWheel {
   public enum Special {
     /** The default that the op's schema gives the argument. */
     DEFAULT,
-    /** For the argument {@code seed}: a new draw from the engine's generator. */
+    /** For the seed of a random op: a new draw from the engine's generator. */
     NEW_SEED
   }
 
@@ -59,14 +59,16 @@ public final class OpWheel {
    * Calls an op by its name, such as "roi_align", or by an upstream name.
    *
    * @param manager the manager that gets the results
-   * @param arguments in the order of the op's schema: NDArrays, numbers, Booleans, null for None,
-   *     or {@link Special} ones. Those left off at the end take their defaults.
-   * @return the results. A number is a scalar array; None is null, and is left off at the end.
+   * @param arguments in the order of the op's schema: NDArrays, NDLists, numbers, Booleans,
+   *     Strings, long[] or int[], null for None, or {@link Special} ones. Those left off at the end
+   *     take their defaults.
+   * @return the results. A number or a string is a scalar array, and a list of ints a vector. The
+   *     arrays of a list stand in its place. None is null, and is left off at the end.
    *     With an upstream name's {@code out}, the first is that very array.
    * @throws OpWheelException for bad input
    */
   public static NDList call(NDManager manager, String op, Object... arguments) {
     Objects.requireNonNull(manager, "manager");
-    return new Call(op, arguments).run(manager);
+    return new Call(op, arguments).into(manager).runForArrays();
   }
 }

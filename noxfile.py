@@ -1,0 +1,340 @@
+"""The suites and checks. `make NAME` runs one, and docs/development.md describes them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+import nox
+
+from tools import ROOT
+from tools.targets import builds
+from tools.targets.builds import HOSTS_WHEEL, build_program, build_wheels, host_of
+from tools.targets.environments import (
+    DEV,
+    NEWEST,
+    OLDEST,
+    UPSTREAM,
+    WHEELS,
+    WITH_DOTNET,
+    WITH_WHEEL_TOOLS,
+    Environment,
+)
+from tools.targets.settings import BRIEF, CACHE, files, group, run, target, words
+
+nox.options.stop_on_first_error = True
+
+TWO = "-n", "2"
+BY_FILE = *TWO, "--dist", "loadfile"
+TORCHVISION = NEWEST.folder / "upstream"
+# Recorded models hold other people's code, and so stay outside.
+_MODELS = os.environ.get("MODELS", "../shared/models" * (ROOT / "../shared/models").is_dir())
+MODELS = ["--models", _MODELS] * bool(_MODELS)
+RECORDED_ONNX = ["tests/python/onnx_export/test_recorded_models.py", *MODELS] * bool(MODELS)
+
+
+def pytest(
+    session: nox.Session,
+    environment: Environment,
+    *arguments: object,
+    under: Sequence[str] = (),
+    **variables: object,
+) -> None:
+    command = [*under, environment.python, "-m", "pytest", "-q", *words("PYTEST_ARGS"), *arguments]
+    # Else the idle threads of one test process spin on the cores that another needs.
+    run(session, command, OMP_WAIT_POLICY="PASSIVE", **variables)
+
+
+def sample(every: int) -> list[str]:
+    """A prime, so that it does not always meet the same value of a parameter."""
+    return [f"--every={every}"] * BRIEF
+
+
+def beside(*names: str) -> list[str]:
+    return [f"tests/python/upstream/test_{name}.py" for name in names]
+
+
+def onnx_tests() -> list[object]:
+    apart = "test_torchvision.py", "test_recorded_models.py"
+    own = (each for each in files("tests/python/onnx_export/test_*.py") if each.name not in apart)
+    return [*(each.relative_to(ROOT) for each in own), *RECORDED_ONNX]
+
+
+def pinned_dev_library() -> object:
+    return next(DEV.folder.glob("lib/python3.*/site-packages/opwheel/lib/*_torch2_10.*"))
+
+
+def instrumented(session: nox.Session, project: str, folder: str, races: bool) -> list[str]:
+    """Builds a project of tests/csrc, and gives the command that runs another on it."""
+    options = f"-DOPWHEEL_FIND_RACES={'ON' if races else 'OFF'}"
+    build_program(session, DEV, f"tests/csrc/{project}", folder, options)
+    return ["bash", f"tests/csrc/{project}/run.sh", f"build/{folder}"]
+
+
+# A fault ends the process, so its report must not be captured.
+SANITIZED = *TWO, "--capture", "sys"
+EMULATED = *SANITIZED, "--device", "emulated"
+
+
+def probe_the_table(session: nox.Session, environment: Environment) -> None:
+    """As deep in build/ as the wheel's, so that ccache has the objects that they share."""
+    folder = f"{environment.name}/probe"
+    build_program(session, environment, "tests/csrc/table", folder)
+    for library in files(f"build/{folder}/libopwheel_*"):
+        options = "--confcutdir", "tests/csrc/table", "tests/csrc/table"
+        pytest(session, environment, *options, OPWHEEL_LIBRARY=library)
+
+
+@target("install-dev", "host-dev")
+def demo(session: nox.Session) -> None:
+    run(session, [DEV.python, "examples/karate_club.py", "--host", host_of(DEV)])
+
+
+@target("install-dev", "host-dev")
+def test(session: nox.Session) -> None:
+    pinned = pinned_dev_library()
+    pytest(session, DEV, *TWO)
+    # Its kernels are the same.
+    pytest(session, DEV, *TWO, *sample(3), OPWHEEL_LIBRARY=pinned)
+    pytest(session, DEV, *TWO, "tests/surface", "tests/csrc/process")
+    pytest(session, DEV, *TWO, "tests/csrc/process", OPWHEEL_LIBRARY=pinned)
+    probe_the_table(session, DEV)
+    pytest(session, DEV, "tests/hosts/cpp/test_cpp.py", "--host", host_of(DEV))
+
+
+@target("stable-on-newest")
+def test_newest(session: nox.Session) -> None:
+    pytest(session, NEWEST, *TWO, *sample(7))
+    orders = *beside("import_order", "accelerate"), "--upstream-packages", "torchvision"
+    pytest(session, NEWEST, *orders, *sample(3), PYTHONPATH=TORCHVISION)
+    pytest(session, NEWEST, *beside("rotated"), "--oracle", NEWEST.python, PYTHONPATH=TORCHVISION)
+
+
+@target("install-oldest")
+def test_oldest(session: nox.Session) -> None:
+    pytest(session, OLDEST, *TWO, *sample(5))
+    probe_the_table(session, OLDEST)
+
+
+@target("install-dev", "install-upstream", "host-upstream")
+def test_upstream(session: nox.Session) -> None:
+    misfit = "--misfit-library", pinned_dev_library()
+    pytest(session, UPSTREAM, "tests/hosts/cpp", "--host", host_of(UPSTREAM), *misfit)
+    # Each list is imported in every order.
+    lists = ["torch_scatter,torch_sparse,torchvision", "pyg_lib,torch_cluster,torch_spline_conv"]
+    orders = [
+        f"--upstream-packages={x}" for x in (["torch_scatter,torchvision"] if BRIEF else lists)
+    ]
+    pytest(
+        session, UPSTREAM, *beside("import_order", "accelerate", "geometric"), *orders, *sample(3)
+    )
+    pytest(session, UPSTREAM, *beside("exports"))
+    pytest(session, DEV, *beside("oracle"), "--oracle", UPSTREAM.python)
+    own = "--confcutdir", "tests/benchmarks", "tests/benchmarks"
+    pytest(session, UPSTREAM, *own, PYTHONPATH="benchmarks")
+
+
+@target("install-dev", "host-dev")
+def test_compile(session: nox.Session) -> None:
+    pytest(session, DEV, *BY_FILE, "tests/python/compile", "--host", host_of(DEV), *sample(13))
+    pinned = pinned_dev_library()
+    pytest(session, DEV, "tests/python/compile/test_pinned.py", *sample(7), OPWHEEL_LIBRARY=pinned)
+
+
+@target("install-dev")
+def test_onnx(session: nox.Session) -> None:
+    pytest(session, DEV, *TWO, *onnx_tests(), *sample(7))
+
+
+@target("install-dev", "host-dev", "toolkit-12.8")
+def test_jit(session: nox.Session) -> None:
+    given = "--host", host_of(DEV), "--cuda-home", CACHE / "cuda/12.8"
+    apart = "--ignore", "tests/python/jit/test_own_library.py"
+    pytest(session, DEV, *BY_FILE, "tests/python/jit", *apart, *given, *sample(11))
+
+
+@target("install-dev")
+def test_sanitized(session: nox.Session) -> None:
+    under = instrumented(session, "sanitizers", "sanitized", races=False)
+    tests = (
+        "tests/csrc/fuzz",
+        "tests/csrc/process/test_lifetime.py",
+        "-k",
+        "not child and not loader",
+    )
+    pytest(session, DEV, *SANITIZED, *tests, *["--seeds=0:25"] * BRIEF, under=under)
+
+
+@target("env-wheels")
+def test_release(session: nox.Session) -> None:
+    own = "--confcutdir", "tests/tools/release", "tests/tools/release"
+    pytest(session, WHEELS, *own, under=(), **WITH_WHEEL_TOOLS)
+
+
+@target("install-dev", "java", "dotnet", "env-newest", "install-upstream")
+def test_hosts(session: nox.Session) -> None:
+    build_program(session, DEV, "tests/hosts/packages/dotnet", "dev/stand_in")
+    build_program(session, UPSTREAM, "tests/csrc/table", "upstream/probe")
+    tests = "tests/hosts/packages", "--ignore", "tests/hosts/packages/test_flavor.py"
+    pytest(session, DEV, *tests, *MODELS, under=(), **WITH_DOTNET)
+
+
+@target("install-dev", "hosts-wheel", "env-old-python")
+def test_wheels(session: nox.Session) -> None:
+    pytest(session, DEV, "tests/tools/audit")
+    options = {"PYTEST_ADDOPTS": " ".join(sample(5)), "OMP_WAIT_POLICY": "PASSIVE"}
+    build_wheels(
+        session, "sdist", "cpu", "--pins", "hosts", "--output", "build/hosts/dist", **options
+    )
+    check = [WHEELS.python, "tools/check_wheel.py", *files(HOSTS_WHEEL), "--torch", "oldest"]
+    run(session, check, **WITH_WHEEL_TOOLS, **options)
+
+
+@target("install-dev")
+def test_emulated(session: nox.Session) -> None:
+    # As deep in build/ as the wheel's, so that ccache has the objects that they share.
+    under = instrumented(session, "emulator", "dev/emulator", races=False)
+    pytest(session, DEV, *EMULATED, "tests/contract", *sample(3), under=under)
+    others = "tests/python/ops", "tests/csrc/ops", "tests/csrc/cuda", "tests/csrc/emulator"
+    pytest(session, DEV, *EMULATED, *others, *sample(7), under=under)
+
+
+@target("install-dev", "cuda-wheels", "java", "dotnet", "env-newest", "env-upstream")
+def test_flavors(session: nox.Session) -> None:
+    pytest(session, DEV, "tests/tools/flavors", "--flavor-wheels", "build/cuda/dist")
+    pytest(session, DEV, "tests/hosts/packages/test_flavor.py", under=(), **WITH_DOTNET)
+
+
+@target("install-dev")
+def test_install(session: nox.Session) -> None:
+    pytest(session, DEV, "tests/tools/install")
+
+
+@target("install-dev", "hosts-wheel", "cuda-wheels")
+def test_locking(session: nox.Session) -> None:
+    wheels = "--wheels", "build/hosts/dist", "--wheels", "build/cuda/dist"
+    pytest(session, DEV, "tests/tools/distribution", *wheels, under=(), **WITH_WHEEL_TOOLS)
+
+
+@target("install-dev", "install-upstream")
+def test_first_use(session: nox.Session) -> None:
+    misfit = "--misfit-wheel", *files("build/dev/dist/*.whl")
+    pytest(session, UPSTREAM, "tests/python/jit/test_own_library.py", *misfit)
+
+
+@target("installed", "host-newest")
+def test_further(session: nox.Session) -> None:
+    pytest(session, UPSTREAM, *TWO)
+    pytest(session, NEWEST, *BY_FILE, "tests/python/compile", "--host", host_of(NEWEST))
+    pytest(session, NEWEST, "tests/python/compile/test_torchvision.py", PYTHONPATH=TORCHVISION)
+    narrowed = "-k", "not at_fixed_sizes and not (test_ops and torchscript)"
+    pytest(session, NEWEST, *TWO, *onnx_tests(), *narrowed)
+    pytest(session, NEWEST, "tests/python/onnx_export/test_torchvision.py", PYTHONPATH=TORCHVISION)
+    pytest(session, UPSTREAM, "tests/python/onnx_export/test_awkward_values.py", *RECORDED_ONNX)
+    for environment in NEWEST, OLDEST, UPSTREAM:
+        pytest(session, environment, "tests/python/jit/test_kinds.py")
+    under = instrumented(session, "emulator", "dev/races", races=True)
+    tests = "tests/contract/test_contract.py::test_values", *files("tests/csrc/cuda/*_kernels.py")
+    pytest(
+        session, DEV, *EMULATED, *tests, "tests/csrc/emulator/test_planted_faults.py", under=under
+    )
+
+
+@target("install-dev")
+def test_large(session: nox.Session) -> None:
+    pytest(session, DEV, "-m", "large")
+
+
+# Once `installed` is made, the first two write to no common file.
+_ON_INSTALLS = "newest", "oldest", "upstream", "compile", "onnx", "jit", "sanitized"
+group("test-installed", "test", *(f"test-{each}" for each in _ON_INSTALLS))
+group("test-shipped", "test-release", "test-hosts", "test-wheels", "test-cuda")
+group("test-slow", "test-install", "test-locking", "test-first-use", "test-further")
+group("test-cuda", "test-flavors", "test-emulated")
+group("test-all", "test-installed", "test-shipped", "test-slow")
+
+
+@target("install-dev")
+def check_races(session: nox.Session) -> None:
+    under = instrumented(session, "sanitizers", "cpu-races", races=True)
+    pytest(session, DEV, *SANITIZED, "tests/csrc/process/test_host_threads.py", under=under)
+
+
+@target("install-dev", "hosts-wheel")
+def check_no_avx(session: nox.Session) -> None:
+    site, under = builds.unpacked_wheel(session, "no-avx"), ["qemu-x86_64", "-cpu", "Nehalem"]
+    pytest(session, DEV, "tests/contract", under=under, PYTHONPATH=site)
+
+
+@target("env-wheels", "env-old-python")
+def check_torches(session: nox.Session) -> None:
+    build_wheels(session, "cpu", "--no-tests")
+    wheel, torches = files("dist/opwheel-*.whl")[0], os.environ.get("TORCHES", "all")
+    run(
+        session,
+        [WHEELS.python, "tools/check_wheel.py", wheel, "--torch", torches],
+        **WITH_WHEEL_TOOLS,
+    )
+
+
+@target("install-dev", "env-wheels")
+def check_flavors(session: nox.Session) -> None:
+    build_wheels(session, *builds.FLAVORS, *builds.AS_ASKED, "--no-tests")
+    builds.link_to_cuda_11_3(session, "cu113")
+    complete = ["--complete"] * (builds.PINS == builds.ARCHITECTURES == "all")
+    pytest(session, DEV, "tests/tools/flavors/test_files.py", "--flavor-wheels", "dist", *complete)
+    folders = (f"build/wheels/cmake/{flavor}" for flavor in builds.FLAVORS)
+    run(session, [DEV.python, "tools", "check_spills", *folders])
+
+
+def clang_format(*options: str) -> list[object]:
+    """Not C#, which it misreads."""
+    suffixes = ".cpp", ".h", ".java", ".cu", ".cuh"
+    found = (x for folder in ("csrc", "hosts", "python", "tests") for x in files(f"{folder}/**/*"))
+    return [DEV.bin / "clang-format", *options, *(x for x in found if x.suffix in suffixes)]
+
+
+@target("install-dev")
+def lint(session: nox.Session) -> None:
+    run(session, [DEV.bin / "ruff", "check"])
+    run(session, [DEV.bin / "ruff", "format", "--check"])
+    run(session, [DEV.bin / "mypy"])
+    run(session, [DEV.bin / "lint-imports", "--no-cache", "--no-logo"], PYTHONPATH="python")
+    session.run(*map(str, clang_format("--dry-run", "--Werror")), log=False)
+    run(session, [DEV.python, "tools", "matrix_outputs", "--check"])
+    run(session, [DEV.python, "tools", "check_simd_symbols", "build/dev/wheel"])
+
+
+@target("env-dev", name="format")
+def format_sources(session: nox.Session) -> None:
+    run(session, [DEV.bin / "ruff", "check", "--fix-only"])
+    run(session, [DEV.bin / "ruff", "format"])
+    session.run(*map(str, clang_format("-i")), log=False)
+
+
+def benchmark(session: nox.Session, environment: Environment, page: str, *more: object) -> None:
+    """It measures the repaired wheel, as users get it."""
+    path = os.pathsep.join(map(str, [builds.unpacked_wheel(session, "bench"), *more]))
+    options = words("BENCH_ARGS") or ["--output", "docs/figures"]
+    run(
+        session,
+        [environment.python, "benchmarks/run.py", "--page", page, *options],
+        PYTHONPATH=path,
+    )
+
+
+@target("hosts-wheel", "env-upstream", "env-newest")
+def bench(session: nox.Session) -> None:
+    benchmark(session, UPSTREAM, "cpu")
+    if not words("BENCH_ARGS"):
+        benchmark(session, NEWEST, "newest", TORCHVISION)
+
+
+@target("hosts-wheel", "env-newest")
+def bench_newest(session: nox.Session) -> None:
+    benchmark(session, NEWEST, "newest", TORCHVISION)
+
+
+@target("install-dev")
+def bench_load(session: nox.Session) -> None:
+    run(session, [DEV.python, "benchmarks/cached_load.py"])

@@ -1,0 +1,1 @@
+"""`accelerate()`: a file for each library that it speeds up."""

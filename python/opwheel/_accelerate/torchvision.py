@@ -1,0 +1,125 @@
+"""Replaces the CPU kernels of an installed torchvision.
+
+Its autograd, autocast and shape functions stay as they are, and call these kernels.
+"""
+
+from __future__ import annotations
+
+import functools
+import threading
+from typing import Any, Callable
+
+import torch
+from torch import Tensor
+
+from .._base.errors import OpwheelError
+from .._torch.aliases import import_upstream
+from .._torch.loader import load_ops
+from .._torch.table import has_kernel, replace_kernel
+from .._torch.untraced import untraced
+
+_ours = torch.ops.opwheel
+_lock = threading.Lock()
+
+
+@untraced
+def _box_iou_rotated(boxes1: Tensor, boxes2: Tensor) -> Tensor:
+    return _ours.box_iou_rotated(boxes1, boxes2).float()
+
+
+# Each of these drops the sizes that ours read from `grad`.
+
+
+@untraced
+def _roi_align_backward(grad: Tensor, rois: Tensor, scale: float, *rest: Any) -> Tensor:
+    _, _, images, _, height, width, sampling_ratio, aligned = rest
+    return _ours._roi_align_backward(
+        grad, rois, scale, images, height, width, sampling_ratio, aligned
+    )
+
+
+@untraced
+def _roi_pool_backward(grad: Tensor, rois: Tensor, argmax: Tensor, *rest: Any) -> Tensor:
+    *_, images, _, height, width = rest
+    return _ours._roi_pool_backward(grad, rois, argmax, images, height, width)
+
+
+@untraced
+def _ps_roi_align_backward(grad: Tensor, rois: Tensor, *rest: Any) -> Tensor:
+    _, scale, _, _, sampling_ratio, images, _, height, width = rest
+    return _ours._ps_roi_align_backward(grad, rois, scale, images, height, width, sampling_ratio)
+
+
+@untraced
+def _ps_roi_pool_backward(grad: Tensor, rois: Tensor, *rest: Any) -> Tensor:
+    _, scale, _, _, images, _, height, width = rest
+    return _ours._ps_roi_pool_backward(grad, rois, scale, images, height, width)
+
+
+@untraced
+def _deform_conv2d(
+    input: Tensor, weight: Tensor, offset: Tensor, mask: Tensor, bias: Tensor, *rest: Any
+) -> Tensor:
+    *steps_and_groups, use_mask = rest
+    return _ours.deform_conv2d(
+        input, offset, weight, bias, mask if use_mask else None, *steps_and_groups
+    )
+
+
+@untraced
+def _deform_conv2d_backward(
+    grad: Tensor, input: Tensor, weight: Tensor, offset: Tensor, mask: Tensor, *rest: Any
+) -> tuple[Tensor, ...]:
+    _, *steps, _, _, use_mask = rest
+    arguments = grad, input, offset, weight, mask if use_mask else None, *steps
+    input_grad, offset_grad, mask_grad = _ours._deform_conv2d_backward(*arguments)
+    weight_grad, bias_grad = _ours._deform_conv2d_weight_backward(*arguments)
+    return (
+        input_grad,
+        weight_grad,
+        offset_grad,
+        mask_grad if use_mask else torch.zeros_like(mask),
+        bias_grad,
+    )
+
+
+def _kernels() -> dict[str, Callable[..., Any]]:
+    same = "nms", "roi_align", "roi_pool", "ps_roi_align", "ps_roi_pool"
+    return {
+        **{name: getattr(_ours, name).default for name in same},
+        "box_iou_rotated": _box_iou_rotated,
+        "deform_conv2d": _deform_conv2d,
+        "_roi_align_backward": _roi_align_backward,
+        "_roi_pool_backward": _roi_pool_backward,
+        "_ps_roi_align_backward": _ps_roi_align_backward,
+        "_ps_roi_pool_backward": _ps_roi_pool_backward,
+        "_deform_conv2d_backward": _deform_conv2d_backward,
+    }
+
+
+@functools.cache
+def _replace_kernels() -> Any:
+    """The cache keeps the library, without which torchvision's kernels would return."""
+    library = torch.library.Library("torchvision", "IMPL")
+    for name, kernel in _kernels().items():
+        if has_kernel(f"torchvision::{name}", "CPU"):
+            replace_kernel(library, name, kernel, "CPU")
+    return library
+
+
+def accelerate_torchvision() -> None:
+    if not hasattr(torch, "library"):
+        raise OpwheelError(
+            f"accelerate() needs torch 1.12 or later, but this is {torch.__version__}"
+        )
+    state = import_upstream("torchvision")
+    if state == "installed" and not has_kernel("torchvision::nms", "CPU"):
+        state = "installed without its native ops"
+    if state != "installed":
+        raise OpwheelError(
+            f"accelerate() needs a working torchvision, but it is {state}. "
+            "opwheel.ops and opwheel.load() need none."
+        )
+    load_ops()
+    with _lock:
+        _replace_kernels()

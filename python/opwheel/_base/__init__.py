@@ -1,0 +1,1 @@
+"""What every other folder uses. None of it needs torch or a built library."""

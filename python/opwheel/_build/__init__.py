@@ -1,0 +1,1 @@
+"""Compilers and ninja, and with them a pinned library that the wheel lacks."""

@@ -1,0 +1,1 @@
+"""The `opwheel` command."""

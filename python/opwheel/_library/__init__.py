@@ -1,0 +1,1 @@
+"""Finds, checks and opens the library that fits a torch. It needs no torch itself."""

@@ -1,0 +1,1 @@
+"""Registers the library with torch: gradients, autocast, upstream names and fake kernels."""

@@ -1,0 +1,120 @@
+"""Loads the chosen library into this process, once."""
+
+from __future__ import annotations
+
+import json
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from .._base.errors import OpwheelError
+from .._base.op_table import Table, namespace_of, takes_tensors
+from .._library.choice import Choice, build_command, choose_for_python, explain
+from .._library.installation import flavor_command, reinstall_command
+from .._library.native import NativeLibrary
+from .._library.windows_errors import RefusedDll
+from .aliases import define_in_python, import_upstream, package_of, requested_namespaces
+from .autocast import register_autocast
+from .autograd import register_gradients
+from .fakes import register_fake, supports_compilers
+from .late_imports import refuse_late_import
+from .table import find_op, has_kernel, is_defined
+from .tracing import let_traces_follow_sizes
+
+
+@dataclass
+class Loaded:
+    choice: Choice
+    native: NativeLibrary
+    table: Table
+    has_aliases: bool = False
+
+
+_lock = threading.Lock()
+_loaded: Loaded | None = None
+
+
+def _open(choice: Choice) -> NativeLibrary:
+    try:
+        return NativeLibrary(choice.library.path, [Path(torch.__file__).with_name("lib")])
+    except (OSError, OpwheelError) as error:
+        problem = f"{choice.library.path} does not work with this build of torch or this system"
+        is_pinned = choice.library.binding == "pinned"
+        remedy = build_command() if is_pinned else reinstall_command(rebuild=True)
+        if choice.library.flavor != "cpu":
+            remedy = flavor_command(choice.library.flavor, rebuild=True)
+        if isinstance(error, RefusedDll):
+            remedy = error.remedy or remedy
+        raise explain(f"{problem} ({error})", choice.torch, remedy) from None
+
+
+def _add_missing_wiring(table: Table) -> None:
+    for op in table["ops"]:
+        if find_op(op["name"]) is None:
+            raise OpwheelError(
+                f"Another version of opwheel's library is already loaded, and lacks {op['name']}. "
+                "Set OPWHEEL_LIBRARY to that file, or do not load it."
+            )
+        let_traces_follow_sizes(op["name"])
+    if not supports_compilers():
+        return
+    # What is registered counts, not what was chosen: another copy may have been loaded first.
+    is_pinned = torch.ops.opwheel._is_pinned()
+    for op in table["ops"]:
+        if not takes_tensors(op) or has_kernel(op["name"], "Meta"):
+            continue
+        register_fake(op)
+        if op["gradients"] and not is_pinned:
+            register_gradients(op)
+        if op["autocast_like"] >= 0 and not is_pinned:
+            register_autocast(op)
+
+
+def load_ops() -> Loaded:
+    """Registers the opwheel:: ops alone."""
+    global _loaded
+    if _loaded:
+        return _loaded
+    # Outside the lock, which a child that is forked during a build would wait on for ever.
+    choice = choose_for_python()
+    with _lock:
+        if _loaded is None:
+            native = _open(choice)
+            table: Table = json.loads(native.op_table_json())
+            _add_missing_wiring(table)
+            _loaded = Loaded(choice, native, table)
+        return _loaded
+
+
+def loaded_library() -> Path | None:
+    return _loaded.choice.library.path if _loaded else None
+
+
+def load_ops_and_aliases() -> None:
+    loaded = load_ops()
+    if loaded.has_aliases:
+        return
+    namespaces = requested_namespaces(loaded.table["aliases"])
+    # Outside the lock, since these imports may wait for a thread that is waiting for it.
+    states = {package: import_upstream(package) for package in map(package_of, namespaces)}
+    with _lock:
+        free = [
+            alias
+            for alias in loaded.table["aliases"]
+            if namespace_of(alias["name"]) in namespaces and not is_defined(alias["name"])
+        ]
+        if loaded.choice.library.binding == "pinned":
+            loaded.native.define_aliases(namespaces)
+        else:
+            for alias in free:
+                define_in_python(alias)
+        # The others are old calls, which no package defines.
+        present = [alias for alias in free if "." not in alias["name"]]
+        for alias in present:
+            let_traces_follow_sizes(alias["name"])
+        for package in {package_of(namespace_of(alias["name"])) for alias in present}:
+            if states[package] != "installed":
+                refuse_late_import(package, states[package])
+        loaded.has_aliases = True

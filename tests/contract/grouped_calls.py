@@ -1,0 +1,35 @@
+"""How the scatter, segment and gather ops are reached: see `growing` and the next in Case."""
+
+import inspect
+from functools import partial
+
+from support.growing_inputs import index, pointers, rows
+
+
+def _growing(op, n):
+    gathers = op.startswith("gather")
+    groups = dict(indptr=pointers(n)) if op.endswith("csr") else dict(index=index(n))
+    plain = dict(src=rows(n if gathers else 2 * n), **groups)
+    plain.update(dict(dim=0) if op.startswith("scatter") else {})
+    sized = [] if gathers or op.endswith("csr") else [dict(plain, dim_size=n + 4)]
+    return [plain, dict(plain, initial=rows(2 * n if gathers else n)), *sized]
+
+
+def _calls(op, function, n):
+    """With the count of groups left open, given, and taken from `out`."""
+    from opwheel import ops  # an oracle's process imports the Cases, and must not load the library
+
+    takes = inspect.signature(getattr(ops, function)).parameters
+    for sample in _growing(op, n):
+        if "initial" in sample:
+            sample["out"] = sample.pop("initial").abs()
+        if sample.keys() <= takes.keys():
+            yield sample
+
+
+def reached_by(op, order, *further_functions):
+    return dict(
+        growing=partial(_growing, op),
+        upstream={f"torch_scatter::{op}": order, f"pyg::{op}": order},
+        calls={name: partial(_calls, op, name) for name in (op, *further_functions)},
+    )

@@ -1,0 +1,1 @@
+"""What noxfile.py builds on: settings, environments and builds."""
