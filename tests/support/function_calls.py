@@ -4,7 +4,7 @@ from contract.all_cases import CASES
 from opwheel import ops
 
 # From a function's name to what gives its calls for a size.
-_SAME_AS_THE_OP = {case.op: case.growing for case in CASES if hasattr(ops, case.op)}
+_SAME_AS_THE_OP = {case.op: case.growing for case in CASES if case.op in ops.__all__}
 DENSE = {**_SAME_AS_THE_OP, **{name: x for case in CASES for name, x in case.calls.items()}}
 SPARSE = {name: calls for case in CASES for name, calls in case.sparse_calls.items()}
 FUNCTIONS = sorted(DENSE)

@@ -36,7 +36,7 @@ def host_of(environment: Environment) -> Path:
 def build_program(
     session: nox.Session, environment: Environment, source: str, folder: str, *options: str
 ) -> None:
-    cmake, within = environment.bin / "cmake", environment.within
+    cmake, within = environment.bin / "cmake", {**environment.within, "CXX": CXX}
     options += (f"-DPython_EXECUTABLE={environment.python}", f"-DOPWHEEL_WERROR={WERROR}")
     run(session, [cmake, "-S", source, "-B", f"build/{folder}", "-G", "Ninja", *options], **within)
     run(session, [cmake, "--build", f"build/{folder}"], **within)
@@ -80,7 +80,7 @@ def _add_targets_of(environment: Environment) -> None:
         pip += ["--no-build-isolation", "-w", f"build/{name}/dist"]
         for setting in f"build-dir=build/{name}/wheel", f"cmake.define.OPWHEEL_WERROR={WERROR}":
             pip += ["--config-settings", setting]
-        run(session, pip, **environment.within)
+        run(session, pip, **environment.within, CXX=CXX)
         install_wheel(session, environment, f"build/{name}/dist/*.whl")
 
     @target(f"env-{name}", name=f"host-{name}")

@@ -16,7 +16,8 @@ CACHE = Path(os.environ.get("OPWHEEL_CACHE") or Path.home() / ".cache/opwheel").
 WERROR = os.environ.get("WERROR", "OFF")
 STRICT = ["--strict"] * (WERROR == "ON")
 BRIEF = bool(os.environ.get("BRIEF"))
-CXX = os.environ.get("CXX", "g++")
+# Named alike in every build, since ccache tells compilers apart by their names.
+CXX = os.environ.get("CXX", "c++")
 
 # These would send a build or a test to another torch or library than the target means.
 for _name in "LIBTORCH", "LIBRARY", "PINS", "NO_BUILD", "FLAVOR":

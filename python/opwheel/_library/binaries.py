@@ -50,6 +50,8 @@ def pe_imports(content: bytes) -> dict[str, list[str]]:
     """
     import pefile  # a dependency on Windows alone
 
+    if is_cut_short(content):
+        raise ValueError(f"it ends after {len(content)} bytes")
     try:
         needed = getattr(pefile.PE(data=content), "DIRECTORY_ENTRY_IMPORT", [])
     except pefile.PEFormatError as error:

@@ -114,6 +114,7 @@ def test_a_gradient_that_no_formula_reads_is_an_error():
         (squares + first.sum()).backward()
 
 
+@pytest.mark.filterwarnings("ignore:TypedStorage")
 def test_a_saved_list_is_guarded_and_then_freed():
     parts = [each.clone() for each in leaves(2)]
     squares = OPS.probe_scale(parts)[1]
@@ -157,7 +158,7 @@ def test_torchscript_merges_no_random_calls_of_the_library_s_own_alias():
         import ctypes, os, torch
         ctypes.CDLL(os.environ["OPWHEEL_LIBRARY"])
         source = "torch.ops.pyg.probe_draw(parts, 1000000007)"
-        unit = torch.jit.CompilationUnit(f"def f(parts: List[Tensor]): return {source}, {source}")
+        unit = torch.jit.CompilationUnit(f"def f(parts: List[Tensor]): return {source}, {source}\\n")
         print([len(set(unit.f([torch.ones(1)]))) for _ in range(4)])
     """
     result = run_python(code, OPWHEEL_ALIASES="pyg")
