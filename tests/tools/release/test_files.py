@@ -98,7 +98,8 @@ def test_the_packages_take_the_hosts_pins_as_each_platform_has_them(chosen):
     new = old.replace("2.5-old", "2.5-new")
     assert chosen("manylinux_2_28_x86_64", f"{old} 2.5-new 2.6-old") == ("linux-x86_64", new)
     assert chosen("manylinux_2_28_aarch64", f"{old} 2.6-new") == ("linux-aarch64", old)
-    assert chosen("win_amd64", new) == ("windows-x86_64", new)
+    all_new = old.replace("-old", "-new")
+    assert chosen("win_amd64", all_new) == ("windows-x86_64", all_new)
     assert chosen("macosx_11_0_x86_64", "1.11-new 2.2-new") == ("macos-x86_64", "1.11-new")
     with pytest.raises(SystemExit, match=r"lacks the pin 2\.5-new"):
         chosen("manylinux_2_28_x86_64", old)

@@ -124,7 +124,7 @@ def test_the_pins_of_a_run():
 
 
 def test_the_hosts_pins_on_another_platform(monkeypatch):
-    monkeypatch.setattr("wheels.__main__.this_platform", lambda: "macos-arm64")
+    monkeypatch.setattr("tools.wheels.__main__.this_platform", lambda: "macos-arm64")
     assert settle_pins(MATRIX, ["cpu"], "hosts") == ["1.11", "2.5", "2.7", "2.10"]
 
 
