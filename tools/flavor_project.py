@@ -21,7 +21,7 @@ from tools import ROOT, read_matrix
 
 _PYPROJECT = """\
 [build-system]
-requires = ["scikit-build-core>=0.11", "filelock>=3.13", "pip"]
+requires = ["scikit-build-core>=0.11", "pip"]
 build-backend = "scikit_build_core.build"
 
 [project]

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any, cast
 
-from opwheel._base.op_table import SNAPSHOT, Signature, Table
+from opwheel._base.op_table import Signature, Table
 from opwheel._torch.loader import load_ops
 from tools import ROOT
 from tools.host_packages.reference import PAGE, reference_page
@@ -43,9 +43,7 @@ def main() -> None:
         )
     page = reference_page(typed_ops(present))
     text = "[\n" + ",\n".join(map(json.dumps, present)) + "\n]\n"
-    # The installed copy too, which else would be stale until the next build.
-    for file in SIGNATURES, SNAPSHOT:
-        file.write_text(text)
+    SIGNATURES.write_text(text)
     PAGE.write_text(page)
 
 

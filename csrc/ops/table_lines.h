@@ -1,7 +1,7 @@
 // What a file of ops writes its lines of the table with. The file ends as in:
 //
-//   constexpr void add_ops(TableLines& table) { table.op<softmax_csr>(...); ... }
-//   extern constexpr OpFile softmax_ops = op_file<add_ops>;
+//   constexpr void add_ops(TableLines& table) { table.op<nms>(...); ... }
+//   extern constexpr OpFile nms_ops = op_file<add_ops>;
 //
 // CMake finds the last line. The compiler runs add_ops once, to count its lines.
 #pragma once

@@ -7,8 +7,9 @@ from support.paths import ROOT
 
 
 def offset_of_commit():
-    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True)
-    return int(commit[:6], 16)
+    """0 outside a repository."""
+    git = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True)
+    return 0 if git.returncode else int(git.stdout[:6], 16)
 
 
 def sample_of(items, every, offset):

@@ -12,7 +12,8 @@ import nox
 
 from tools import ROOT
 
-CACHE = Path(os.environ.get("OPWHEEL_CACHE") or Path.home() / ".cache/opwheel").absolute()
+_CACHES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+CACHE = Path(os.environ.get("OPWHEEL_CACHE") or _CACHES / "opwheel").absolute()
 WERROR = os.environ.get("WERROR", "OFF")
 STRICT = ["--strict"] * (WERROR == "ON")
 BRIEF = bool(os.environ.get("BRIEF"))

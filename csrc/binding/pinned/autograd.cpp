@@ -189,6 +189,8 @@ struct OpwheelFunction : torch::autograd::Function<OpwheelFunction> {
         slot = tensors.empty() ? c10::IValue() : c10::IValue(tensors.front().sizes().vec());
       } else if (!tensors.empty()) {
         slot = true;  // a choice asks only whether the list was given
+      } else if (slot.isList()) {
+        slot = slot.deepcopy();  // a script may change its own
       }
     }
     context->save_for_backward(saved);

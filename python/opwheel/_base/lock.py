@@ -21,12 +21,12 @@ _PATIENCE_SECONDS = 300
 
 def _acquire(file: Path, held: ExitStack, seconds: float) -> bool | None:
     """False if another process keeps it, and None if it cannot be had at all."""
-    import filelock  # slow to import, and a cached load takes no lock
-
     try:
+        import filelock  # a host's `pip install --no-deps` lacks it
+
         held.enter_context(filelock.FileLock(file).acquire(timeout=seconds))
-    except (OSError, NotImplementedError) as error:
-        return False if isinstance(error, filelock.Timeout) else None
+    except (ImportError, NotImplementedError, OSError) as error:
+        return False if isinstance(error, TimeoutError) else None
     # remove_if_free can take the file away at any moment until the lock is held.
     return file.exists() or None
 

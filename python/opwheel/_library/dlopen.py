@@ -44,7 +44,7 @@ if sys.platform == "win32":
 
     def _first_unmet_import(path: Path) -> OSError | None:
         """Does what the system's loader did, one DLL at a time, to see where it stopped."""
-        with suppress(OSError, ValueError):
+        with suppress(ImportError, OSError, ValueError):
             for dll, functions in pe_imports(path.read_bytes()).items():
                 try:
                     needed = ctypes.CDLL(dll, winmode=_SEARCH_DEFAULT_FOLDERS)

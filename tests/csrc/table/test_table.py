@@ -127,6 +127,18 @@ def test_a_saved_list_is_guarded_and_then_freed():
     assert memory.expired()
 
 
+def test_a_script_may_change_its_list_after_the_call():
+    source = """
+def total(part: Tensor):
+    factors = [3]
+    scaled = torch.ops.opwheel.probe_scale([part], factors)[0]
+    factors[0] = 7
+    return scaled[0].sum(), factors
+"""
+    (part,) = leaves(1)
+    assert grad(torch.jit.CompilationUnit(source).total(part)[0], part)[0].tolist() == [3]
+
+
 def test_a_tangent_in_a_list_is_refused():
     with forward_ad.dual_level(), pytest.raises(RuntimeError, match="probe_scale: forward-mode"):
         OPS.probe_scale([torch.ones(1), forward_ad.make_dual(torch.ones(1), torch.ones(1))])

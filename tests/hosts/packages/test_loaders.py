@@ -43,7 +43,7 @@ def test_a_file_that_does_not_fit_is_never_loaded(host, library_for, tmp_path):
         "empty.so": b"",
         "info.so": content.replace(b'"torch":"', b'"torch":"x'),
         "abi.so": content.replace(b'"abi":"new"', b'"abi":"old"'),
-        "old.so": content.replace(b'"api":1', b'"api":0'),
+        "old.so": content.replace(b'"api":2', b'"api":1'),
         "symbol.so": content.replace(b"_ZNSt13runtime_error", b"_ZNSt13runtime_errox"),
     }
     for name, changed in altered.items():

@@ -71,8 +71,10 @@ def windows(machine):
 def test_before_all_installs_the_compilers(tree, machine, platform, project, packages):
     machine.add("dnf")
     config = tomllib.loads(tree.read("pyproject.toml"))["tool"]["cibuildwheel"]["linux"]
-    _, _, *words = config["before-all"].format(project=".", package=tree.root / project).split()
-    tree.output("release", *words, "--platform", platform, **machine.variables)
+    _, _, tool, *words = (
+        config["before-all"].format(project=".", package=tree.root / project).split()
+    )
+    tree.output(tool, *words, "--platform", platform, **machine.variables)
     source = [f"dnf config-manager --add-repo {NVIDIA}/repos/rhel8/x86_64/cuda-rhel8.repo"]
     assert machine.calls() == [*source * (project != "."), f"dnf install --assumeyes {packages}"]
 
