@@ -12,7 +12,7 @@ def _growing(op, n):
     plain = dict(src=rows(n if gathers else 2 * n), **groups)
     plain.update(dict(dim=0) if op.startswith("scatter") else {})
     sized = [] if gathers or op.endswith("csr") else [dict(plain, dim_size=n + 4)]
-    return [plain, dict(plain, initial=rows(2 * n if gathers else n)), *sized]
+    return [plain, *sized, dict(plain, initial=rows(2 * n if gathers else n))]
 
 
 def _calls(op, function, n):
