@@ -169,8 +169,8 @@ def test_torchscript_merges_no_random_calls_of_the_library_s_own_alias():
     code = """
         import ctypes, os, torch
         ctypes.CDLL(os.environ["OPWHEEL_LIBRARY"])
-        source = "torch.ops.pyg.probe_draw(parts, 1000000007)"
-        unit = torch.jit.CompilationUnit(f"def f(parts: List[Tensor]): return {source}, {source}\\n")
+        draw = "torch.ops.pyg.probe_draw(parts, 1000000007)"
+        unit = torch.jit.CompilationUnit(f"def f(parts: List[Tensor]): return {draw}, {draw}\\n")
         print([len(set(unit.f([torch.ones(1)]))) for _ in range(4)])
     """
     result = run_python(code, OPWHEEL_ALIASES="pyg")
