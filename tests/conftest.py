@@ -1,4 +1,3 @@
-import os
 import sys
 
 import pytest
@@ -9,6 +8,7 @@ from opwheel._torch.fakes import supports_compilers
 from opwheel._torch.loader import load_ops
 from support import devices, sampling
 from support.instruction_sets import usable_instruction_sets
+from support.narrowing import pytest_sessionfinish  # noqa: F401
 from support.no_skips import pytest_runtest_makereport  # noqa: F401
 from support.processes import UPSTREAM_PACKAGES
 
@@ -55,13 +55,6 @@ def pytest_collection_modifyitems(config, items):
     kept = sampling.sample_of(able, config.option.every, config.option.offset or 0)
     config.hook.pytest_deselected(items=list(set(items) - set(kept)))
     items[:] = kept
-
-
-def pytest_sessionfinish(session, exitstatus):
-    # A target has several steps, and one's own -k may match in only some of them.
-    narrowed = session.config.option.keyword and not os.environ.get("CI")
-    if narrowed and exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
-        session.exitstatus = pytest.ExitCode.OK
 
 
 def pytest_terminal_summary(terminalreporter, config):

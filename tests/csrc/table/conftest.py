@@ -6,6 +6,7 @@ import torch
 
 import opwheel
 from opwheel._torch.fakes.shapes import contiguous_like, fake
+from support.narrowing import pytest_sessionfinish  # noqa: F401
 from support.no_skips import pytest_runtest_makereport  # noqa: F401
 from support.processes import UPSTREAM_PACKAGES
 
