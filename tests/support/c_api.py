@@ -7,6 +7,7 @@ from ctypes import byref, c_char_p, c_double, c_int32, c_int64, c_void_p
 import torch
 
 import opwheel
+from support.calls import Tensors
 from support.tensor_bytes import bytes_of, tensor_from
 
 DEFAULT, NONE, TENSOR, INT, FLOAT, BOOL, SEED, STRING, INTS, TENSORS = KINDS = range(10)
@@ -30,10 +31,6 @@ for name in ("last_error", "schema", "build_info", "argument_name"):
 
 class Items(ctypes.Structure):
     _fields_ = (("data", c_void_p), ("count", c_int64))
-
-
-class Tensors(list):
-    """For one that may be empty, and so could be taken for a list of ints."""
 
 
 class Value(ctypes.Structure):
