@@ -70,6 +70,7 @@ def variable():
         yield from re.findall(reads, file.read_text())
 
 
+@pytest.mark.completeness
 @pytest.mark.parametrize("kind", [python, c, command, variable])
 def test_the_surface_is_as_released(kind):
     start = f"{kind.__name__}: "
