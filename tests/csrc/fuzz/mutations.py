@@ -5,7 +5,7 @@ import random
 
 import torch
 
-from contract.case import FLOATS, INTEGERS, WIDTHS, map_tensors
+from contract.case import FLOATS, INTEGERS, WIDTHS, map_tensors, without
 
 # Too large to allocate under the memory cap, so a call that takes one must still be quick.
 HUGE = (2**31 - 1, 2**31, 2**32 + 1, 2**40, 2**53, 2**60 - 1, 2**60, 2**62, 2**63 - 1)
@@ -50,6 +50,10 @@ def _real_near(value):
     return random.choice([1, 1, -1]) * random.choice([*REALS, *[value * random.uniform(0, 3)] * 5])
 
 
+def _word_near(word):
+    return random.choice(["", word[:-1], word.upper(), f"{word}\0", "größe", word * 999])
+
+
 def _resized(tensor, dim, size):
     """It repeats or drops elements evenly, so that what was sorted stays so, with the same ends."""
     if not tensor.size(dim):
@@ -89,13 +93,30 @@ def other_dtype_everywhere(call):
 
 def other_number(call):
     name = random.choice([name for name, value in call.items() if not torch.is_tensor(value)])
-    change = {int: _integer_near, float: _real_near, bool: lambda flag: not flag}
+    change = {int: _integer_near, float: _real_near, bool: lambda flag: not flag, str: _word_near}
     return {**call, name: change[type(call[name])](call[name])}
 
 
 def left_out(call):
     """Not a flag, for which torch reads None as False."""
     return {**call, random.choice([name for name in call if type(call[name]) is not bool]): None}
+
+
+def _list_names(call):
+    return [name for name, value in call.items() if isinstance(value, list)]
+
+
+def _with_length(call, names):
+    length = random.choice([0, 1, 2, 3, 17])
+    return {**call, **{name: (call[name] * length)[:length] for name in names}}
+
+
+def other_length(call):
+    return _with_length(call, [random.choice(_list_names(call))])
+
+
+def other_length_everywhere(call):
+    return _with_length(call, _list_names(call))
 
 
 def given_twice(call):
@@ -202,17 +223,30 @@ ORDINARY = [
 ]
 # No mutation can follow one of these.
 LAST = [huge_size_everywhere, huge_size_everywhere, huge_size, foreign]
+OF_LISTS = [other_length, other_length_everywhere]
+
+
+def _applied(mutation, call):
+    """To most mutations, each item of a list is an argument of its own."""
+    if mutation in (left_out, *OF_LISTS):
+        return mutation(call)
+    lists = _list_names(call)
+    items = {(name, i): item for name in lists for i, item in enumerate(call[name])}
+    changed = mutation({**without(call, *lists), **items})
+    gathered = {name: [changed[name, i] for i in range(len(call[name]))] for name in lists}
+    return {**without(changed, *items), **gathered}
 
 
 def mutated(call):
     """The changed call, and the names of the mutations."""
-    plan = random.choices(ORDINARY, k=random.choice([1, 1, 2, 2, 3, 5]))
+    choices = ORDINARY + OF_LISTS if _list_names(call) else ORDINARY
+    plan = random.choices(choices, k=random.choice([1, 1, 2, 2, 3, 5]))
     if random.random() < 0.2:
         plan = [*plan[1:], *[no_size_everywhere] * random.randint(0, 1), random.choice(LAST)]
     applied = []
     for mutation in plan:
         try:
-            call = mutation(call)
+            call = _applied(mutation, call)
         except (IndexError, KeyError, ValueError, TypeError, RuntimeError):
             # The call has nothing that this one can change, or torch refuses the change.
             continue

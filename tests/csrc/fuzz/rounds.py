@@ -90,7 +90,8 @@ def is_tame(call, results):
     tensors = [*tensors_in(call), *results]
     if sum(map(extent_of, tensors)) > MOST_FOR_REFERENCE:
         return False
-    numbers = [torch.tensor(float(x)) for x in call.values() if type(x) in (int, float)]
+    items = [x for value in call.values() for x in (value if isinstance(value, list) else [value])]
+    numbers = [torch.tensor(float(x)) for x in items if type(x) in (int, float)]
     sizes = torch.cat([each.flatten().double().abs() for each in [*tensors_in(call), *numbers]])
     return bool(((sizes == 0) | ((sizes > 1e-6) & (sizes < 2000))).all())
 
@@ -167,6 +168,8 @@ def plain_copy(call):
 
 def described(call):
     def describe(value):
+        if isinstance(value, list):
+            return f"[{', '.join(str(describe(each)) for each in value)}]"
         if not torch.is_tensor(value):
             return value
         if not is_plain({"": value}):
