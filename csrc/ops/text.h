@@ -27,6 +27,9 @@ void append(std::string& message, const Part& part) {
     message += part == part ? digits : "nan";
   } else if constexpr (std::is_integral_v<Part>) {
     message += std::to_string(part);
+  } else if constexpr (std::is_same_v<Part, std::string_view>) {
+    // A caller's string may hold a NUL, at which the message would end.
+    for (const char byte : part) message += byte ? std::string_view(&byte, 1) : "\\0";
   } else {
     message += part;
   }

@@ -55,6 +55,12 @@ def test_each_tensor_of_a_list_is_checked(call):
         call("probe_scale", [torch.ones(2), torch.ones(2, device="meta")])
 
 
+@each_route
+def test_a_nul_in_a_string_does_not_cut_the_message(call):
+    with pytest.raises((RuntimeError, Failure), match=r"but is 'plus\\0x'"):
+        call("probe_scale", [torch.ones(1)], [1], "plus\0x")
+
+
 def test_bad_lists_in_the_c_api():
     def items(kind, count):
         return Value(kind=kind, items=c_api.ctypes.pointer(c_api.Items(None, count)))

@@ -11,7 +11,7 @@ from opwheel._base import pruning as _pruning
 from opwheel._base.cache import key_of, seal
 from opwheel._base.libtorch import installed_libtorch
 from opwheel._base.pruning import claim, prune
-from opwheel._jit import own_library
+from opwheel._build import own_library
 from support.processes import failure_of
 
 from .workshop import ANSWER, answer_of, printed_by, wait_until
