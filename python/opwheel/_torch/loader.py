@@ -20,6 +20,7 @@ from .autocast import register_autocast
 from .autograd import register_gradients
 from .fakes import register_fake, supports_compilers
 from .late_imports import refuse_late_import
+from .lists import protect_lists
 from .table import find_op, has_kernel, is_defined
 from .tracing import let_traces_follow_sizes
 
@@ -66,9 +67,12 @@ def _add_missing_wiring(table: Table) -> None:
         if not takes_tensors(op) or has_kernel(op["name"], "Meta"):
             continue
         register_fake(op)
-        if op["gradients"] and not is_pinned:
+        if is_pinned:
+            continue
+        protect_lists(op)
+        if op["gradients"]:
             register_gradients(op)
-        if op["autocast_like"] >= 0 and not is_pinned:
+        if op["autocast_like"] >= 0:
             register_autocast(op)
 
 

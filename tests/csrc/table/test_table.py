@@ -145,6 +145,17 @@ def total(part: Tensor):
     assert grad(torch.jit.CompilationUnit(source).total(part)[0], part)[0].tolist() == [3]
 
 
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_a_script_s_list_of_tensors_outlives_the_call(mode):
+    source = """
+def later(parts: List[Tensor]):
+    number = torch.ops.opwheel.probe_draw(parts, 7, torch.tensor(3))
+    return parts[0] + torch.ops.opwheel.probe_scale(parts)[1] + parts[0] + number
+"""
+    with mode():
+        assert torch.jit.CompilationUnit(source).later([torch.ones(1)]).tolist() == [6]
+
+
 def test_a_tangent_in_a_list_is_refused():
     with forward_ad.dual_level(), pytest.raises(RuntimeError, match="probe_scale: forward-mode"):
         OPS.probe_scale([torch.ones(1), forward_ad.make_dual(torch.ones(1), torch.ones(1))])
@@ -175,9 +186,9 @@ def test_torchscript_merges_no_random_calls_of_the_library_s_own_alias():
     code = """
         import ctypes, os, torch
         ctypes.CDLL(os.environ["OPWHEEL_LIBRARY"])
-        draw = "torch.ops.pyg.probe_draw(parts, 1000000007)"
-        unit = torch.jit.CompilationUnit(f"def f(parts: List[Tensor]): return {draw}, {draw}\\n")
-        print([len(set(unit.f([torch.ones(1)]))) for _ in range(4)])
+        draw = "torch.ops.pyg.probe_draw([part], 1000000007)"
+        unit = torch.jit.CompilationUnit(f"def f(part): return {draw}, {draw}\\n")
+        print([len(set(unit.f(torch.ones(1)))) for _ in range(4)])
     """
     result = run_python(code, OPWHEEL_ALIASES="pyg")
     assert result.stdout.strip() == "[2, 2, 2, 2]", result.stderr

@@ -84,7 +84,7 @@ def test_first_use_builds_once_and_says_so(wheel, first_use):
     assert [printed for printed, _ in first_use] == [GRADIENT] * 2
     builder, waiter = sorted(said for _, said in first_use)
     assert builder.startswith("opwheel: building its library for torch 2.")
-    assert waiter.startswith("opwheel: waiting for process") and "building" not in waiter
+    assert waiter.startswith("opwheel: waiting up to") and "building" not in waiter
     assert wheel.leftovers() == []
 
 

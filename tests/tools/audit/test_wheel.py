@@ -196,12 +196,12 @@ def test_complete(linux, pack):
     ]
 
 
-def test_complete_takes_either_abi_where_the_matrix_has_none(workshops, pack):
+def test_complete_asks_for_the_abi_that_the_platform_s_torch_has(workshops, pack):
     shop = workshops("linux", "aarch64")
     wheel = pack(
         shop.library("torch1_11_oldabi"), shop.library("torch2_7"), platform="linux_aarch64"
     )
-    missing = listed_roles("cpu", "linux-aarch64") - {"torch1_11", "torch2_7"}
+    missing = listed_roles("cpu", "linux-aarch64") - {"torch1_11_oldabi", "torch2_7"}
     assert faults(wheel, complete=True) == [f"missing library: {role}" for role in sorted(missing)]
 
 
