@@ -50,7 +50,9 @@ def build(strict: bool) -> Path:
 
 def test(wheel: Path, arguments: list[str]) -> None:
     step("Testing it under wine")
-    with windows_python(MATRIX["pins"][PIN]["release"], WORK / "wine") as python:
+    # Not in the checkout: it links to the root folder, which the sdist's build would walk.
+    prefix = cache_folder() / "cross/wine-prefix"
+    with windows_python(MATRIX["pins"][PIN]["release"], prefix) as python:
         install = ["install", "--quiet", "--no-index", "--no-deps", "--force-reinstall"]
         install += ["--no-warn-script-location", "--disable-pip-version-check"]
         python.run("-m", "pip", *install, windows_path(wheel), cwd=ROOT)
