@@ -1,5 +1,5 @@
-// python/opwheel/_torch/autocast.py is the twin of this for the stable binding. See Note
-// [Autocast].
+// python/opwheel/_torch/autocast.py is the twin of this for the stable binding.
+// See Note [Autocast].
 #include <algorithm>
 
 #include "binding/pinned/aten.h"

@@ -28,7 +28,7 @@ final class Arguments implements AutoCloseable {
 
   @Override
   public void close() {
-    lists.forEach(Memory::close);
+    for (Memory list : lists) list.close();
   }
 
   private void encode(int position, Object value) {
