@@ -11,7 +11,10 @@ from opwheel._base.op_table import Signature, Table
 from opwheel._torch.loader import load_ops
 from tools import ROOT
 from tools.host_packages.reference import PAGE, reference_page
-from tools.host_packages.typed_ops import SIGNATURES, typed_ops
+from tools.host_packages.typed_ops import typed_ops
+
+# The checkout's, where the installed package has a copy.
+SIGNATURES = ROOT / "python/opwheel/signatures.json"
 
 
 def signatures_in(table: Table) -> list[Signature]:

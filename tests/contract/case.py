@@ -169,6 +169,11 @@ def as_tuple(result):
     return tuple(tensor for each in results for tensor in _as_tensors(each))
 
 
+def also_in_pyg(name, order):
+    """An `upstream` for a name that pyg-lib has too."""
+    return {name: order, f"pyg::{name.partition('::')[2]}": order}
+
+
 def unreachable():
     """The fields of an op that has no function and no upstream name."""
     return dict(growing=None, upstream={}, calls={}, sparse_calls={})

@@ -3,6 +3,7 @@
 import inspect
 from functools import partial
 
+from contract.case import also_in_pyg
 from support.growing_inputs import index, pointers, rows
 
 
@@ -30,6 +31,6 @@ def _calls(op, function, n):
 def reached_by(op, order, *further_functions):
     return dict(
         growing=partial(_growing, op),
-        upstream={f"torch_scatter::{op}": order, f"pyg::{op}": order},
+        upstream=also_in_pyg(f"torch_scatter::{op}", order),
         calls={name: partial(_calls, op, name) for name in (op, *further_functions)},
     )

@@ -4,7 +4,7 @@ import numpy
 import torch
 
 from contract import extreme_points
-from contract.case import FLOATS, INTEGERS, Case, ints, nothing, pointers
+from contract.case import FLOATS, INTEGERS, Case, also_in_pyg, ints, nothing, pointers
 from support import growing_inputs as grown
 
 CLOUDS = "ptr_x", "ptr_y", "batch_x", "batch_y"
@@ -233,10 +233,6 @@ def bad_pair(rows_x, rows_y):
     yield dict(ptr_y=None), "x and y must have as many clouds, but ptr_x makes 2 and y has no batch"
 
 
-def in_both(op, order):
-    return {f"torch_cluster::{op}": order, f"pyg::{op}": order}
-
-
 def growing_pair(n, **more):
     return dict(x=grown.rows(n), y=grown.rows(n + 1), **more)
 
@@ -272,7 +268,7 @@ def cases():
         long=extreme_points.long_knn,
         extreme=extreme_points.knn,
         growing=lambda n: [growing_pair(n, k=4)],
-        upstream=in_both("knn", "x y ptr_x ptr_y k cosine=False num_workers=1"),
+        upstream=also_in_pyg("torch_cluster::knn", "x y ptr_x ptr_y k cosine=False num_workers=1"),
         calls=dict(
             knn=lambda n: [
                 growing_pair(n, k=4),
@@ -296,8 +292,9 @@ def cases():
         long=extreme_points.long_radius,
         extreme=extreme_points.radius,
         growing=lambda n: [growing_pair(n, r=1.0, max_num_neighbors=4)],
-        upstream=in_both(
-            "radius", "x y ptr_x ptr_y r max_num_neighbors num_workers=1 ignore_same_index=False"
+        upstream=also_in_pyg(
+            "torch_cluster::radius",
+            "x y ptr_x ptr_y r max_num_neighbors num_workers=1 ignore_same_index=False",
         ),
         calls=dict(radius_graph=lambda n: [(grown.rows(n), 1.0, grown.clouds(n))]),
         **search,
@@ -315,7 +312,7 @@ def cases():
         long=extreme_points.long_nearest,
         extreme=extreme_points.nearest,
         growing=lambda n: [growing_pair(n)],
-        upstream=in_both("nearest", "x y ptr_x ptr_y"),
+        upstream=also_in_pyg("torch_cluster::nearest", "x y ptr_x ptr_y"),
         for_upstream=with_one_cloud,
         **search,
     )

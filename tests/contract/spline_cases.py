@@ -2,7 +2,7 @@ import math
 
 import torch
 
-from contract.case import FLOATS, Case, backward_case, ints, nothing, values
+from contract.case import FLOATS, Case, also_in_pyg, backward_case, ints, nothing, values
 from support import growing_inputs as grown
 
 
@@ -120,10 +120,6 @@ def bad_weighting():
     yield dict(basis=torch.zeros(3, 2).double()), "basis must be float32, but is float64"
 
 
-def in_both(op, order):
-    return {f"torch_spline_conv::{op}": order, f"pyg::{op}": order}
-
-
 def cases():
     shared = dict(dtypes=FLOATS, twice_differentiable=False)
     basis = Case(
@@ -142,7 +138,9 @@ def cases():
                 pseudo=torch.rand(n, 2), kernel_size=ints(4, 5), is_open_spline=ints(1, 0), degree=2
             )
         ],
-        upstream=in_both("spline_basis", "pseudo kernel_size is_open_spline degree"),
+        upstream=also_in_pyg(
+            "torch_spline_conv::spline_basis", "pseudo kernel_size is_open_spline degree"
+        ),
         **shared,
     )
     weighted = Case(
@@ -164,7 +162,7 @@ def cases():
                 weight_index=torch.randint(7, (n, 4)),
             )
         ],
-        upstream=in_both("spline_weighting", "x weight basis weight_index"),
+        upstream=also_in_pyg("torch_spline_conv::spline_weighting", "x weight basis weight_index"),
         **shared,
     )
     yield from (basis, backward_case(basis, "_spline_basis_backward", ("pseudo",)), weighted)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from opwheel._base.errors import OpwheelError
 from opwheel._base.pins import pin_suffix
-from tools import ROOT
+from tools import ROOT, emptied
 
 from .crossing import (
     FOR_TORCH,
@@ -23,7 +23,6 @@ from .crossing import (
     build_wheel,
     cached,
     conda_packages,
-    emptied,
     parser_for,
     require_program,
     run,

@@ -15,7 +15,7 @@ import tomllib
 
 from opwheel._base.cache import cache_folder, key_of, make_once
 from opwheel._base.errors import OpwheelError
-from tools import ROOT, read_matrix
+from tools import ROOT, emptied, read_matrix
 
 MATRIX = read_matrix()
 # Named here, since pip would judge torch's own markers by this machine, and add CUDA.
@@ -39,12 +39,6 @@ def require_program(name: str, remedy: str) -> str:
     if found := shutil.which(name):
         return found
     raise OpwheelError(f"This needs {name}. {remedy}")
-
-
-def emptied(folder: Path) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    return folder
 
 
 def cached(name: str, recipe: object, fill: Callable[[Path], None]) -> Path:

@@ -6,10 +6,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from opwheel._base.op_table import Argument, Signature, takes_tensors
-from tools import ROOT
-
-SIGNATURES = ROOT / "python/opwheel/signatures.json"
+from opwheel._base.op_table import Argument, Signature, recorded_signatures, takes_tensors
 
 
 @dataclass(frozen=True)
@@ -62,7 +59,7 @@ def _typed(op: Signature) -> TypedOp:
 
 def typed_ops(signatures: list[Signature] | None = None) -> list[TypedOp]:
     """All that take tensors, and are not internal. By default, of the recorded signatures."""
-    signatures = signatures or json.loads(SIGNATURES.read_text())
+    signatures = signatures or recorded_signatures()
     public = (each for each in signatures if re.match("opwheel::[a-z]", each["name"]))
     return [_typed(each) for each in public if takes_tensors(each)]
 

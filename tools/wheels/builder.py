@@ -17,6 +17,7 @@ from typing import Any
 from opwheel._base.cache import key_of
 from opwheel._base.errors import OpwheelError
 from opwheel._version import __version__
+from tools import emptied
 
 from .config import Config, filled
 from .progress import key_of_files, key_of_wheel, once
@@ -32,12 +33,6 @@ def _only_file(folder: Path, pattern: str = "*.whl") -> Path:
     if len(files) != 1:
         raise OpwheelError(f"{folder} should have one {pattern}, but has {len(files)}")
     return files[0]
-
-
-def _emptied(folder: Path) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    return folder
 
 
 def _line(*words: object) -> str:
@@ -92,7 +87,7 @@ class Builder:
         # The build folder is shared, and would remember the last wheel's.
         defines = {**self.settings, "OPWHEEL_FLAVOR": flavor, "OPWHEEL_CUDA_HOME": ""}
         self._run(
-            _line("python", "-m", "build", package, "--wheel", "-o", _emptied(built), *arguments),
+            _line("python", "-m", "build", package, "--wheel", "-o", emptied(built), *arguments),
             SKBUILD_CMAKE_DEFINE=";".join(f"{name}={value}" for name, value in defines.items()),
             **toolchain,
         )
@@ -122,7 +117,7 @@ class Builder:
 
         def build_and_repair() -> None:
             self._build(flavor, package, built, toolchain)
-            places = {"wheel": _only_file(built), "dest_dir": _emptied(repaired)}
+            places = {"wheel": _only_file(built), "dest_dir": emptied(repaired)}
             command = filled(self.config.repair_command, project=self.root, **places)
             self._run(filled(command, delocate_archs=platform.machine()), **toolchain)
 
@@ -146,7 +141,7 @@ class Builder:
 
     def make_sdist(self) -> None:
         print("\n--> sdist", flush=True)
-        built = _emptied(self._work / "sdist")
+        built = emptied(self._work / "sdist")
         self._run(filled(self.config.before_build, project=self.root, package=self.root))
         self._run(_line("python", "-m", "build", "--sdist", "--no-isolation", "-o", built))
         self._deliver(_only_file(built, "*.tar.gz"), "opwheel-*.tar.gz")
