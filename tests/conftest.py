@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import opwheel
+from opwheel._torch.batching import supports_transforms
 from opwheel._torch.fakes import supports_compilers
 from opwheel._torch.loader import load_ops
 from support import devices, sampling
@@ -44,6 +45,8 @@ def pytest_configure(config):
 
 def is_left_out(item):
     if item.get_closest_marker("compilers") and not supports_compilers():
+        return True
+    if item.get_closest_marker("transforms") and not supports_transforms():
         return True
     if item.config.option.device == "emulated" and item.get_closest_marker("beyond_emulation"):
         return True

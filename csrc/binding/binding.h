@@ -32,8 +32,8 @@ constexpr int64_t kSeedLimit = INT64_MAX;
 // An int64 scalar in [0, kSeedLimit), as torch.randint would draw it.
 Tensor new_seed();
 
-// Its values as they read: a view can stand for the negative of its memory. The dispatcher resolves
-// that for an op, but the C API does not always pass through it.
+// Its values as they read: a view can stand for the negative or the conjugate of its memory. The
+// dispatcher resolves that for an op, but the C API does not always pass through it.
 Tensor resolved(Tensor tensor);
 
 // A copy if autograd might keep the tensor for later, else the tensor itself.

@@ -10,6 +10,10 @@ namespace {
 
 using Kind = Formula::Kind;
 
+int64_t tangent_slot(const Schema& schema, int64_t argument) {
+  return schema.arguments.size() + schema.results.size() + argument;
+}
+
 class Parser {
  public:
   Parser(const char* text, const Schema& schema) : scanner_(text), schema_(schema) {}
@@ -21,7 +25,7 @@ class Parser {
   }
 
  private:
-  std::string_view word() { return scanner_.word(" ,()."); }
+  std::string_view word() { return scanner_.word(" ,().]"); }
 
   Formula expression() {
     Formula first = term();
@@ -41,17 +45,26 @@ class Parser {
     if (name == "True" || name == "False") return {Kind::Bool, name == "True"};
     if (name == "unsupported") return {Kind::Unsupported};
     if (name == "new_seed") return {Kind::NewSeed};
-    if (name == "aten") {
+    if (name == "aten" || name == "python") {
       scanner_.expect(".");
       const std::string_view op = word();
       const std::string_view overload = scanner_.accept(".") ? word() : "";
       scanner_.expect("(");
-      return {Kind::Call, 0, operands(), name, op, overload};
+      return call(name == "aten" ? name : kCompositeNamespace, op, overload);
     }
-    if (scanner_.accept("(")) return {Kind::Call, 0, operands(), "opwheel", name};
+    if (scanner_.accept("(")) return call("opwheel", name, "");
+    if (scanner_.accept(".tangent")) return {Kind::Slot, tangent_slot(schema_, slot(name))};
     if (scanner_.accept(".size(")) return {Kind::Size, slot(name), operands()};
     if (scanner_.accept(".needs_grad")) return {Kind::NeedsGrad, slot(name)};
     return {scanner_.accept(".last_dim") ? Kind::LastDim : Kind::Slot, slot(name)};
+  }
+
+  Formula call(std::string_view name_space, std::string_view name, std::string_view overload) {
+    Formula whole{Kind::Call, 0, operands(), name_space, name, overload};
+    if (!scanner_.accept("[")) return whole;
+    const int64_t place = term().value;
+    scanner_.expect("]");
+    return {Kind::Item, place, {std::move(whole)}};
   }
 
   std::vector<Formula> operands() {
@@ -80,6 +93,16 @@ class Parser {
 
 Formula parse_formula(const char* text, const Schema& schema) {
   return Parser(text, schema).whole();
+}
+
+Formula call_on_tangents(const Schema& schema, const std::vector<int>& arguments) {
+  Formula call{
+      Kind::Call, 0, {}, schema.name_space(), schema.name.substr(schema.name.rfind(':') + 1)};
+  for (int64_t i = 0; i < static_cast<int64_t>(schema.arguments.size()); ++i) {
+    call.operands.push_back({Kind::Slot, i});
+  }
+  for (const int i : arguments) call.operands[i].value = tangent_slot(schema, i);
+  return call;
 }
 
 void mark_used_slots(const Formula& formula, std::vector<bool>& used) {

@@ -32,8 +32,8 @@ void for_each_tensor(SomeValue& value, const Visit& visit) {
   }
 }
 
-// With several arguments, the formula gives a gradient for each, in this order.
-struct Gradient {
+// A formula for the derivative with respect to some arguments.
+struct Derivative {
   std::vector<int> arguments;
   Formula formula;
 };
@@ -43,8 +43,12 @@ struct Operator {
   // From arguments to results. Throws nothing but std::runtime_error and torch's own errors,
   // since TorchSharp catches no others.
   std::function<Values(Values&)> run;
-  // Every argument that can require a gradient is listed, if only with the formula None.
-  std::vector<Gradient> gradients{};
+  // Every argument that can require a gradient is listed, if only with the formula None. With
+  // several arguments, a formula gives a gradient for each, in their order.
+  std::vector<Derivative> gradients{};
+  // The results' tangents are the sum of these terms. One counts if any of its arguments has a
+  // tangent. An op without any refuses forward mode.
+  std::vector<Derivative> tangents{};
   // Note [Autocast]
   // Kernels compute the 16-bit floats in float32 anyway, so autocast has one job: to let an op that
   // wants one dtype take the mix of float32 and 16-bit tensors that autocast makes. The op then

@@ -65,7 +65,7 @@ std::string describe_formula(const Formula& formula) {
   // In the order of Formula::Kind.
   constexpr const char* kKinds[] = {"none", "bool",     "int",        "slot",
                                     "size", "last_dim", "needs_grad", "choice",
-                                    "call", "new_seed", "unsupported"};
+                                    "call", "item",     "new_seed",   "unsupported"};
   return text("{\"kind\":", quoted(kKinds[static_cast<int>(formula.kind)]),
               ",\"value\":", formula.value,
               ",\"operands\":", list_of(formula.operands, describe_formula),
@@ -73,9 +73,9 @@ std::string describe_formula(const Formula& formula) {
               ",\"overload\":", quoted(formula.overload), "}");
 }
 
-std::string describe_gradient(const Gradient& gradient) {
-  return text("{\"arguments\":", list_of(gradient.arguments, [](int position) { return position; }),
-              ",\"formula\":", describe_formula(gradient.formula), "}");
+std::string describe_derivative(const Derivative& each) {
+  return text("{\"arguments\":", list_of(each.arguments, [](int position) { return position; }),
+              ",\"formula\":", describe_formula(each.formula), "}");
 }
 
 std::string describe_op(const Operator& op) {
@@ -84,7 +84,8 @@ std::string describe_op(const Operator& op) {
     if (!has_derivative(op, result)) without_derivative.push_back(result);
   }
   return text("{", describe_signature(op),
-              ",\"gradients\":", list_of(op.gradients, describe_gradient),
+              ",\"gradients\":", list_of(op.gradients, describe_derivative),
+              ",\"tangents\":", list_of(op.tangents, describe_derivative),
               ",\"without_derivative\":", list_of(without_derivative, [](size_t i) { return i; }),
               ",\"autocast_like\":", op.autocast_like, "}");
 }

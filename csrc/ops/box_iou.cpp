@@ -82,26 +82,42 @@ std::tuple<Tensor, Tensor> box_iou_backward(const Tensor& out_grad, const Tensor
   return {like(grad1, boxes1), like(grad2, boxes2)};
 }
 
-constexpr GradientText kOnlyOnce = {"out_grad, boxes1, boxes2", "unsupported"};
+// These tell the two kinds of boxes apart by their count of fields.
+constexpr const char* kTangent =
+    "python.iou_tangent(boxes1, boxes2, boxes1.tangent, boxes2.tangent)";
+constexpr const char* kTangentOfGradients =
+    "python.iou_curvature(out_grad, boxes1, boxes2, boxes1.tangent, boxes2.tangent)";
+constexpr GradientText kOutGradAgain = {"out_grad",
+                                        "python.iou_tangent(boxes1, boxes2, grad0, grad1)"};
+constexpr GradientText kBoxesAgain = {
+    "boxes1, boxes2", "python.iou_curvature(out_grad, boxes1, boxes2, grad0, grad1)"};
 
 constexpr void add_ops(TableLines& table) {
   table
       .op<box_iou<false>>("opwheel::box_iou(Tensor boxes1, Tensor boxes2) -> Tensor",
                           {{"boxes1, boxes2", "_box_iou_backward(grad, boxes1, boxes2)"}})
+      .tangent("boxes1, boxes2", kTangent)
       .gives("iou", "The IoU [N, M] of boxes [N, 4] and [M, 4], each x1, y1, x2, y2.");
   table
       .op<box_iou<true>>("opwheel::box_iou_rotated(Tensor boxes1, Tensor boxes2) -> Tensor",
                          {{"boxes1, boxes2", "_box_iou_rotated_backward(grad, boxes1, boxes2)"}})
+      .tangent("boxes1, boxes2", kTangent)
       .gives("iou",
              "The IoU [N, M] of boxes [N, 5] and [M, 5], each cx, cy, width, height, degrees.");
-  table.op<box_iou_backward<false>>(
-      "opwheel::_box_iou_backward(Tensor out_grad, Tensor boxes1, Tensor boxes2)"
-      " -> (Tensor, Tensor)",
-      {kOnlyOnce});
-  table.op<box_iou_backward<true>>(
-      "opwheel::_box_iou_rotated_backward(Tensor out_grad, Tensor boxes1, Tensor boxes2)"
-      " -> (Tensor, Tensor)",
-      {kOnlyOnce});
+  table
+      .op<box_iou_backward<false>>(
+          "opwheel::_box_iou_backward(Tensor out_grad, Tensor boxes1, Tensor boxes2)"
+          " -> (Tensor, Tensor)",
+          {kOutGradAgain, kBoxesAgain})
+      .linear_in("out_grad")
+      .tangent("boxes1, boxes2", kTangentOfGradients);
+  table
+      .op<box_iou_backward<true>>(
+          "opwheel::_box_iou_rotated_backward(Tensor out_grad, Tensor boxes1, Tensor boxes2)"
+          " -> (Tensor, Tensor)",
+          {kOutGradAgain, kBoxesAgain})
+      .linear_in("out_grad")
+      .tangent("boxes1, boxes2", kTangentOfGradients);
 
   table.alias("torchvision::box_iou_rotated(Tensor boxes1, Tensor boxes2) -> Tensor",
               "box_iou_rotated(boxes1, boxes2)");

@@ -86,6 +86,20 @@ void check_real(std::string_view name, const Tensor& tensor) {
   }
 }
 
+void check_floating_or_complex(std::string_view name, const Tensor& tensor) {
+  if (!is_floating(part_of(tensor.dtype()))) {
+    fail(name, " must be float16, bfloat16, float32, float64, complex64 or complex128, but is ",
+         tensor.dtype());
+  }
+}
+
+void check_numbers(std::string_view name, const Tensor& tensor) {
+  if (tensor.dtype() == DType::Other) {
+    fail(name, " must be of a floating, integer or bool dtype, complex64 or complex128, but is ",
+         tensor.dtype());
+  }
+}
+
 void check_dtype(std::string_view name, const Tensor& tensor, DType dtype) {
   if (tensor.dtype() != dtype) fail(name, " must be ", dtype, ", but is ", tensor.dtype());
 }

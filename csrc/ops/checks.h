@@ -19,6 +19,9 @@ void check_same_device(std::string_view name, const Tensor& tensor, std::string_
 void check_floating(std::string_view name, const Tensor& tensor);
 // Floating, integer or bool.
 void check_real(std::string_view name, const Tensor& tensor);
+// Each of those two, or complex64 or complex128.
+void check_floating_or_complex(std::string_view name, const Tensor& tensor);
+void check_numbers(std::string_view name, const Tensor& tensor);
 void check_dtype(std::string_view name, const Tensor& tensor, DType dtype);
 void check_rank(std::string_view name, const Tensor& tensor, int64_t rank);
 void check_rank_at_least(std::string_view name, const Tensor& tensor, int64_t rank);

@@ -16,21 +16,23 @@ constexpr std::string_view kSrcBound = "the size of src is";
 // With `mean`, each member gets an equal share of its group's value.
 template <class Groups, class Divide>
 Tensor group_values(const Tensor& src, const Groups& groups, bool mean, const Divide& divide) {
-  if (mean) check_floating("src", src);
+  if (mean) check_floating_or_complex("src", src);
   const Tensor values = dense(src);
   if (!mean || values.numel() == 0) return values;
   const Tensor shares = allocate(src.shape(), src.dtype());
-  divide(groups, kernels::Reduce::Mean, src.dtype(), values.data(), shares.data());
+  divide(groups, kernels::Reduce::Mean, part_of(src.dtype()), values.data(), shares.data());
   return shares;
 }
 
 Tensor gather_by_index(const Tensor& src, const CompactIndex& index, const Shape& members,
                        int64_t dim, bool mean) {
-  check_real("src", src);
-  const auto groups = checked_groups(index, members, dim, src.size(dim), kSrcBound);
+  check_numbers("src", src);
+  OptionalTensor repeated;
+  const auto groups = of_parts(checked_groups(index, members, dim, src.size(dim), kSrcBound), index,
+                               src.dtype(), repeated);
   const Tensor values = group_values(src, groups, mean, OPWHEEL_KERNEL(divide_by_group_size));
   const Tensor out = allocate(members, src.dtype());
-  OPWHEEL_KERNEL(gather)(groups, src.dtype(), values.data(), out.data());
+  OPWHEEL_KERNEL(gather)(groups, part_of(src.dtype()), values.data(), out.data());
   return out;
 }
 
@@ -55,7 +57,7 @@ Tensor gather_coo(const Tensor& src, const Tensor& index) {
 // Without a size, the result ends where the last segment does.
 Tensor gather_segments(const Tensor& src, const Tensor& given, const OptionalTensor& initial,
                        OptionalSize size, bool mean) {
-  check_real("src", src);
+  check_numbers("src", src);
   const int64_t dim = last_dim_of("indptr", given, src), count = src.size(dim);
   if (initial) {
     check_dtype(kInitial, *initial, src.dtype());
@@ -71,12 +73,13 @@ Tensor gather_segments(const Tensor& src, const Tensor& given, const OptionalTen
   const Shape members =
       with_size(src.shape(), dim, size ? *size : std::max<int64_t>(compact.values.highest(), 0));
   if (initial) check_shape(kInitial, *initial, members);
-  const auto segments = checked_segments(compact, members, dim, count,
-                                         initial ? "the size of out (initial) is" : "size is");
+  const std::string_view bound = initial ? "the size of out (initial) is" : "size is";
+  const auto segments =
+      of_parts(checked_segments(compact, members, dim, count, bound), src.dtype());
 
   const Tensor values = group_values(src, segments, mean, OPWHEEL_KERNEL(divide_by_segment_size));
   const Tensor out = allocate(members, src.dtype());
-  OPWHEEL_KERNEL(gather_segments)(segments, src.dtype(), values.data(),
+  OPWHEEL_KERNEL(gather_segments)(segments, part_of(src.dtype()), values.data(),
                                   data_or_null(dense(initial, src.dtype())), out.data());
   return out;
 }
@@ -120,6 +123,7 @@ constexpr void add_ops(TableLines& table) {
   table
       .op<gather_coo>("opwheel::gather_coo(Tensor src, Tensor index) -> Tensor",
                       {{"src", "segment_sum_coo(grad, index, None, src.size(index.last_dim))"}})
+      .linear_in("src")
       .gives("output", "For each entry of the sorted index, that group's element of src.");
   table
       .op<gather_csr>(
@@ -127,21 +131,30 @@ constexpr void add_ops(TableLines& table) {
           {{"src", "segment_sum_csr(grad, indptr)"},
            {"initial", "gather_csr(aten.zeros_like(src), indptr, grad)"}},
           AutocastLike{"initial"})
+      .linear_in("src, initial")
       .gives("output", "Repeats element i of src from indptr[i] up to indptr[i + 1].");
 
-  table.op<gather>(
-      "opwheel::_gather(Tensor src, Tensor index, int dim, SymInt? size, bool mean) -> Tensor",
-      {{"src",
-        "scatter_mean(grad, index, dim, None, src.size(dim)) if mean "
-        "else scatter_sum(grad, index, dim, None, src.size(dim))"}});
-  table.op<gather_csr_sized>(
-      "opwheel::_gather_csr(Tensor src, Tensor indptr, SymInt size, bool mean) -> Tensor",
-      {{"src", "segment_mean_csr(grad, indptr) if mean else segment_sum_csr(grad, indptr)"}});
-  table.op<read_winners>("opwheel::_read_winners(Tensor src, Tensor arg, int dim) -> Tensor",
-                         {{"src", "_write_winners(grad, arg, dim, src.size(dim))"}});
-  table.op<write_winners>(
-      "opwheel::_write_winners(Tensor src, Tensor arg, int dim, SymInt size) -> Tensor",
-      {{"src", "_read_winners(grad, arg, dim)"}});
+  table
+      .op<gather>(
+          "opwheel::_gather(Tensor src, Tensor index, int dim, SymInt? size, bool mean) -> Tensor",
+          {{"src",
+            "scatter_mean(grad, index, dim, None, src.size(dim)) if mean "
+            "else scatter_sum(grad, index, dim, None, src.size(dim))"}})
+      .linear_in("src");
+  table
+      .op<gather_csr_sized>(
+          "opwheel::_gather_csr(Tensor src, Tensor indptr, SymInt size, bool mean) -> Tensor",
+          {{"src", "segment_mean_csr(grad, indptr) if mean else segment_sum_csr(grad, indptr)"}})
+      .linear_in("src");
+  table
+      .op<read_winners>("opwheel::_read_winners(Tensor src, Tensor arg, int dim) -> Tensor",
+                        {{"src", "_write_winners(grad, arg, dim, src.size(dim))"}})
+      .linear_in("src");
+  table
+      .op<write_winners>(
+          "opwheel::_write_winners(Tensor src, Tensor arg, int dim, SymInt size) -> Tensor",
+          {{"src", "_read_winners(grad, arg, dim)"}})
+      .linear_in("src");
 
   table.aliases(
       {"torch_scatter::gather_coo(Tensor src, Tensor index, Tensor(a!)? out) -> Tensor(a!)",

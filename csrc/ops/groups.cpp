@@ -103,4 +103,20 @@ kernels::Segments checked_segments(const CompactIndex& indptr, const Shape& memb
   return {extents_of(members, dim, groups), indptr.values.data(), indptr.per_batch};
 }
 
+kernels::GroupIndex of_parts(kernels::GroupIndex groups, const CompactIndex& index, DType dtype,
+                             OptionalTensor& repeated) {
+  if (!is_complex(dtype)) return groups;
+  groups.width *= 2;
+  if (groups.per_column) {
+    repeated = dense(index.values.tensor().view({index.values.count(), 2}, {1, 0}));
+    groups.index = data_of<int64_t>(*repeated);
+  }
+  return groups;
+}
+
+kernels::Segments of_parts(kernels::Segments segments, DType dtype) {
+  if (is_complex(dtype)) segments.width *= 2;
+  return segments;
+}
+
 }  // namespace opwheel::ops

@@ -43,4 +43,10 @@ CompactIndex compact_indptr(const Tensor& indptr, const Shape& shape);
 kernels::Segments checked_segments(const CompactIndex& indptr, const Shape& members, int64_t dim,
                                    int64_t groups, std::string_view bound);
 
+// Kernels take a complex number for two columns. An index that has a value for each column is then
+// repeated, and `repeated` holds it. For any other dtype these change nothing.
+kernels::GroupIndex of_parts(kernels::GroupIndex groups, const CompactIndex& index, DType dtype,
+                             OptionalTensor& repeated);
+kernels::Segments of_parts(kernels::Segments segments, DType dtype);
+
 }  // namespace opwheel::ops

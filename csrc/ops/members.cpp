@@ -103,9 +103,12 @@ std::tuple<Tensor, Tensor> updates(const Tensor& src, const Tensor& index, int64
 }
 
 constexpr void add_ops(TableLines& table) {
-  table.op<of_own_group<Reduce::Sum>>(
-      "opwheel::_sum_of_group(Tensor src, Tensor index, int dim, SymInt? dim_size) -> Tensor",
-      {{"src", "_sum_of_group(grad, index, dim, dim_size)"}});
+  table
+      .op<of_own_group<Reduce::Sum>>(
+          "opwheel::_sum_of_group(Tensor src, Tensor index, int dim, SymInt? dim_size) -> Tensor",
+          {{"src", "_sum_of_group(grad, index, dim, dim_size)"}})
+      .linear_in("src");
+  // These two are called only where no derivative is wanted.
   table.op<of_own_group<Reduce::Max>>(
       "opwheel::_max_of_group(Tensor src, Tensor index, int dim, SymInt? dim_size) -> Tensor",
       {{"src", "unsupported"}});

@@ -40,7 +40,7 @@ bool is_compiled(const Tensor& out) try {
 // A recorded model runs no Python, so its checks of `out` are an op. That gives the values which go
 // to `out`, since an op whose result nobody uses would be dropped.
 Tensor checked_for_out(const Tensor& src, const Tensor& out) {
-  check_real("src", src);
+  check_numbers("src", src);
   check_writable(out);
   check_can_receive(out, src);
   const Tensor copy = allocate(src.shape(), src.dtype());
@@ -107,8 +107,10 @@ bool try_to_update(const Operator& op, const Values& arguments, const Tensor& ou
 namespace {
 
 constexpr void add_ops(TableLines& table) {
-  table.op<checked_for_out>("opwheel::_checked_for_out(Tensor src, Tensor out) -> Tensor",
-                            {{"src", "grad"}, {"out", "None"}});
+  table
+      .op<checked_for_out>("opwheel::_checked_for_out(Tensor src, Tensor out) -> Tensor",
+                           {{"src", "grad"}, {"out", "None"}})
+      .tangent("src", "aten.clone(src.tangent)");
 }
 
 }  // namespace

@@ -219,7 +219,7 @@ Tensor ps_roi_pool_backward(const Tensor& pooled, const Tensor& rois, double spa
   return ps_spread(pooled, rois, images, height, width, {spatial_scale, Binning::OpenWindow});
 }
 
-constexpr GradientText kFixedRois = {"rois", "None"}, kOnlyOnce = {"pooled", "unsupported"};
+constexpr GradientText kFixedRois = {"rois", "None"};
 
 // What the four ops' schemas and formulas share.
 #define FORWARD \
@@ -227,6 +227,7 @@ constexpr GradientText kFixedRois = {"rois", "None"}, kOnlyOnce = {"pooled", "un
 #define FORWARDED "(input, rois, spatial_scale, pooled_height, pooled_width"
 #define BACKWARD \
   "(Tensor pooled, Tensor rois, float spatial_scale, SymInt images, SymInt height, SymInt width"
+#define POOLED_AGAIN "(grad, rois, spatial_scale, pooled.size(2), pooled.size(3)"
 #define MAP_SIZE "input.size(0), input.size(2), input.size(3)"
 
 constexpr void add_ops(TableLines& table) {
@@ -236,6 +237,7 @@ constexpr void add_ops(TableLines& table) {
                      {{"input", "_roi_align_backward(grad, rois, spatial_scale, " MAP_SIZE
                                 ", sampling_ratio, aligned)"},
                       kFixedRois})
+      .linear_in("input")
       .gives(
           "pooled",
           "Pools each roi of input [N, C, H, W] into bins that average bilinear samples. Rois are "
@@ -244,6 +246,7 @@ constexpr void add_ops(TableLines& table) {
       .op<roi_pool>(
           "opwheel::roi_pool" FORWARD ") -> (Tensor, Tensor)",
           {{"input", "_roi_pool_backward(grad, rois, result1, " MAP_SIZE ")"}, kFixedRois})
+      .tangent("input", "python.read_pixels(input.tangent, rois, result1)")
       .gives("pooled, arg", "roi_align in which a bin is the maximum of whole pixels.");
   table
       .op<ps_roi_align>("opwheel::ps_roi_align" FORWARD
@@ -251,26 +254,36 @@ constexpr void add_ops(TableLines& table) {
                         {{"input", "_ps_roi_align_backward(grad, rois, spatial_scale, " MAP_SIZE
                                    ", sampling_ratio)"},
                          kFixedRois})
+      .linear_in("input")
       .gives("pooled, channels",
              "An aligned roi_align in which each bin reads channels of its own.");
   table
       .op<ps_roi_pool>(
           "opwheel::ps_roi_pool" FORWARD ") -> (Tensor, Tensor)",
           {{"input", "_ps_roi_pool_backward(grad, rois, spatial_scale, " MAP_SIZE ")"}, kFixedRois})
+      .linear_in("input")
       .gives("pooled, channels", "ps_roi_align in which a bin averages whole pixels.");
 
-  table.op<roi_align_backward>("opwheel::_roi_align_backward" BACKWARD
-                               ", int sampling_ratio, bool aligned) -> Tensor",
-                               {kOnlyOnce, kFixedRois});
-  table.op<roi_pool_backward>(
-      "opwheel::_roi_pool_backward(Tensor pooled, Tensor rois, Tensor argmax, SymInt images, "
-      "SymInt height, SymInt width) -> Tensor",
-      {kOnlyOnce, kFixedRois});
-  table.op<ps_roi_align_backward>("opwheel::_ps_roi_align_backward" BACKWARD
-                                  ", int sampling_ratio) -> Tensor",
-                                  {kOnlyOnce, kFixedRois});
-  table.op<ps_roi_pool_backward>("opwheel::_ps_roi_pool_backward" BACKWARD ") -> Tensor",
-                                 {kOnlyOnce, kFixedRois});
+  table
+      .op<roi_align_backward>(
+          "opwheel::_roi_align_backward" BACKWARD ", int sampling_ratio, bool aligned) -> Tensor",
+          {{"pooled", "roi_align" POOLED_AGAIN ", sampling_ratio, aligned)"}, kFixedRois})
+      .linear_in("pooled");
+  table
+      .op<roi_pool_backward>(
+          "opwheel::_roi_pool_backward(Tensor pooled, Tensor rois, Tensor argmax, SymInt images, "
+          "SymInt height, SymInt width) -> Tensor",
+          {{"pooled", "python.read_pixels(grad, rois, argmax)"}, kFixedRois})
+      .linear_in("pooled");
+  table
+      .op<ps_roi_align_backward>(
+          "opwheel::_ps_roi_align_backward" BACKWARD ", int sampling_ratio) -> Tensor",
+          {{"pooled", "ps_roi_align" POOLED_AGAIN ", sampling_ratio)[0]"}, kFixedRois})
+      .linear_in("pooled");
+  table
+      .op<ps_roi_pool_backward>("opwheel::_ps_roi_pool_backward" BACKWARD ") -> Tensor",
+                                {{"pooled", "ps_roi_pool" POOLED_AGAIN ")[0]"}, kFixedRois})
+      .linear_in("pooled");
 
   table.alias("torchvision::roi_align" FORWARD ", int sampling_ratio, bool aligned) -> Tensor",
               "roi_align" FORWARDED ", sampling_ratio, aligned)");

@@ -17,7 +17,7 @@ int64_t count_of_groups(const Tensor& given, const CompactIndex& index) {
 template <Reduce R>
 auto reduce_by_index(const Tensor& src, const Tensor& given, const CompactIndex& index, int64_t dim,
                      const OptionalTensor& initial, OptionalSize dim_size) {
-  check_real("src", src);
+  check_reducible<R>("src", src);
   const Shape members = src.shape();
   // As upstream, `initial` overrules dim_size.
   if (initial) {
@@ -28,8 +28,10 @@ auto reduce_by_index(const Tensor& src, const Tensor& given, const CompactIndex&
   }
   const int64_t count = dim_size ? *dim_size : count_of_groups(given, index);
   check_size("dim_size", count);
-  const auto groups = checked_groups(index, members, dim, count,
-                                     initial ? "the size of out (initial) is" : "dim_size is");
+  const std::string_view bound = initial ? "the size of out (initial) is" : "dim_size is";
+  OptionalTensor repeated;
+  const auto groups =
+      of_parts(checked_groups(index, members, dim, count, bound), index, src.dtype(), repeated);
   const DType dtype = index.per_column ? wide(src.dtype()) : kernel_dtype(src.dtype());
   return run_reduction<R>(
       src, initial, with_size(members, dim, count), dtype,
@@ -77,15 +79,16 @@ Tensor product_of_others(const Tensor& src, const Tensor& index, int64_t dim,
 }
 
 // Where `initial` was not beaten, the winner is the count of members.
-constexpr GradientText kScatterWinner = {"src",
-                                         "_write_winners(grad, result1, dim, src.size(dim))"};
-constexpr GradientText kScatterUnbeaten = {
-    "initial", "aten.masked_fill.Scalar(grad, aten.lt.Scalar(result1, src.size(dim)), 0)"};
-constexpr GradientText kCooWinner = {
-    "src", "_write_winners(grad, result1, index.last_dim, src.size(index.last_dim))"};
-constexpr GradientText kCooUnbeaten = {
-    "initial",
-    "aten.masked_fill.Scalar(grad, aten.lt.Scalar(result1, src.size(index.last_dim)), 0)"};
+#define WHERE_UNBEATEN(values, dim) \
+  "aten.masked_fill.Scalar(" values ", aten.lt.Scalar(result1, src.size(" dim ")), 0)"
+#define TO_WINNERS(dim) "_write_winners(grad, result1, " dim ", src.size(" dim "))"
+#define TANGENTS_OF_WINNERS(dim)                                 \
+  tangent("src", "_read_winners(src.tangent, result1, " dim ")") \
+      .tangent("initial", WHERE_UNBEATEN("initial.tangent", dim))
+constexpr GradientText kScatterWinner = {"src", TO_WINNERS("dim")};
+constexpr GradientText kScatterUnbeaten = {"initial", WHERE_UNBEATEN("grad", "dim")};
+constexpr GradientText kCooWinner = {"src", TO_WINNERS("index.last_dim")};
+constexpr GradientText kCooUnbeaten = {"initial", WHERE_UNBEATEN("grad", "index.last_dim")};
 
 constexpr AutocastLike kLikeInitial{"initial"};
 
@@ -108,9 +111,14 @@ constexpr AutocastLike kLikeInitial{"initial"};
                  "SymInt? dim_size=None) -> " results},                                       \
                 op "(src, index, out, dim_size)")
 
-#define GRADIENT_OF_PRODUCT                                                        \
-  "aten.mul.Tensor(_product_of_others(src, index, dim, None, result0.size(dim)), " \
-  "_gather(grad, index, dim, None, False))"
+#define OTHERS "_product_of_others(src, index, dim, None, result0.size(dim))"
+#define GRADIENT_OF_PRODUCT "aten.mul.Tensor(" OTHERS ", _gather(grad, index, dim, None, False))"
+#define TANGENT_OF_PRODUCT \
+  "scatter_sum(aten.mul.Tensor(" OTHERS ", src.tangent), index, dim, None, result0.size(dim))"
+// The derivatives of a product are symmetric, so one along `grad` is also the gradient.
+#define OTHERS_ALONG(direction)                                         \
+  "python.product_of_others_twice(src, index, dim, tangent, " direction \
+  ") if tangent else _product_of_others(src, index, dim, " direction ", dim_size)"
 
 #define SCATTER_SUMMARY(noun) \
   "The " noun " of the elements of src that share a value of index along dim, and of initial."
@@ -123,6 +131,7 @@ constexpr void add_ops(TableLines& table) {
           SCATTER("scatter_sum") " -> Tensor",
           {{"src", "_gather(grad, index, dim, src.size(dim), False)"}, {"initial", "grad"}},
           kLikeInitial)
+      .linear_in("src, initial")
       .gives("output", SCATTER_SUMMARY("sum"));
   table
       .op<scatter<Reduce::FloorMean>>(
@@ -130,6 +139,7 @@ constexpr void add_ops(TableLines& table) {
           {{"src", "_gather(grad, index, dim, src.size(dim), True)"},
            {"initial", "scatter_mean(aten.zeros_like(src), index, dim, grad)"}},
           kLikeInitial)
+      .linear_in("src, initial")
       .gives("output", SCATTER_SUMMARY("mean"));
   table
       .op<scatter<Reduce::Product>>(SCATTER("scatter_mul") " -> Tensor",
@@ -138,21 +148,28 @@ constexpr void add_ops(TableLines& table) {
                                              "if initial else " GRADIENT_OF_PRODUCT},
                                      {"initial", "scatter_mul(src, index, dim, grad)"}},
                                     kLikeInitial)
+      .tangent("src", "aten.mul.Tensor(" TANGENT_OF_PRODUCT
+                      ", initial) if initial else " TANGENT_OF_PRODUCT)
+      .linear_in("initial")
       .gives("output", SCATTER_SUMMARY("product"));
   table
       .op<scatter<Reduce::Min>>(SCATTER("scatter_min") " -> (Tensor, Tensor)",
                                 {kScatterWinner, kScatterUnbeaten}, kLikeInitial)
+      .TANGENTS_OF_WINNERS("dim")
       .gives("output, arg", SCATTER_SUMMARY("minimum"));
   table
       .op<scatter<Reduce::Max>>(SCATTER("scatter_max") " -> (Tensor, Tensor)",
                                 {kScatterWinner, kScatterUnbeaten}, kLikeInitial)
+      .TANGENTS_OF_WINNERS("dim")
       .gives("output, arg", SCATTER_SUMMARY("maximum"));
-  // The Hessian of a product is symmetric, so the derivative along `grad` is also the gradient.
-  table.op<product_of_others>(
-      "opwheel::_product_of_others(Tensor src, Tensor index, int dim, Tensor? tangent, "
-      "SymInt? dim_size=None) -> Tensor",
-      {{"src", "unsupported if tangent else _product_of_others(src, index, dim, grad, dim_size)"},
-       {"tangent", "_product_of_others(src, index, dim, grad, dim_size)"}});
+  table
+      .op<product_of_others>(
+          "opwheel::_product_of_others(Tensor src, Tensor index, int dim, Tensor? tangent, "
+          "SymInt? dim_size=None) -> Tensor",
+          {{"src", OTHERS_ALONG("grad")},
+           {"tangent", "_product_of_others(src, index, dim, grad, dim_size)"}})
+      .tangent("src", OTHERS_ALONG("aten.type_as(src.tangent, result0)"))
+      .linear_in("tangent");
 
   table
       .op<segment_coo<Reduce::Sum>>(
@@ -160,6 +177,7 @@ constexpr void add_ops(TableLines& table) {
           {{"src", "_gather(grad, index, index.last_dim, src.size(index.last_dim), False)"},
            {"initial", "grad"}},
           kLikeInitial)
+      .linear_in("src, initial")
       .gives("output", COO_SUMMARY("sum"));
   table
       .op<segment_coo<Reduce::Mean>>(
@@ -167,14 +185,17 @@ constexpr void add_ops(TableLines& table) {
           {{"src", "_gather(grad, index, index.last_dim, src.size(index.last_dim), True)"},
            {"initial", "segment_mean_coo(aten.zeros_like(src), index, grad)"}},
           kLikeInitial)
+      .linear_in("src, initial")
       .gives("output", COO_SUMMARY("mean"));
   table
       .op<segment_coo<Reduce::Min>>(COO("segment_min_coo") " -> (Tensor, Tensor)",
                                     {kCooWinner, kCooUnbeaten}, kLikeInitial)
+      .TANGENTS_OF_WINNERS("index.last_dim")
       .gives("output, arg", COO_SUMMARY("minimum"));
   table
       .op<segment_coo<Reduce::Max>>(COO("segment_max_coo") " -> (Tensor, Tensor)",
                                     {kCooWinner, kCooUnbeaten}, kLikeInitial)
+      .TANGENTS_OF_WINNERS("index.last_dim")
       .gives("output, arg", COO_SUMMARY("maximum"));
 
   SCATTER_ALIASES("scatter_sum", "Tensor(a!)");

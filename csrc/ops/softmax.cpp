@@ -32,14 +32,29 @@ Tensor softmax_csr_backward(const Tensor& out_grad, const Tensor& src, const Ten
   return softmax_or_gradient(out_grad, src, ptr, dim);
 }
 
+// The softmax's Jacobian is symmetric, and so is its derivative. So each formula serves both modes.
+#define JACOBIAN_TIMES(values) "_softmax_csr_backward(" values ", src, ptr, dim)"
+#define DIM_FIRST(values) "aten.transpose.int(" values ", 0, dim)"
+#define SUM_OF_RUN(values) \
+  DIM_FIRST("_gather_csr(segment_sum_csr(" DIM_FIRST(values) ", ptr), ptr, src.size(dim), False)")
+#define WEIGHTED(values) "aten.mul.Tensor(" values ", softmax_csr(src, ptr, dim))"
+#define CENTRED(values) "aten.sub.Tensor(" values ", " SUM_OF_RUN(WEIGHTED(values)) ")"
+#define CURVATURE_ALONG(direction) \
+  JACOBIAN_TIMES("aten.mul.Tensor(" CENTRED("out_grad") ", " CENTRED(direction) ")")
+
 constexpr void add_ops(TableLines& table) {
   table
       .op<softmax_csr>("opwheel::softmax_csr(Tensor src, Tensor ptr, int dim=0) -> Tensor",
-                       {{"src", "_softmax_csr_backward(grad, src, ptr, dim)"}})
+                       {{"src", JACOBIAN_TIMES("grad")}})
+      .tangent("src", JACOBIAN_TIMES("src.tangent"))
       .gives("output", "The softmax within each run of src from ptr[i] up to ptr[i + 1].");
-  table.op<softmax_csr_backward>(
-      "opwheel::_softmax_csr_backward(Tensor out_grad, Tensor src, Tensor ptr, int dim) -> Tensor",
-      {{"out_grad, src", "unsupported"}});
+  table
+      .op<softmax_csr_backward>(
+          "opwheel::_softmax_csr_backward(Tensor out_grad, Tensor src, Tensor ptr, int dim)"
+          " -> Tensor",
+          {{"out_grad", JACOBIAN_TIMES("grad")}, {"src", CURVATURE_ALONG("grad")}})
+      .linear_in("out_grad")
+      .tangent("src", CURVATURE_ALONG("src.tangent"));
 
   table.alias("pyg::softmax_csr(Tensor src, Tensor ptr, int dim=0) -> Tensor",
               "softmax_csr(src, ptr, dim)");

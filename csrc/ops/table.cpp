@@ -54,6 +54,12 @@ std::vector<std::string_view> names_in(const char* list) {
   return names;
 }
 
+std::vector<int> positions_in(const Schema& schema, const char* list) {
+  std::vector<int> positions;
+  for (const std::string_view name : names_in(list)) positions.push_back(position_in(schema, name));
+  return positions;
+}
+
 // Until every file has added its ops, an alias holds the whole call as its one argument.
 void find_op_of(Alias& alias, const Table& table) {
   const Formula call = alias.arguments.front();
@@ -77,11 +83,8 @@ void TableLines::add_op(const char* schema, Values (*function)(Values&),
     });
   };
   for (const GradientText& gradient : gradients) {
-    std::vector<int> arguments;
-    for (const std::string_view name : names_in(gradient.arguments)) {
-      arguments.push_back(position_in(op.schema, name));
-    }
-    op.gradients.push_back({arguments, parse_formula(gradient.formula, op.schema)});
+    op.gradients.push_back(
+        {positions_in(op.schema, gradient.arguments), parse_formula(gradient.formula, op.schema)});
   }
   if (autocast.argument) op.autocast_like = position_in(op.schema, autocast.argument);
 }
@@ -94,6 +97,13 @@ void TableLines::describe_last_op(const char* results, const char* summary) {
   }
   for (size_t i = 0; i < names.size(); ++i) op.schema.results[i].name = names[i];
   op.summary = summary;
+}
+
+void TableLines::add_tangent_to_last_op(const char* arguments, const char* formula) {
+  Operator& op = table_->ops.back();
+  const std::vector<int> positions = positions_in(op.schema, arguments);
+  op.tangents.push_back({positions, formula ? parse_formula(formula, op.schema)
+                                            : call_on_tangents(op.schema, positions)});
 }
 
 void TableLines::set_seed_of_last_op(const char* seed) {

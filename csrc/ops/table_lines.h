@@ -53,6 +53,14 @@ class TableLines {
     return *this;
   }
 
+  // After an op: a term of its forward derivative, in `arguments` as for a gradient.
+  constexpr TableLines& tangent(const char* arguments, const char* formula) {
+    if (table_) add_tangent_to_last_op(arguments, formula);
+    return *this;
+  }
+  // The same, where that term is the op itself on the tangents of those arguments.
+  constexpr TableLines& linear_in(const char* arguments) { return tangent(arguments, nullptr); }
+
   // After a random op: its last argument, a tensor that callers draw from torch's generator.
   constexpr TableLines& draws(const char* seed) {
     if (table_) set_seed_of_last_op(seed);
@@ -74,6 +82,7 @@ class TableLines {
   void add_op(const char* schema, Values (*function)(Values&),
               std::initializer_list<GradientText> gradients, AutocastLike autocast);
   void describe_last_op(const char* results, const char* summary);
+  void add_tangent_to_last_op(const char* arguments, const char* formula);
   void set_seed_of_last_op(const char* seed);
   void add_alias(const char* schema, const char* call);
 

@@ -289,7 +289,7 @@ def cases():
     )
 
     pair = "boxes1", "boxes2"
-    overlap = dict(data="boxes1", widens=True, differentiable=pair, twice_differentiable=False)
+    overlap = dict(data="boxes1", widens=True, differentiable=pair)
     for case in (
         Case(
             "box_iou",

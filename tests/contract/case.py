@@ -10,9 +10,11 @@ from opwheel._base.op_table import recorded_signatures
 
 FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
 INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool)
+COMPLEX = (torch.complex128, torch.complex64)
 
 # One unit in the last place for the 16-bit floats, which are computed in float32 and rounded once.
 RTOL = {torch.float64: 1e-12, torch.float32: 1e-5, torch.float16: 2**-10, torch.bfloat16: 2**-7}
+RTOL.update({torch.complex128: RTOL[torch.float64], torch.complex64: RTOL[torch.float32]})
 
 # Between them, these reach each width and count of vectors on each instruction set.
 WIDTHS = (1, 2, 3, 4, 7, 8, 13, 16, 19, 33, 64, 70, 131)
@@ -21,7 +23,8 @@ WIDTHS = (1, 2, 3, 4, 7, 8, 13, 16, 19, 33, 64, 70, 131)
 @dataclass(eq=False)
 class Case:
     op: str
-    # Slow and obvious. It gets the op's keyword arguments, with tensors as float64 or int64.
+    # Slow and obvious. It gets the op's keyword arguments, with tensors as float64, complex128 or
+    # int64.
     # A random op has `check` in its place.
     reference: Optional[Callable]
     # From a dtype to sets of keyword arguments, empty tensors among them.
@@ -36,7 +39,8 @@ class Case:
     # The result is float32 for the 16-bit floats.
     widens: bool = False
     differentiable: Tuple = ()
-    twice_differentiable: bool = True
+    # Derivatives of any order, in both modes, and a rule for vmap: see test_transforms.py.
+    any_order: bool = True
     # Arguments that may be int32 as well as int64.
     indices: Tuple = ()
     float32_atol: float = 1e-5
@@ -85,6 +89,8 @@ def nothing():
 
 def values(dtype, *shape):
     """Integers come from a small range, so that they tie."""
+    if dtype.is_complex:
+        return torch.randn(shape, dtype=torch.complex128).to(dtype)
     if dtype.is_floating_point:
         return torch.randn(shape, dtype=torch.float64).to(dtype)
     low, high = {torch.bool: (0, 2), torch.uint8: (0, 5)}.get(dtype, (-4, 5))
@@ -140,8 +146,20 @@ def map_tensors(function, sample, names=None):
     }
 
 
+def is_inexact(tensor):
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
 def widened(tensor):
-    return tensor.double() if tensor.is_floating_point() else tensor.long()
+    return (
+        tensor.to(torch.promote_types(tensor.dtype, torch.float64))
+        if is_inexact(tensor)
+        else tensor.long()
+    )
+
+
+def dtypes_of(reduce):
+    return FLOATS + INTEGERS + (COMPLEX if reduce in ("sum", "mean") else ())
 
 
 def column_major(tensor):
@@ -152,7 +170,7 @@ def column_major(tensor):
 def gradient_of(function, like, grad):
     """The transpose of a linear `function`, applied to `grad`."""
     point = torch.zeros_like(like, requires_grad=True)
-    return gradients_or_zeros(function(point), [point], grad)[0]
+    return gradients_or_zeros(function(point), [point], grad, create_graph=True)[0]
 
 
 def _as_tensors(result):
@@ -213,8 +231,9 @@ def backward_case(forward, op, wrt, dropped=(), **changes):
     return replace(forward, **{**fields, **changes})
 
 
-def gradients_or_zeros(out, leaves, grad):
-    found = torch.autograd.grad(out, leaves, grad, allow_unused=True) if out.requires_grad else ()
+def gradients_or_zeros(out, leaves, grad, create_graph=False):
+    options = dict(allow_unused=True, create_graph=create_graph)
+    found = torch.autograd.grad(out, leaves, grad, **options) if out.requires_grad else ()
     found = found or [None] * len(leaves)
     return tuple(
         torch.zeros_like(leaf) if each is None else each for leaf, each in zip(leaves, found)

@@ -190,7 +190,7 @@ def cases():
         dtypes=FLOATS,
         data="input",
         differentiable=("input", "offset", "weight", "bias", "mask"),
-        twice_differentiable=False,
+        any_order=False,
         long=long_convolutions,
         extreme=extreme_convolutions,
         growing=growing,

@@ -6,7 +6,7 @@ import torch
 
 from contract import scatter_cases as scatter
 from contract import scatter_references as reference
-from contract.case import FLOATS, Case, ints, nothing, random_index, values
+from contract.case import FLOATS, Case, dtypes_of, ints, nothing, random_index, values
 from contract.hard_groups import LONG, extreme_rows, tenths, zeros
 
 REDUCTIONS = [
@@ -114,6 +114,7 @@ def cases():
             (dict(out=torch.zeros(2).expand(3, 2)), "out is expanded"),
             (dict(out=torch.zeros(4).unfold(0, 2, 1)), "its elements may overlap"),
         ],
+        dtypes=dtypes_of("sum"),
         differentiable=("src",),
         long=nothing,
         extreme=nothing,

@@ -170,7 +170,7 @@ def spspmm_cases():
         data="value_a",
         result=2,
         differentiable=("value_a", "value_b"),
-        twice_differentiable=False,
+        any_order=False,
         indices=indices,
         long=long_factors,
         extreme=extreme_factors,
@@ -340,7 +340,7 @@ SPARSE_CALLS = dict(
 
 def cases():
     yield from spspmm_cases()
-    shared = dict(dtypes=FLOATS, data="input", indices=("indices",), twice_differentiable=False)
+    shared = dict(dtypes=FLOATS, data="input", indices=("indices",), any_order=False)
     for relations, name in enumerate(["spmm", "rspmm"]):
         for reduce in "sum", "min", "max":
             yield Case(

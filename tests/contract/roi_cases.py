@@ -269,9 +269,7 @@ def pooling_cases(op, reference, backward, samples, large, also_bad=(), also_bad
         yield dict(height=-1), "height must not be negative, but is -1"
 
     # Positions up to 23 are rounded to float32, by 2e-6 each time, on slopes of up to 8.
-    shared = dict(
-        dtypes=FLOATS, twice_differentiable=False, float32_atol=3e-5 if "align" in op else 1e-5
-    )
+    shared = dict(dtypes=FLOATS, float32_atol=3e-5 if "align" in op else 1e-5)
     yield Case(
         op,
         reference,

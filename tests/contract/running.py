@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from contract.all_cases import CASES
-from contract.case import RTOL, as_tuple, tensors_in, widened, with_tensors
+from contract.case import RTOL, as_tuple, is_inexact, tensors_in, widened, with_tensors
 
 
 def for_cases(keep=lambda case: True):
@@ -22,11 +22,12 @@ def run(case, sample):
 
 
 def assert_matches(case, actual, expected):
-    if not actual.is_floating_point():
+    if not is_inexact(actual):
         return torch.testing.assert_close(actual, expected.to(actual.dtype), rtol=0, atol=0)
-    atol = 1e-12 if actual.dtype == torch.float64 else case.float32_atol
+    atol = 1e-12 if actual.dtype == widened(actual).dtype else case.float32_atol
     rtol = RTOL[actual.dtype]
-    torch.testing.assert_close(actual.double(), expected.double(), rtol=rtol, atol=atol)
+    actual = widened(actual)
+    torch.testing.assert_close(actual, expected.to(actual.dtype), rtol=rtol, atol=atol)
 
 
 def assert_identical(actual, expected):
@@ -41,7 +42,7 @@ def as_function(case, sample, every_result=False):
 
     def function(*operands):
         results = run(case, {**sample, **with_tensors(given, operands)})
-        floating = tuple(each for each in results if each.is_floating_point())
+        floating = tuple(each for each in results if is_inexact(each))
         return floating if every_result else results[case.result]
 
     return function, [each.clone().requires_grad_() for each in tensors_in(given)]

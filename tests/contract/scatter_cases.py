@@ -4,7 +4,18 @@ from functools import partial
 import torch
 
 from contract import scatter_references as reference
-from contract.case import FLOATS, WIDTHS, Case, ints, nothing, random_index, random_pointers, values
+from contract.case import (
+    FLOATS,
+    INTEGERS,
+    WIDTHS,
+    Case,
+    dtypes_of,
+    ints,
+    nothing,
+    random_index,
+    random_pointers,
+    values,
+)
 from contract.grouped_calls import reached_by
 from contract.hard_groups import LONG, extreme_groups, extreme_rows, tenths, zeros
 
@@ -147,7 +158,7 @@ def gather_samples(dtype):
     for number, sample in enumerate(scatter_samples(dtype)):
         dim, index = sample.get("dim", -1) % sample["src"].dim(), sample["index"]
         src = per_group(sample, dim, int(index.max()) + 1 if index.numel() else 2, dtype)
-        size, mean = sample["src"].size(dim), number % 2 == 1 and dtype.is_floating_point
+        size, mean = sample["src"].size(dim), number % 2 == 1 and dtype not in INTEGERS
         yield dict(src=src, index=index, dim=dim, size=size, mean=mean)
     yield dict(src=values(dtype, 2, 3), index=ints(2, 0, 0, 1), dim=1, size=None, mean=False)
 
@@ -171,7 +182,7 @@ def gather_csr_sized_samples(dtype):
     for sample in gather_csr_samples(dtype):
         initial, indptr = sample.pop("initial", None), sample["indptr"]
         size = reference.last_pointer(indptr) if initial is None else initial.size(indptr.dim() - 1)
-        yield dict(sample, size=size, mean=initial is None and dtype.is_floating_point)
+        yield dict(sample, size=size, mean=initial is None and dtype not in INTEGERS)
 
 
 def winners_of(sample):
@@ -260,6 +271,7 @@ def cases():
     with_initial = dict(differentiable=("src", "initial"), indices=("index",))
     by_index = dict(differentiable=("src",), indices=("index",))
     by_indptr = dict(differentiable=("src",), indices=("indptr",))
+    gathered = dtypes_of("sum")
     for reduce in "sum", "mean", "mul", "min", "max":
         yield Case(
             f"scatter_{reduce}",
@@ -267,6 +279,7 @@ def cases():
             scatter_samples,
             large_scatter,
             bad_scatter,
+            dtypes=dtypes_of(reduce),
             long=partial(long_scatters, reduce),
             extreme=partial(extreme_scatters, reduce),
             **reached_by(f"scatter_{reduce}", "src index dim=-1 initial dim_size", *scatters),
@@ -280,6 +293,7 @@ def cases():
             coo_samples,
             large_coo,
             bad_coo,
+            dtypes=dtypes_of(reduce),
             long=partial(long_segments, reduce, index=zeros(LONG)),
             extreme=partial(extreme_coo, reduce),
             **reached_by(f"segment_{reduce}_coo", "src index initial dim_size", "segment_coo"),
@@ -291,6 +305,7 @@ def cases():
             csr_samples,
             large_csr,
             bad_indptr,
+            dtypes=dtypes_of(reduce),
             long=partial(long_segments, reduce, indptr=ints(0, LONG)),
             extreme=partial(extreme_csr, reduce),
             **reached_by(f"segment_{reduce}_csr", "src indptr initial", "segment_csr"),
@@ -303,6 +318,7 @@ def cases():
         gather_coo_samples,
         large_coo,
         lambda: [*bad_index(), UNSORTED],
+        dtypes=gathered,
         long=lambda: [dict(src=tenths(1, 3), index=zeros(LONG))],
         extreme=partial(extreme_copies, index=ints(1, 1)),
         **reached_by("gather_coo", "src index initial"),
@@ -318,6 +334,7 @@ def cases():
             *bad_initial(),
             (dict(indptr=ints(0, 4)), r"indptr has shape \[2\], but src.* needs 4 pointers"),
         ],
+        dtypes=gathered,
         differentiable=("src", "initial"),
         indices=("indptr",),
         long=lambda: [dict(src=tenths(1, 3), indptr=ints(0, LONG))],
@@ -330,6 +347,7 @@ def cases():
         gather_samples,
         lambda: dict(large_scatter(), size=70_000, mean=True),
         lambda: [*bad_index(), *bad_dim(), (dict(size=5), r"index has shape \[4\]")],
+        dtypes=gathered,
         long=lambda: [
             dict(src=tenths(2, 3), index=torch.arange(LONG) % 2, dim=0, size=None, mean=True)
         ],
@@ -342,6 +360,7 @@ def cases():
         gather_csr_sized_samples,
         lambda: dict(large_csr(), src=torch.randn(2999, 5), size=70_010, mean=True),
         bad_indptr,
+        dtypes=gathered,
         long=lambda: [dict(src=tenths(1, 3), indptr=ints(0, LONG), size=LONG, mean=True)],
         extreme=partial(extreme_copies, indptr=ints(0, 0, 2), size=2, mean=False),
         **by_indptr,
@@ -376,6 +395,5 @@ def cases():
         long=lambda: [dict(src=long_src("mul", 2), index=zeros(LONG), dim=0, tangent=None)],
         extreme=extreme_product_of_others,
         labels=("index",),
-        twice_differentiable=False,
         **by_index,
     )

@@ -31,17 +31,17 @@ def reduce_members(reduce, src, index, dim, groups, initial=None, rounding="trun
             wins = value < so_far if reduce == "min" else value > so_far
             if initial is None and not src.is_floating_point():
                 wins |= seen == 0
-            out.scatter_(dim, at, torch.where(wins, value, so_far))
+            out = out.scatter(dim, at, torch.where(wins, value, so_far))
             arg.scatter_(dim, at, arg.gather(dim, at).masked_fill(wins, member))
         else:
-            out.scatter_(dim, at, so_far * value if reduce == "mul" else so_far + value)
+            out = out.scatter(dim, at, so_far * value if reduce == "mul" else so_far + value)
         count.scatter_(dim, at, seen + 1)
 
     out, arg, count = (each.narrow(dim, 0, groups) for each in (out, arg, count))
     if reduce in ("min", "max"):
         return (out.masked_fill(arg == members, 0) if initial is None else out), arg
     if reduce == "mean":
-        mode = None if src.is_floating_point() else rounding
+        mode = None if src.is_floating_point() or src.is_complex() else rounding
         return torch.div(out, count.clamp(min=1), rounding_mode=mode)
     return out
 
@@ -80,7 +80,7 @@ def spread(src, index, dim, mean):
     """`index` is shaped like the result, which is 0 where it is past the end of `src`."""
     padded = torch.cat([src, src.new_zeros(resized(src.shape, dim, 1))], dim)
     if mean:
-        sizes = torch.zeros_like(padded).scatter_add(dim, index, torch.ones_like(index).to(src))
+        sizes = index.new_zeros(padded.shape).scatter_add(dim, index, torch.ones_like(index))
         padded = padded / sizes.clamp(min=1)
     return padded.gather(dim, index)
 

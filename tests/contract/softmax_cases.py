@@ -71,7 +71,6 @@ def cases():
         ],
         dtypes=FLOATS,
         differentiable=("src",),
-        twice_differentiable=False,
         indices=("ptr",),
         # Its gradient for an even `grad` is 0, so the backward op has a long sample of its own.
         long=nothing,

@@ -3,7 +3,18 @@ from functools import partial
 import torch
 
 from contract import scatter_references
-from contract.case import FLOATS, WIDTHS, Case, gradient_of, ints, nothing, random_pointers, values
+from contract.case import (
+    COMPLEX,
+    FLOATS,
+    WIDTHS,
+    Case,
+    dtypes_of,
+    gradient_of,
+    ints,
+    nothing,
+    random_pointers,
+    values,
+)
 from contract.hard_groups import BIG, LONG, extreme_rows, tenths, zeros
 from support import growing_inputs as grown
 
@@ -72,10 +83,10 @@ def spmm_weighted(rowptr, col, value, dense, mean, arg):
     if arg is not None:
         return scatter_references.read_winners(messages(col, value, dense), arg, -2)
     entries = torch.arange(len(col))
-    in_row = ((rowptr[:-1, None] <= entries) & (entries < rowptr[1:, None])).to(dense)
+    in_row = ((rowptr[:-1, None] <= entries) & (entries < rowptr[1:, None])).double()
     if mean:
         in_row = in_row / in_row.sum(1, keepdim=True).clamp(min=1)
-    return in_row @ messages(col, value, dense)
+    return in_row.to(dense) @ messages(col, value, dense)
 
 
 def spmm_transposed(rowptr, col, value, src, columns, mean, arg):
@@ -119,9 +130,9 @@ def large_product():
 
 def with_weightings(products):
     for product in products:
-        arg = torch.ops.opwheel.spmm_max(**product)[1]
-        for mean, winners in (False, arg), (False, None), (True, None):
-            yield dict(product, mean=mean, arg=winners)
+        if not product["dense"].is_complex():
+            yield dict(product, mean=False, arg=torch.ops.opwheel.spmm_max(**product)[1])
+        yield from (dict(product, mean=mean, arg=None) for mean in (False, True))
 
 
 def like_result(product):
@@ -287,6 +298,7 @@ def cases():
             spmm_samples,
             large_product,
             lambda: [*bad_matrix(), *BAD_VALUE, *BAD_DENSE],
+            dtypes=dtypes_of(reduce),
             data="dense",
             differentiable=("value", "dense"),
             long=long_products,
@@ -307,6 +319,7 @@ def cases():
         lambda: dict(large_product(), largest=True),
         lambda: [*bad_matrix(), *BAD_VALUE, *BAD_DENSE],
         data="dense",
+        differentiable=("value", "dense"),
         indices=indices,
         long=nothing,
         extreme=lambda: [
@@ -327,7 +340,7 @@ def cases():
             lambda dtype, convert=convert: map(convert, with_weightings(spmm_samples(dtype))),
             lambda convert=convert: convert(dict(large_product(), mean=True, arg=None)),
             lambda bad=bad: [*bad_matrix(), *bad, *BAD_ARG],
-            dtypes=FLOATS,
+            dtypes=FLOATS + COMPLEX,
             data=operands[1],
             differentiable=operands,
             long=partial(long_weighted, convert),

@@ -121,7 +121,7 @@ def bad_weighting():
 
 
 def cases():
-    shared = dict(dtypes=FLOATS, twice_differentiable=False)
+    shared = dict(dtypes=FLOATS, any_order=False)
     basis = Case(
         "spline_basis",
         spline_basis,

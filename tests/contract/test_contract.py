@@ -4,10 +4,18 @@ import functools
 
 import pytest
 import torch
-from torch.autograd import forward_ad
 
 from contract.all_cases import CASES
-from contract.case import FLOATS, as_tuple, column_major, map_tensors, tensors_in, widened
+from contract.case import (
+    COMPLEX,
+    FLOATS,
+    as_tuple,
+    column_major,
+    map_tensors,
+    tensors_in,
+    values,
+    widened,
+)
 from contract.running import (
     as_function,
     assert_identical,
@@ -107,25 +115,25 @@ def test_threads_do_not_change_the_result(case, set_threads):
     assert_identical(results[2], results[0])
 
 
-@for_cases(lambda case: case.differentiable)
-def test_gradcheck(case, request):
+@for_cases_and_dtypes(lambda case, dtype: case.differentiable and dtype in (FLOATS[0], COMPLEX[0]))
+def test_gradcheck(case, dtype, request):
     # Its calls are slow, and the formulas of second derivatives are those of the CPU.
     emulated = request.config.option.device == "emulated"
-    for sample in case.samples(torch.float64):
+    for sample in case.samples(dtype):
         function, leaves = as_function(case, sample, every_result=True)
         results = function(*leaves)
         if min(tensor.numel() for tensor in [*results, *leaves]) == 0:
-            grads = torch.autograd.grad(sum(each.sum() for each in results), leaves)
+            grads = torch.autograd.grad(sum(each.sum().abs() for each in results), leaves)
             assert [grad.shape for grad in grads] == [leaf.shape for leaf in leaves]
             continue
         # The fast mode checks one random direction and not each element.
-        fast_mode = sum(leaf.numel() for leaf in leaves) > 60
+        fast_mode = dtype.is_complex or sum(leaf.numel() for leaf in leaves) > 60
         assert torch.autograd.gradcheck(function, leaves, fast_mode=fast_mode)
-        if case.twice_differentiable:
+        if case.any_order:
             assert torch.autograd.gradgradcheck(function, leaves, fast_mode=fast_mode or emulated)
 
 
-@for_cases(lambda case: case.differentiable and not case.twice_differentiable)
+@for_cases(lambda case: case.differentiable and not case.any_order)
 def test_second_derivative_raises(case):
     function, leaves = as_function(case, next(iter(case.samples(torch.float64))))
     for first in torch.autograd.grad(function(*leaves).pow(2).sum(), leaves, create_graph=True):
@@ -151,22 +159,13 @@ def test_a_sparse_incoming_gradient(case):
     assert_identical(gradients(case, sample, grad.to_sparse()), gradients(case, sample, grad))
 
 
-@for_cases(lambda case: case.differentiable)
-def test_forward_mode_raises_rather_than_drops_the_tangent(case):
-    function, leaves = as_function(case, next(iter(case.samples(torch.float64))))
-    with forward_ad.dual_level():
-        dual = forward_ad.make_dual(leaves[0].detach(), torch.ones_like(leaves[0]))
-        with pytest.raises(RuntimeError, match=f"opwheel::{case.op}: forward-mode"):
-            function(dual, *[leaf.detach() for leaf in leaves[1:]])
-
-
-@for_cases_and_dtypes(lambda case, dtype: case.differentiable and dtype in FLOATS[1:])
+@for_cases_and_dtypes(lambda case, dtype: case.differentiable and dtype in FLOATS[1:] + COMPLEX[1:])
 def test_gradients_in_narrow_dtypes(case, dtype):
     for sample in case.samples(dtype):
         result = run(case, sample)[case.result]
-        grad = torch.randn(result.shape).to(result.dtype)
+        grad = values(result.dtype, *result.shape)
         wide = map_tensors(widened, sample)
-        for ours, exact in zip(gradients(case, sample, grad), gradients(case, wide, grad.double())):
+        for ours, exact in zip(gradients(case, sample, grad), gradients(case, wide, widened(grad))):
             assert ours.dtype == dtype
             assert_matches(case, ours, exact)
 
@@ -216,13 +215,34 @@ def with_shrunken_storage(tensor):
     return tensor
 
 
+def with_foreign_dtype(tensor):
+    return torch.empty(tensor.shape, dtype=torch.complex32)
+
+
+@for_cases(lambda case: COMPLEX[1] not in case.dtypes)
+def test_complex_numbers_are_refused(case):
+    good = next(iter(case.samples(first_dtype(case))))
+    for name in [name for name, value in good.items() if tensors_in(value)]:
+        pattern = rf"opwheel::{case.op}: .*{name}(\[0\])?\)? must be .*, but is complex64"
+        with pytest.raises(RuntimeError, match=pattern):
+            run(case, map_tensors(lambda tensor: tensor.to(torch.complex64), good, [name]))
+
+
+@for_cases(lambda case: COMPLEX[1] in case.dtypes)
+def test_a_conjugate_view_reads_as_its_values(case):
+    for sample in case.samples(COMPLEX[1]):
+        lazy = map_tensors(lambda tensor: tensor.conj().resolve_conj().conj(), sample)
+        assert_identical(run(case, lazy), run(case, sample))
+
+
 @for_cases()
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
 @pytest.mark.parametrize(
     "spoil, pattern",
     [
         (lambda tensor: tensor.to_sparse(), "must be a dense tensor"),
         (with_shrunken_storage, "has shape .*, but its storage holds"),
-        (lambda tensor: tensor.to(torch.complex64), "must be .*, but is complex64"),
+        (with_foreign_dtype, "must be .*, but is an unsupported dtype"),
     ],
     ids=["layout", "storage", "dtype"],
 )

@@ -36,6 +36,23 @@ void change_tensors(c10::IValue& value, const Change& change) {
   value = value.isTensor() ? c10::IValue(tensors.front()) : c10::IValue(tensors);
 }
 
+[[noreturn]] inline void refuse(const Operator& op, const std::string& why) {
+  throw std::runtime_error(std::string(op.schema.name) + ": " + why);
+}
+
+inline bool may_have_derivative(const at::Tensor& tensor) {
+  return tensor.is_floating_point() || tensor.is_complex();
+}
+
+// In `slots`, a tensor that was not saved stands as its shape.
+c10::IValue evaluate(const Formula& formula, const Operator& op, const torch::jit::Stack& slots,
+                     const std::vector<bool>& needed = {});
+
+// Whether an argument has a tangent. Throws if the op can do nothing with it.
+bool needs_tangents(const Operator& op, torch::jit::Stack::const_iterator arguments);
+// `slots` has the arguments and the results, and the results get their tangents.
+void set_tangents(const Operator& op, torch::jit::Stack slots);
+
 // The Autograd kernel of every op that has gradients. See Note [Formulas].
 void run_with_autograd(const Operator& op, const c10::OperatorHandle& handle,
                        torch::jit::Stack& stack);

@@ -191,8 +191,12 @@ bool define_alias(const Operator& alias) {
   torch::Library* library = define_schema(alias);
   if (!library) return false;
   const auto run = [&alias](const c10::OperatorHandle&, Stack& stack) { run_boxed(alias, stack); };
-  library->impl(std::string(alias.schema.name).c_str(), c10::DispatchKey::CompositeImplicitAutograd,
-                boxed_kernel(run));
+  const std::string name(alias.schema.name);
+  library->impl(name.c_str(), c10::DispatchKey::CompositeImplicitAutograd, boxed_kernel(run));
+#if OPWHEEL_TORCH_AT_LEAST(2, 0)
+  // Else vmap would loop over the alias, and never reach the op's own rule.
+  library->impl(name.c_str(), c10::DispatchKey::FuncTorchBatched, boxed_kernel(run));
+#endif
   return true;
 }
 
@@ -221,7 +225,7 @@ bool wants_gradient(const Tensor& tensor) {
 
 Tensor new_seed() { return wrap(at::empty({}, at::TensorOptions(at::kLong)).random_(kSeedLimit)); }
 
-Tensor resolved(Tensor tensor) { return wrap(aten(tensor).resolve_neg()); }
+Tensor resolved(Tensor tensor) { return wrap(aten(tensor).resolve_neg().resolve_conj()); }
 
 Tensor copy_if_recording(const Tensor& tensor) {
   return c10::GradMode::is_enabled() ? wrap(aten(tensor).clone()) : tensor;

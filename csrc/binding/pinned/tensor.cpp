@@ -93,7 +93,10 @@ void* Tensor::data() const {
 
 int64_t Tensor::storage_offset() const { return aten(*this).storage_offset(); }
 
-int64_t Tensor::storage_bytes() const { return aten(*this).storage().nbytes(); }
+// An alias sees torch.func's wrappers, which have none. The op checks what they wrap.
+int64_t Tensor::storage_bytes() const {
+  return aten(*this).has_storage() ? aten(*this).storage().nbytes() : INT64_MAX;
+}
 
 Tensor Tensor::view(const Shape& shape, const Shape& strides, int64_t offset) const {
   return wrap(aten(*this).as_strided(shape, strides, storage_offset() + offset));

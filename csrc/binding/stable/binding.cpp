@@ -66,8 +66,12 @@ size_t end_of_first_tensor_type(const Schema& schema) {
   throw std::runtime_error(std::string(schema.name) + " is random, so it must take a tensor");
 }
 
+bool may_have_derivative(const Tensor& tensor) {
+  return is_floating(part_of(tensor.dtype())) && tensor.is_strided();
+}
+
 bool has_tangent(const Tensor& tensor) {
-  if (!is_floating(tensor.dtype()) || !tensor.is_strided()) return false;
+  if (!may_have_derivative(tensor)) return false;
   constexpr StableIValue kLevel = 0;
   StableIValue stack[] = {reinterpret<StableIValue>(Tensor(tensor).release()), kLevel};
   OPWHEEL_CHECKED(torch_call_dispatcher("aten::is_inference", "", stack, TORCH_TARGET_VERSION));
@@ -81,7 +85,7 @@ bool has_tangent(const Tensor& tensor) {
 // See Note [No gradient is dropped].
 void refuse_if(bool (*is_needed)(const Tensor&), const char* why, const Operator& op,
                const Values& arguments) {
-  for (const Gradient& gradient : op.gradients) {
+  for (const Derivative& gradient : op.gradients) {
     for (const int position : gradient.arguments) {
       for_each_tensor(arguments[position], [&](const Tensor& tensor) {
         if (!tensor.is_defined() || !is_needed(tensor)) return;
@@ -94,8 +98,10 @@ void refuse_if(bool (*is_needed)(const Tensor&), const char* why, const Operator
 
 void add_refusal(const Operator& op) {
   const auto run = [&op](Values& arguments) {
-    refuse_if(has_tangent, " has a tangent, but forward-mode differentiation is not supported", op,
-              arguments);
+    refuse_if(has_tangent,
+              " has a tangent, and the stable library does no forward-mode differentiation; load a "
+              "pinned library and no other. In Python, let opwheel.load() load it",
+              op, arguments);
     return call(op, arguments);
   };
   add_kernel(*new Operator{op.schema, run}, op.bare_kernels[1], "Autograd");
@@ -167,9 +173,7 @@ bool is_pinned() { return false; }
 
 // The C shim cannot ask for requires_grad. But a view is no leaf just when autograd recorded it.
 bool wants_gradient(const Tensor& tensor) {
-  if (!aoti_torch_grad_mode_is_enabled() || !is_floating(tensor.dtype()) || !tensor.is_strided()) {
-    return false;
-  }
+  if (!aoti_torch_grad_mode_is_enabled() || !may_have_derivative(tensor)) return false;
   StableIValue stack[] = {reinterpret<StableIValue>(Tensor(tensor).release())};
   OPWHEEL_CHECKED(torch_call_dispatcher("aten::alias", "", stack, TORCH_TARGET_VERSION));
   OPWHEEL_CHECKED(torch_call_dispatcher("aten::is_leaf", "", stack, TORCH_TARGET_VERSION));
@@ -187,8 +191,12 @@ Tensor new_seed() {
 
 Tensor resolved(Tensor tensor) {
   if (!tensor.is_defined()) return tensor;
+  const bool may_be_conjugate = is_complex(tensor.dtype());
   StableIValue stack[] = {reinterpret<StableIValue>(tensor.release())};
   OPWHEEL_CHECKED(torch_call_dispatcher("aten::resolve_neg", "", stack, TORCH_TARGET_VERSION));
+  if (may_be_conjugate) {
+    OPWHEEL_CHECKED(torch_call_dispatcher("aten::resolve_conj", "", stack, TORCH_TARGET_VERSION));
+  }
   return Tensor(reinterpret<AtenTensorHandle>(stack[0]));
 }
 

@@ -38,6 +38,13 @@ bool is_floating(DType dtype) { return dtype >= DType::Float16 && dtype <= DType
 
 bool is_integral(DType dtype) { return dtype <= DType::Int64; }
 
+bool is_complex(DType dtype) { return dtype == DType::Complex64 || dtype == DType::Complex128; }
+
+DType part_of(DType dtype) {
+  if (!is_complex(dtype)) return dtype;
+  return dtype == DType::Complex64 ? DType::Float32 : DType::Float64;
+}
+
 DType wide(DType dtype) {
   if (is_integral(dtype)) return DType::Int64;
   return dtype == DType::Float16 || dtype == DType::BFloat16 ? DType::Float32 : dtype;

@@ -45,6 +45,10 @@ const char* name_of(DType dtype);
 int64_t size_of(DType dtype);
 bool is_floating(DType dtype);
 bool is_integral(DType dtype);
+bool is_complex(DType dtype);
+
+// That of a complex number's two parts. Any other dtype is its own.
+DType part_of(DType dtype);
 
 // float32 for the 16-bit floats, int64 for every integer type and bool.
 DType wide(DType dtype);

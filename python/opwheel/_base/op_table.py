@@ -21,7 +21,7 @@ class Formula(TypedDict):
     overload: str
 
 
-class Gradient(TypedDict):
+class Derivative(TypedDict):
     arguments: list[int]
     formula: Formula
 
@@ -46,7 +46,8 @@ class Signature(TypedDict):
 
 
 class Op(Signature):
-    gradients: list[Gradient]
+    gradients: list[Derivative]
+    tangents: list[Derivative]
     without_derivative: list[int]  # results
     autocast_like: int
 

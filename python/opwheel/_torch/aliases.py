@@ -12,7 +12,7 @@ from .._base.errors import OpwheelError
 from .._base.op_table import Alias, namespace_of
 from .formulas import evaluate
 from .out import accumulates, check_writable, store, try_to_update
-from .table import defaults_of, find_op, find_overload, fragment
+from .table import compose, defaults_of, find_op, find_overload, fragment
 from .untraced import untraced
 
 
@@ -77,4 +77,4 @@ def define_in_python(alias: Alias) -> None:
             return (store(op_name, results[0], out), *results[1:])
         return store(op_name, results, out)
 
-    library.impl(schema.partition("(")[0], kernel, "CompositeImplicitAutograd")
+    compose(library, schema.partition("(")[0], kernel)

@@ -1,19 +1,25 @@
-"""Gives the stable library its gradients, by evaluating the op table's formulas.
+"""Gives the stable library its derivatives, by evaluating the op table's formulas.
 
 csrc/binding/pinned/autograd.cpp is the twin of this for the pinned binding.
+
+Note [One level at a time]
+torch.func sends a call through the Autograd kernel once for each level of grad or jvp, the outer
+ones from within the inner. But an autograd function runs with both modes off, and so would hide the
+op and its forward derivative from the outer levels, whose derivatives would be 0. So the op runs
+first, and the function only gives its results their history.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.autograd import forward_ad
 
 from .._base.op_table import Argument, Op, namespace_of
-from .formulas import as_tuple, evaluate, used_slots
+from .formulas import as_tuple, evaluate, needs_tangents, tangents_of, used_slots
 from .table import defaults_of, find_op, fragment, replace_kernel
 from .untraced import untraced
 
@@ -43,6 +49,14 @@ class _Layout:
         ]
 
 
+class _Call(NamedTuple):
+    arguments: Sequence[Any]
+    results: Sequence[Any]
+    inputs: _Layout
+    outputs: _Layout
+    has_tangents: bool
+
+
 def _lists_among(declared: list[Argument]) -> list[int]:
     return [i for i, each in enumerate(declared) if each["type"] == "Tensor[]"]
 
@@ -60,8 +74,11 @@ def _arrived(grad: Any, outlines: Any) -> Any:
     ]
 
 
-def register_gradients(op: Op) -> None:
-    """torch.library.register_autograd would do, but that it drops forward-mode tangents."""
+def register_derivatives(op: Op) -> None:
+    """torch.library.register_autograd has neither forward mode nor torch.func."""
+    # Here, since older torch lacks it.
+    from torch._functorch.utils import enable_single_level_autograd_function
+
     name, overload = op["name"], find_op(op["name"]).default
     used_by = {
         argument: used_slots(gradient["formula"])
@@ -80,13 +97,10 @@ def register_gradients(op: Op) -> None:
         flags = ctx.inputs.nested(ctx.needs_input_grad[1:])
         return [any(flag) if isinstance(flag, list) else flag for flag in flags]
 
-    def forward(ctx: Any, layouts: list[_Layout], *inputs: Any) -> Any:
-        ctx.inputs = layouts[0]
-        arguments = ctx.inputs.nested(inputs)
-        results = as_tuple(run(arguments))
-        # For the caller, who gets the results flat.
-        layouts.append(_Layout(result_lists, results))
-        ctx.outputs = layouts[1]
+    def forward(ctx: Any, call: _Call, *_: Any) -> Any:
+        arguments, results, ctx.inputs, ctx.outputs, has_tangents = call
+        if has_tangents:
+            ctx.call = call
 
         slots, needed = [*arguments, *results], needed_of(ctx)
         tensors = {i for i, slot in enumerate(slots) if isinstance(slot, torch.Tensor)}
@@ -119,9 +133,23 @@ def register_gradients(op: Op) -> None:
         flat = ctx.inputs.flat([found.get(i) for i in range(len(needed))])
         return None, *(x if wanted else None for x, wanted in zip(flat, ctx.needs_input_grad[1:]))
 
+    def jvp(ctx: Any, *_: Any) -> tuple[Any, ...]:
+        # The results hold the context, so it must not keep them.
+        call = vars(ctx).pop("call")
+        with forward_ad._set_fwd_grad_enabled(True):
+            return tangents_of(op, call.arguments, call.results)
+
     # The class's name shows in grad_fn.
-    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-    function: Any = type(name.replace("::", "_"), (torch.autograd.Function,), methods)
+    steps: list[Any] = [forward, backward, jvp]
+    methods = {each.__name__: staticmethod(each) for each in steps}
+    base = torch.autograd.function._SingleLevelFunction
+    function: Any = type(name.replace("::", "_"), (base,), methods)
+
+    def record(call: _Call) -> Any:
+        if not torch._C._are_functorch_transforms_active():
+            return function.apply(call, *call.inputs.flat(call.arguments))
+        with enable_single_level_autograd_function():
+            return function.apply(call, *call.inputs.flat(call.arguments))
 
     @untraced
     def kernel(*given: Any) -> Any:
@@ -129,13 +157,12 @@ def register_gradients(op: Op) -> None:
         inputs = [arguments[i] for i in used_by if arguments[i] is not None]
         if argument_lists:
             inputs = [x for each in inputs for x in (each if isinstance(each, list) else [each])]
-        if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in inputs):
-            raise RuntimeError(f"{name}: forward-mode differentiation is not supported")
-        if not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)):
+        has_tangents = needs_tangents(op, inputs)
+        if not (has_tangents or (torch.is_grad_enabled() and any(x.requires_grad for x in inputs))):
             return run(arguments)
-        layouts = [_Layout(argument_lists, arguments)]
-        outputs = function.apply(layouts, *layouts[0].flat(arguments))
-        results = layouts[1].nested(outputs)
+        results: Sequence[Any] = as_tuple(run(arguments))
+        layouts = _Layout(argument_lists, arguments), _Layout(result_lists, results)
+        results = layouts[1].nested(record(_Call(arguments, results, *layouts, has_tangents)))
         return results[0] if len(results) == 1 else tuple(results)
 
     # It takes the place of the library's own: Note [No gradient is dropped].

@@ -4,9 +4,11 @@ from typing import List, cast
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 _CAN_TELL = hasattr(getattr(torch, "compiler", None), "is_compiling")
 _count_dispatch_modes = getattr(torch._C, "_len_torch_dispatch_stack", lambda: 0)
+is_in_torch_func = getattr(torch._C, "_are_functorch_transforms_active", bool)
 
 
 def is_compiling() -> bool:
@@ -22,10 +24,18 @@ def is_recorded() -> bool:
     return torch.jit.is_tracing() or is_compiling()
 
 
+def is_transformed() -> bool:
+    """Under torch.func or forward mode, a tensor may have a derivative and not `requires_grad`."""
+    if not torch.jit.is_scripting():
+        return is_in_torch_func() or forward_ad._current_level >= 0
+    else:
+        return False
+
+
 def is_plain_eager() -> bool:
     """Whether nothing records this call, or keeps its results as selective checkpointing does."""
     if not torch.jit.is_scripting():
-        return not is_recorded() and _count_dispatch_modes() == 0
+        return not is_recorded() and _count_dispatch_modes() == 0 and not is_transformed()
     else:
         return False
 

@@ -1,13 +1,22 @@
-"""Evaluates the op table's formulas. See Note [Formulas] in csrc/binding/formula.h."""
+"""Evaluates formulas, and with them forward derivatives.
+
+csrc/binding/pinned/formulas.cpp is the twin of this. See Note [Formulas] in csrc/binding/formula.h.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-from .._base.op_table import Formula
+import torch
+from torch.autograd import forward_ad
+
+from .._base.op_table import Formula, Op
+from .compiling import is_in_torch_func
 from .seed import new_seed
 from .table import find_op
+
+_has_seen_forward_mode = False
 
 
 def as_tuple(results: Any) -> tuple[Any, ...]:
@@ -34,6 +43,8 @@ def evaluate(
     if kind == "call":
         op = find_op(f"{formula['namespace']}::{formula['name']}")
         return getattr(op, formula["overload"] or "default")(*arguments)
+    if kind == "item":
+        return arguments[0][value]
     if kind in ("size", "last_dim"):
         shape = getattr(slots[value], "shape", slots[value])
         return shape[arguments[0]] if kind == "size" else len(shape) - 1
@@ -42,5 +53,59 @@ def evaluate(
     if kind == "new_seed":
         return new_seed()
     if kind == "unsupported":
-        raise RuntimeError(f"{op_name}: a derivative of this order is not supported")
+        raise RuntimeError(
+            f"{op_name}: a derivative of this order is not supported (as by a second backward "
+            "pass, or by torch.func's grad, vjp or jacrev of a gradient)"
+        )
     return {"none": None, "bool": bool(value), "int": value}[kind]
+
+
+def _unpacked(tensor: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | None]:
+    """torch has only the level 0. torch.func nests by wrapping tensors."""
+    if tensor.layout != torch.strided or tensor.is_inference():
+        return tensor, None
+    return torch._unpack_dual(tensor, 0)
+
+
+def needs_tangents(op: Op, inputs: Sequence[torch.Tensor]) -> bool:
+    """Raises if the op can do nothing with them, since its derivative would silently be 0."""
+    # A compiled graph enters forward mode without telling Python, which its tracing did before.
+    global _has_seen_forward_mode
+    if forward_ad._current_level >= 0:
+        _has_seen_forward_mode = True
+    elif not (_has_seen_forward_mode or is_in_torch_func()):
+        return False
+    found = any(_unpacked(tensor)[1] is not None for tensor in inputs)
+    if found and not op["tangents"]:
+        raise RuntimeError(
+            f"{op['name']}: forward-mode differentiation is not supported (as by forward_ad, or "
+            "by torch.func's jvp, jacfwd or hessian)"
+        )
+    return found
+
+
+def _as_tangent_of(result: torch.Tensor, total: torch.Tensor | None) -> torch.Tensor | None:
+    if not (result.is_floating_point() or result.is_complex()):
+        return None
+    return torch.zeros_like(result) if total is None else total.to(result.dtype)
+
+
+def tangents_of(op: Op, arguments: Sequence[Any], results: Sequence[Any]) -> tuple[Any, ...]:
+    """One for each result, and None for one of integers."""
+    primals: list[Any] = list(arguments)
+    tangents: list[Any] = [None] * len(arguments)
+    for i in [i for each in op["gradients"] for i in each["arguments"] if arguments[i] is not None]:
+        primal, tangent = _unpacked(arguments[i])
+        if tangent is not None:
+            primals[i], tangents[i] = primal, tangent.to(primal.dtype)
+
+    terms = [x for x in op["tangents"] if any(tangents[i] is not None for i in x["arguments"])]
+    sums: list[Any] = [None] * len(results)
+    for term in terms:
+        for i in term["arguments"]:
+            if tangents[i] is None and arguments[i] is not None:
+                tangents[i] = torch.zeros_like(arguments[i])
+        value = evaluate(term["formula"], op["name"], [*primals, *results, *tangents])
+        for i, part in enumerate(as_tuple(value)):
+            sums[i] = part if sums[i] is None else sums[i] + part
+    return tuple(map(_as_tangent_of, results, sums))

@@ -17,7 +17,9 @@ from .._library.native import NativeLibrary
 from .._library.windows_errors import RefusedDll
 from .aliases import define_in_python, import_upstream, package_of, requested_namespaces
 from .autocast import register_autocast
-from .autograd import register_gradients
+from .autograd import register_derivatives
+from .batching import register_vmap_rule, supports_transforms
+from .composites import define_composites
 from .fakes import register_fake, supports_compilers
 from .late_imports import refuse_late_import
 from .lists import protect_lists
@@ -59,6 +61,10 @@ def _add_missing_wiring(table: Table) -> None:
                 "Set OPWHEEL_LIBRARY to that file, or do not load it."
             )
         let_traces_follow_sizes(op["name"])
+    if supports_transforms():
+        define_composites()
+        for op in filter(takes_tensors, table["ops"]):
+            register_vmap_rule(op)
     if not supports_compilers():
         return
     # What is registered counts, not what was chosen: another copy may have been loaded first.
@@ -71,7 +77,7 @@ def _add_missing_wiring(table: Table) -> None:
             continue
         protect_lists(op)
         if op["gradients"]:
-            register_gradients(op)
+            register_derivatives(op)
         if op["autocast_like"] >= 0:
             register_autocast(op)
 

@@ -43,6 +43,12 @@ def replace_kernel(library: Any, op: Any, kernel: Any, key: str) -> None:
         library.impl(op, kernel, key)
 
 
+def compose(library: Any, name: str, kernel: Any) -> None:
+    """For a kernel that only calls ops. Without the second key, vmap would loop over it."""
+    for key in "CompositeImplicitAutograd", "FuncTorchBatched":
+        library.impl(name, kernel, key)
+
+
 def defaults_of(overload: Any) -> tuple[Any, ...]:
     """torch calls a Python kernel without the trailing arguments that equal these."""
     return tuple(argument.default_value for argument in overload._schema.arguments)
@@ -54,6 +60,9 @@ def in_order(schema: Any, given: Sequence[Any], named: dict[str, Any]) -> list[A
 
 
 @functools.cache
-def fragment(namespace: str) -> Any:
-    """Kept for ever, since dropping a torch.library.Library removes what it registered."""
-    return torch.library.Library(namespace, "FRAGMENT")
+def fragment(namespace: str, kind: str = "FRAGMENT") -> Any:
+    """Kept for ever, since dropping a torch.library.Library removes what it registered.
+
+    torch 2.0 has only the kinds DEF and IMPL.
+    """
+    return torch.library.Library(namespace, kind)

@@ -5,14 +5,14 @@ from typing import Tuple
 import torch
 from torch import Tensor
 
-from .._torch.compiling import is_recorded
+from .._torch.compiling import is_in_torch_func, is_recorded
 
 
 def can_read(values: Tensor) -> bool:
     """Whether a call may choose its path by these values."""
     if not torch.jit.is_scripting():
-        is_mapped = getattr(torch._C, "_are_functorch_transforms_active", bool)
-        return not (is_recorded() or is_mapped() or values.is_meta or type(values) is not Tensor)
+        is_plain = type(values) is Tensor and not values.is_meta
+        return not is_recorded() and not is_in_torch_func() and is_plain
     else:
         return False
 

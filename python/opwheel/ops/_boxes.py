@@ -5,7 +5,7 @@ from typing import Tuple
 import torch
 from torch import Tensor
 
-from .._torch.compiling import is_recorded
+from .._torch.compiling import is_recorded, is_transformed
 from ._box_formats import box_convert, check_boxes, is_rotated, is_upright, seen_from
 from ._box_numbers import can_read, difference, halved_if_huge, unless_wrapped
 from ._dtypes import as_wide_float
@@ -156,13 +156,12 @@ def _generalized(iou: Tensor, boxes1: Tensor, boxes2: Tensor) -> Tensor:
 def _generalized_in_strips(iou: Tensor, boxes1: Tensor, boxes2: Tensor) -> Tensor:
     """So the temporaries stay small, and in the cache."""
     rows = max(1, iou.size(-2) * _PAIRS_IN_STRIP // iou.numel())
-    if iou.requires_grad:
+    if iou.requires_grad or is_transformed():
         strips = zip(iou.split(rows, -2), boxes1.split(rows, -2))
         return torch.cat([_generalized(*strip, boxes2) for strip in strips], -2)
     for first in range(0, iou.size(-2), rows):
         strip, boxes = (each[..., first : first + rows, :] for each in (iou, boxes1))
-        # Under vmap autograd may be recording all the same, and keep what it is given.
-        strip.copy_(_generalized(strip.clone(), boxes, boxes2))
+        strip.copy_(_generalized(strip, boxes, boxes2))
     return iou
 
 

@@ -5,10 +5,13 @@ from typing import Optional
 import torch
 from torch import Tensor
 
+from .._torch.compiling import is_transformed
+
 
 def _may_need_gradient(value: Optional[Tensor], dense: Tensor) -> bool:
+    """If one is wanted after all, it finds the winners anew."""
     # A trace keeps the path that it saw, and may be trained later.
-    if torch.jit.is_tracing():
+    if torch.jit.is_tracing() or is_transformed():
         return True
     wanted = dense.requires_grad or (value is not None and value.requires_grad)
     return wanted and torch.is_grad_enabled()

@@ -118,7 +118,7 @@ def test_library_alone_drops_no_gradient(op):
         assert "turn grad mode off, or load a pinned library" in alone
     else:
         assert alone == "11.0"
-    assert tangent.endswith("forward-mode differentiation is not supported")
+    assert "src has a tangent, and the stable library does no forward-mode" in tangent
     assert after_load == "11.0"
 
 

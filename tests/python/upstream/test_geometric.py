@@ -49,6 +49,31 @@ def test_gat_trains_to_the_same_losses():
     assert ours == pytest.approx(theirs, rel=1e-4)
 
 
+HESSIANS = """
+import json, torch, opwheel
+if {stand_in}:
+    opwheel.compat.install()
+from torch_geometric.nn import aggr
+from torch_geometric.typing import WITH_TORCH_SCATTER
+
+torch.manual_seed(0)
+x, ptr = torch.randn(6, 2).double(), torch.tensor([0, 2, 2, 6])
+layers = aggr.SumAggregation(), aggr.MeanAggregation(), aggr.SoftmaxAggregation()
+found = [torch.func.jacrev(lambda x: layer(x, ptr=ptr))(x) for layer in layers]
+found += [torch.func.hessian(lambda x: layer(x, ptr=ptr).sin().sum())(x) for layer in layers]
+print(json.dumps([WITH_TORCH_SCATTER, torch.cat([each.flatten() for each in found]).tolist()]))
+"""
+
+
+def test_torch_func_gives_what_it_gives_without_any_native_package():
+    ours, plain = (
+        json.loads(output_of(run_python(HESSIANS.format(stand_in=each), UPSTREAM_PACKAGES)))
+        for each in (True, False)
+    )
+    assert (ours[0], plain[0]) == (True, False)
+    assert ours[1] == pytest.approx(plain[1], abs=1e-12)
+
+
 def test_installing_too_late_warns():
     result = run_python("import torch_geometric, opwheel; opwheel.compat.install()")
     assert "torch_geometric is already imported" in result.stderr
