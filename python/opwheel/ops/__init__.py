@@ -23,6 +23,7 @@ from ._grid import grid_cluster
 from ._modules import DeformConv2d, PSRoIAlign, PSRoIPool, RoIAlign, RoIPool
 from ._neighbors import knn, knn_graph, nearest, radius, radius_graph
 from ._nms import batched_nms, nms, nms_rotated
+from ._periodic import radius_graph_periodic
 from ._roi import ps_roi_align, ps_roi_pool, roi_align, roi_pool
 from ._scatter import (
     scatter,
@@ -86,6 +87,7 @@ __all__ = [
     "ptr2ind",
     "radius",
     "radius_graph",
+    "radius_graph_periodic",
     "random_walk",
     "remove_small_boxes",
     "roi_align",

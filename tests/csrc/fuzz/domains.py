@@ -2,6 +2,7 @@
 
 import re
 
+from contract import periodic_cases as periodic
 from contract.point_cases import squared_distances
 
 
@@ -45,6 +46,18 @@ def are_comparable(x, y, cosine=False, **_):
     return same_space and (not cosine or has_distinct_angles(x, y))
 
 
+def has_few_clear_images(r, **sample):
+    """The reference tries a whole box of them, and rounds where the values are not in eighths."""
+    for _, pos, cell in periodic.structures_of(**sample):
+        if (2 * periodic.widths_for(cell, r) + 1).prod() * len(pos) ** 2 > 10**6:
+            return False
+        is_exact = not any((each * 8).frac().any() for each in (pos, cell))
+        squares = periodic.squared_distances(pos, r, cell)[0]
+        if not is_exact and ((squares - r * r).abs() < 1e-6 * r * r).any():
+            return False
+    return True
+
+
 DOMAINS = {
     "nms|batched_nms": lambda boxes, **_: boxes.dim() == 2,
     "nms_rotated": lambda boxes, **_: boxes.dim() == 2 and meet_at_angles(boxes, boxes, len(boxes)),
@@ -54,6 +67,7 @@ DOMAINS = {
     ".*roi_align.*": lambda sampling_ratio, **_: sampling_ratio < 10,  # else it takes minutes
     "_roi_pool_backward": lambda height, width, **_: height * width > 0,
     "knn|radius|nearest": are_comparable,
+    "radius_graph_periodic": has_few_clear_images,
     "fps": lambda seed, **_: seed is None,
     "generalized_r?spmm_m..": lambda indices, rows, **_: len(indices[0].unique()) == rows,
     "_spmm(_transposed|_sampled)?": win_in_their_rows,

@@ -63,6 +63,7 @@ TOO_LARGE = [
     "ops.deform_conv2d(huge(1, N, 1, 1), zeros(1, 2, 1, 1), huge(1, N, 1, 1))",
     "ops.fps(huge(N, 1))",
     "ops.knn(huge(N, 1), ones(2, 1), 1)",
+    "ops.radius_graph_periodic(zeros(1, 3), N ** (1 / 3), torch.eye(3))",
     "ops.grid_cluster(huge(N, 1), ones(1))",
     "ops.random_walk(one, one, one, N)",
     "ops.spline_basis(huge(N, 1), one + 3, one.byte(), 1)",
@@ -93,3 +94,19 @@ def test_memory_that_runs_out_on_the_kernel_s_threads():
     ((message, memory_touched),) = outcomes.values()
     assert message == "opwheel::radius: not enough memory"
     assert memory_touched > 2**25
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "ops.radius_graph_periodic(zeros(N, 3), 1.0, zeros(3, 3), False)",
+        "ops.radius_graph_periodic(torch.rand(N, 3), 9.0, torch.eye(3), (True, True, False))",
+    ],
+    ids=["cluster", "slab"],
+)
+def test_periodic_pairs_are_refused_before_they_take_memory(call):
+    ((message, memory_touched),) = outcomes_of([(call, 100_000)]).values()
+    assert re.fullmatch(
+        r"opwheel::\w+: r is .* pairs: there is not enough memory for them", message
+    )
+    assert memory_touched < 2**26

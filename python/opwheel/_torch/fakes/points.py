@@ -13,6 +13,12 @@ def neighbors(x: Tensor, *_: object) -> Tensor:
     return indices(x, [2, size_from_values()])
 
 
+@fake("radius_graph_periodic")
+def radius_graph_periodic(pos: Tensor, *_: object) -> tuple[Tensor, Tensor]:
+    pairs = size_from_values()
+    return indices(pos, [2, pairs]), indices(pos, [pairs, 3])
+
+
 @fake("nearest", "grid_cluster")
 def one_per_point(points: Tensor, *_: object) -> Tensor:
     return indices(points, points.shape[:1])
