@@ -128,7 +128,7 @@ def test_upstream(session: nox.Session) -> None:
     pytest(
         session, UPSTREAM, *beside("import_order", "accelerate", "geometric"), *orders, *sample(3)
     )
-    pytest(session, UPSTREAM, *beside("exports"))
+    pytest(session, UPSTREAM, *beside("exports", "vesin"))
     pytest(session, DEV, *beside("oracle"), "--oracle", UPSTREAM.python)
     own = "--confcutdir", "tests/benchmarks", "tests/benchmarks"
     pytest(session, UPSTREAM, *own, PYTHONPATH="benchmarks")

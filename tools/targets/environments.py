@@ -101,7 +101,7 @@ UPSTREAM = Environment(
     "upstream",
     conda="python=3.11 pip pytorch=2.7.1=cpu* torchvision pytorch_scatter pytorch_sparse "
     "pytorch_cluster pytorch_spline_conv pyg-lib",
-    pip=f"torch_geometric==2.8.* scipy {_TEST} {_ONNX}",
+    pip=f"torch_geometric==2.8.* scipy vesin==0.7.* {_TEST} {_ONNX}",
 )
 WHEELS = Environment(
     "wheels", conda="python=3.11 pip actionlint shellcheck", pip="-rtools/requirements-wheels.txt"
