@@ -24,6 +24,7 @@ NEED_THE_HOST = {
     "_spspmm_sum",
     "knn",
     "radius",
+    "radius_graph_periodic",
     "nearest",
     "fps",
 }

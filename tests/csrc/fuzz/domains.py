@@ -55,7 +55,7 @@ def has_few_clear_images(r, **sample):
         squares = periodic.squared_distances(pos, r, cell)[0]
         if not is_exact and ((squares - r * r).abs() < 1e-6 * r * r).any():
             return False
-    return True
+    return r == 0 or r * r > 0
 
 
 DOMAINS = {
