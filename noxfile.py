@@ -87,6 +87,7 @@ def probe_the_table(session: nox.Session, environment: Environment) -> None:
 
 @target("install-dev", "host-dev")
 def demo(session: nox.Session) -> None:
+    run(session, [DEV.python, "examples/force_field.py"])
     run(session, [DEV.python, "examples/karate_club.py", "--host", host_of(DEV)])
 
 

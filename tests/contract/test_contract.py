@@ -25,10 +25,12 @@ from contract.running import (
     gradients,
     run,
 )
+from opwheel._torch.batching import supports_transforms
 from opwheel._torch.fakes import supports_compilers
 from opwheel._torch.loader import load_ops
 from support.calls import first_dtype
 
+NEED_PYTHON = "box_iou", "box_iou_rotated", "roi_pool", "_product_of_others"
 BY_NAME = {case.op: case for case in CASES}
 
 
@@ -129,7 +131,8 @@ def test_gradcheck(case, dtype, request):
         # The fast mode checks one random direction and not each element.
         fast_mode = dtype.is_complex or sum(leaf.numel() for leaf in leaves) > 60
         assert torch.autograd.gradcheck(function, leaves, fast_mode=fast_mode)
-        if case.any_order:
+        # Some are written in Python, for which torch must be new enough.
+        if case.any_order and (supports_transforms() or case.op not in NEED_PYTHON):
             assert torch.autograd.gradgradcheck(function, leaves, fast_mode=fast_mode or emulated)
 
 

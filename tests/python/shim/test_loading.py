@@ -99,7 +99,8 @@ def test_library_alone_drops_no_gradient(op):
 
         def tangent(op):
             with forward_ad.dual_level():
-                op.scatter_sum(forward_ad.make_dual(x.detach(), torch.ones(1)), index)
+                result = op.scatter_sum(forward_ad.make_dual(x.detach(), torch.ones(1) * 3), index)
+                return forward_ad.unpack_dual(result).tangent.item()
 
         for derivative, op in (gradient, torch.ops.{op}), (tangent, torch.ops.opwheel):
             try:
@@ -116,10 +117,25 @@ def test_library_alone_drops_no_gradient(op):
     if "stable" in opwheel.library_path().name:
         assert alone.startswith("opwheel::scatter_sum: src requires a gradient, and the stable")
         assert "turn grad mode off, or load a pinned library" in alone
+        assert "src has a tangent, and the stable library does no forward-mode" in tangent
     else:
-        assert alone == "11.0"
-    assert "src has a tangent, and the stable library does no forward-mode" in tangent
+        assert (alone, tangent) == ("11.0", "3.0")
     assert after_load == "11.0"
+
+
+def test_library_alone_says_that_a_derivative_needs_python():
+    code = """
+        from torch.autograd import forward_ad
+        torch.ops.load_library(str(opwheel.library_path()))
+        boxes = torch.tensor([[0.0, 0, 1, 1]])
+        try:
+            with forward_ad.dual_level():
+                torch.ops.opwheel.box_iou(forward_ad.make_dual(boxes, boxes + 1), boxes)
+        except RuntimeError as error:
+            print(str(error).splitlines()[0])
+        """
+    (message,) = lines_of(code)
+    assert message.startswith("opwheel::box_iou: ") and "Python" in message
 
 
 @pytest.mark.only_on("linux")
