@@ -112,6 +112,11 @@ def test_a_view_that_stands_for_the_negative_of_its_memory():
     assert call("scatter_sum", negated, INDEX[:1])[0].sum() == -SRC[0]
 
 
+def test_a_view_that_stands_for_the_conjugate_of_its_memory():
+    conjugate = torch.tensor([1 + 2j, 3 - 4j]).conj()
+    assert call("scatter_sum", conjugate, torch.tensor([0, 0]))[0].tolist() == [4 + 2j]
+
+
 @pytest.mark.parametrize("start", [0, 1])
 def test_zeros_without_memory(start):
     zeros = torch._efficientzerotensor([4])[start:]

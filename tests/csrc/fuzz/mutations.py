@@ -206,6 +206,7 @@ def foreign(tensor):
     return random.choice(
         [
             lambda: torch._neg_view(-tensor),
+            lambda: tensor.conj().resolve_conj().conj(),
             lambda: torch._efficientzerotensor(tensor.shape, dtype=tensor.dtype),
             lambda: torch.quantize_per_tensor(tensor.float(), 1.0, 0, torch.qint32),
             lambda: torch.nested.nested_tensor([tensor, tensor]),

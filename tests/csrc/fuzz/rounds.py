@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import torch
 
-from contract.case import as_tuple, map_tensors, tensors_in, widened, without
+from contract.case import as_tuple, is_inexact, map_tensors, tensors_in, widened, without
 from opwheel._torch.loader import load_ops
 from support import c_api
 from support.calls import in_order
@@ -66,7 +66,7 @@ def drawn_name(case, call):
 def is_plain(call):
     def is_plain_tensor(tensor):
         is_dense = tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_quantized)
-        is_lazy = tensor.is_neg() or tensor._is_zerotensor()
+        is_lazy = tensor.is_neg() or tensor.is_conj() or tensor._is_zerotensor()
         return is_dense and not is_lazy
 
     return all(map(is_plain_tensor, tensors_in(call)))
@@ -85,6 +85,10 @@ def laid_out_plainly(tensor):
     return torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor)
 
 
+def in_double(tensor):
+    return widened(tensor) if tensor.is_complex() else tensor.double()
+
+
 def is_tame(call, results):
     """Whether rounding leaves the result alone, and the reference has the time."""
     tensors = [*tensors_in(call), *results]
@@ -92,7 +96,7 @@ def is_tame(call, results):
         return False
     items = [x for value in call.values() for x in (value if isinstance(value, list) else [value])]
     numbers = [torch.tensor(float(x)) for x in items if type(x) in (int, float)]
-    sizes = torch.cat([each.flatten().double().abs() for each in [*tensors_in(call), *numbers]])
+    sizes = torch.cat([in_double(each).flatten().abs() for each in [*tensors_in(call), *numbers]])
     return bool(((sizes == 0) | ((sizes > 1e-6) & (sizes < 2000))).all())
 
 
@@ -100,9 +104,9 @@ def assert_same(actual, expected, tolerance=0.0):
     assert len(actual) == len(expected)
     for ours, theirs in zip(actual, expected):
         ours, theirs = widened(ours), widened(theirs)
-        finite = theirs.flatten().nan_to_num(0, 0, 0).abs()
+        finite = theirs.flatten().abs().nan_to_num(0, 0, 0)
         scale = max(finite.max().item(), 1) if len(finite) else 1
-        atol = tolerance * scale if ours.is_floating_point() else 0
+        atol = tolerance * scale if is_inexact(ours) else 0
         torch.testing.assert_close(ours, theirs.to(ours.dtype), rtol=0, atol=atol, equal_nan=True)
 
 
@@ -110,8 +114,8 @@ def in_float64(case, call):
     """So that no decision hangs on rounding. Integer boxes would be computed in float32."""
     if case.op in ("fps", "grid_cluster"):
         return call
-    names = [name for name in call if any(map(torch.is_floating_point, tensors_in(call[name])))]
-    return map_tensors(torch.Tensor.double, call, [*names, "boxes1", "boxes2"])
+    names = [name for name in call if any(map(is_inexact, tensors_in(call[name])))]
+    return map_tensors(in_double, call, [*names, "boxes1", "boxes2"])
 
 
 def check_against_reference(case, call, results):

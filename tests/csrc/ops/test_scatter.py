@@ -205,3 +205,8 @@ def test_sizes_that_overflow_beside_an_empty_one():
     src = torch.zeros(0, 1, 1).expand(0, 2**40, 2**40)
     with pytest.raises(RuntimeError, match=r"scatter_sum: src has shape \[0, .* is too large"):
         torch.ops.opwheel.scatter_sum(src, torch.zeros(0).long(), 0)
+
+
+def test_a_complex_sum():
+    src = torch.tensor([1 + 2j, 3 - 4j])
+    assert torch.ops.opwheel.scatter_sum(src, torch.tensor([0, 0])).tolist() == [4 - 2j]

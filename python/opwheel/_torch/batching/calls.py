@@ -63,6 +63,10 @@ class Call:
         """With the batch in front in any case."""
         return _map(lambda tensor: self._in_front(tensor, True), self.given[name])
 
+    def once(self, name: str) -> Tensor:
+        """With the batch in front if it is mapped, and else with a 1."""
+        return self[name] if self.is_mapped(name) else self.given[name].unsqueeze(0)
+
     def rank(self, name: str) -> int:
         """That of one sample."""
         return self.given[name].dim()
@@ -88,28 +92,33 @@ def require(holds: bool) -> None:
         raise ValueError("a sample is bad")
 
 
-def steps(like: Tensor, step: int) -> Tensor:
+def steps(call: Call, like: Tensor, step: int) -> Tensor:
     """0, step, 2 * step, ... along the batch in front of `like`."""
-    numbers = torch.arange(like.size(0), device=like.device) * step
-    return numbers.view(like.size(0), *[1] * (like.dim() - 1))
+    numbers = torch.arange(call.size, device=like.device) * step
+    return numbers.view(call.size, *[1] * (like.dim() - 1))
 
 
-def shifted(indices: Tensor, size: int, step: int) -> Tensor:
-    """Each sample's go `step` further. Those that are not below `size` become -1."""
+def is_below(indices: Tensor, size: int) -> Tensor:
     require(indices.dtype in (torch.int64, torch.int32))
-    return torch.where((indices >= 0) & (indices < size), indices + steps(indices, step), -1)
+    return (indices >= 0) & (indices < size)
 
 
-def joined_pointers(pointers: Tensor, size: int) -> tuple[Tensor, Tensor]:
+def shifted(call: Call, indices: Tensor, are_good: Tensor, step: int) -> Tensor:
+    """Each sample's go `step` further. Bad ones become negative."""
+    return torch.where(are_good, indices.long(), -1 - call.size * step) + steps(call, indices, step)
+
+
+def joined_pointers(call: Call, name: str, size: int) -> tuple[Tensor, Tensor]:
     """From each sample's into `size` elements, those into all; and which elements are in a run.
 
     Each sample gains a run at its end, which takes up the elements that are in none.
     """
-    require(pointers.dim() == 2)
+    require(call.rank(name) == 1)
+    pointers = call.once(name)
     elements = torch.arange(size, device=pointers.device)
     is_in_run = (elements >= pointers[:, 0, None]) & (elements < pointers[:, -1, None])
-    end = elements.new_full([1], pointers.size(0) * size)
-    return torch.cat([shifted(pointers, size + 1, size).flatten(), end]), is_in_run
+    joined = shifted(call, pointers, is_below(pointers, size + 1), size).flatten()
+    return torch.cat([joined, elements.new_full([1], call.size * size)]), is_in_run
 
 
 def everywhere(holds: Tensor) -> bool:

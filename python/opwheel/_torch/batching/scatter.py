@@ -21,9 +21,9 @@ def _own_dim(call: Call) -> int:
 
 
 def _leading(call: Call, name: str) -> Tensor:
-    """Of an index that lines up with the leading dimensions. One for all is not repeated."""
+    """Of an index that lines up with the leading dimensions."""
     require(call.rank(name) > 0)
-    return call[name] if call.is_mapped(name) else call[name].unsqueeze(0)
+    return call.once(name)
 
 
 def _check_one_size(call: Call, name: str, highest: int, remedy: str) -> None:
@@ -94,7 +94,7 @@ def softmax_csr(call: Call) -> Tensor:
 
     # The op takes one `ptr`, so the samples go end to end.
     shape = call.whole("src").transpose(1, dim + 1).shape
-    ptr, is_in_run = joined_pointers(call["ptr"], shape[1])
+    ptr, is_in_run = joined_pointers(call, "ptr", shape[1])
     is_in_run = is_in_run.reshape(*shape[:2], *[1] * (len(shape) - 2))
     values = {}
     for name in {"src", "out_grad"} & set(call.given):

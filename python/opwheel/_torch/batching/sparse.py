@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .calls import Call, joined_pointers, require, rule, shifted, steps
+from .calls import Call, is_below, joined_pointers, require, rule, shifted, steps
 
 _MATRIX = "rowptr", "col", "value"
 
@@ -28,22 +28,23 @@ def _run_on_blocks(call: Call, columns: int) -> Any:
     """Each block gains a row and a column of zeros, for the entries that lie in no row."""
     require(call.rank("col") == 1)
     entries = call.given["col"].size(0)
-    rowptr, is_in_row = joined_pointers(call.whole("rowptr"), entries)
+    rowptr, is_in_row = joined_pointers(call, "rowptr", entries)
     # One dense operand serves all blocks, and is not repeated.
     is_shared = "dense" in call.given and not call.is_mapped("dense")
     step = 0 if is_shared else columns + 1
-    col = shifted(call.whole("col"), columns, step)
-    col = torch.where(is_in_row | (col < 0), col, steps(col, step) + columns)
+    col = call.once("col")
+    col = shifted(call, torch.where(is_in_row, col, columns), is_below(col, columns), step)
 
     changes: dict[str, Any] = {"rowptr": rowptr, "col": col.flatten(), "columns": call.size * step}
     if call.given.get("value") is not None:
         changes["value"] = call.whole("value").flatten(0, 1)
     if call.given.get("arg") is not None:
-        changes["arg"] = _stacked(shifted(call.whole("arg"), entries, entries))
+        arg = call.once("arg")
+        changes["arg"] = _stacked(shifted(call, arg, is_below(arg, entries), entries))
     if "src" in call.given:
         changes["src"] = _stacked(call.whole("src"))
     if "dense" in call.given:
-        changes["dense"] = _stacked(call["dense"].unsqueeze(0) if is_shared else call["dense"])
+        changes["dense"] = _stacked(call.once("dense"))
     return call.run(**changes)
 
 
@@ -61,7 +62,7 @@ def spmm(call: Call) -> Any:
     if isinstance(results, Tensor):
         return _apart(results, call.size, rows)
     product, arg = (_apart(each, call.size, rows) for each in results)
-    return product, (arg - steps(arg, entries)).clamp(max=entries)
+    return product, (arg - steps(call, arg, entries)).clamp(max=entries)
 
 
 @rule("_spmm_transposed")

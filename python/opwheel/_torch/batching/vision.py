@@ -19,7 +19,9 @@ def _rois_of_all(call: Call, images: int, dtype: torch.dtype) -> Tensor:
     require(rois.is_floating_point())
     # Rounded as the kernels read it.
     image = rois[..., :1].to(torch.promote_types(dtype, torch.float32)).double()
-    image = torch.where((image >= 0) & (image < images), image.floor() + steps(image, images), -1.0)
+    image = torch.where(
+        (image >= 0) & (image < images), image.floor() + steps(call, image, images), -1.0
+    )
     return torch.cat([image, rois[..., 1:].double()], -1).flatten(0, 1)
 
 
