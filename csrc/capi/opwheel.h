@@ -86,6 +86,8 @@ typedef enum opwheel_dtype {
   OPWHEEL_FLOAT16 = 5,
   OPWHEEL_FLOAT32 = 6,
   OPWHEEL_FLOAT64 = 7,
+  OPWHEEL_COMPLEX64 = 9,
+  OPWHEEL_COMPLEX128 = 10,
   OPWHEEL_BOOL = 11,
   OPWHEEL_BFLOAT16 = 15
 } opwheel_dtype;

@@ -14,11 +14,12 @@ namespace {
 using ops::fail;
 
 constexpr std::pair<int32_t, DType> kDTypes[] = {
-    {OPWHEEL_UINT8, DType::UInt8},     {OPWHEEL_INT8, DType::Int8},
-    {OPWHEEL_INT16, DType::Int16},     {OPWHEEL_INT32, DType::Int32},
-    {OPWHEEL_INT64, DType::Int64},     {OPWHEEL_FLOAT16, DType::Float16},
-    {OPWHEEL_FLOAT32, DType::Float32}, {OPWHEEL_FLOAT64, DType::Float64},
-    {OPWHEEL_BOOL, DType::Bool},       {OPWHEEL_BFLOAT16, DType::BFloat16},
+    {OPWHEEL_UINT8, DType::UInt8},         {OPWHEEL_INT8, DType::Int8},
+    {OPWHEEL_INT16, DType::Int16},         {OPWHEEL_INT32, DType::Int32},
+    {OPWHEEL_INT64, DType::Int64},         {OPWHEEL_FLOAT16, DType::Float16},
+    {OPWHEEL_FLOAT32, DType::Float32},     {OPWHEEL_FLOAT64, DType::Float64},
+    {OPWHEEL_BOOL, DType::Bool},           {OPWHEEL_BFLOAT16, DType::BFloat16},
+    {OPWHEEL_COMPLEX64, DType::Complex64}, {OPWHEEL_COMPLEX128, DType::Complex128},
 };
 
 DType dtype_from(int32_t code) {
@@ -32,7 +33,7 @@ int32_t code_of(DType dtype) {
   for (const auto& [theirs, ours] : kDTypes) {
     if (ours == dtype) return theirs;
   }
-  fail("tensor must be floating, integer or bool, but is ", dtype);
+  fail("tensor must be of an opwheel_dtype, but is ", dtype);
 }
 
 Tensor defined(const opwheel_tensor* handle) {
@@ -108,7 +109,7 @@ opwheel_status opwheel_tensor_read(const opwheel_tensor* tensor, void* data, int
   return using_torch(__func__, [&] {
     const Tensor source = defined(tensor);
     ops::check_readable("tensor", source);
-    ops::check_real("tensor", source);
+    ops::check_numbers("tensor", source);
     check_buffer(data, bytes, source.shape(), source.dtype());
     const Tensor elements = ops::on_host(binding::resolved(source));
     std::copy_n(static_cast<const uint8_t*>(elements.data()), bytes, static_cast<uint8_t*>(data));

@@ -12,6 +12,8 @@ public enum DType {
   Float16 = 5,
   Float32 = 6,
   Float64 = 7,
+  Complex64 = 9,
+  Complex128 = 10,
   Bool = 11,
   BFloat16 = 15,
 }

@@ -14,6 +14,7 @@ public sealed unsafe class TensorHandle : SafeHandle {
     [typeof(Half)] = DType.Float16,
     [typeof(float)] = DType.Float32,
     [typeof(double)] = DType.Float64,
+    [typeof(System.Numerics.Complex)] = DType.Complex128,
     [typeof(bool)] = DType.Bool,
   };
 
@@ -33,7 +34,8 @@ public sealed unsafe class TensorHandle : SafeHandle {
   internal static TensorHandle Made(IntPtr tensor) {
     TensorHandle made = Adopt(tensor);
     long bytes = made.Count * made.DType switch {
-      DType.Int64 or DType.Float64 => 8,
+      DType.Complex128 => 16,
+      DType.Int64 or DType.Float64 or DType.Complex64 => 8,
       DType.Int32 or DType.Float32 => 4,
       DType.Int16 or DType.Float16 or DType.BFloat16 => 2,
       _ => 1,

@@ -213,7 +213,7 @@ def test_any_byte_but_0_is_true():
 def test_bad_tensors():
     made, room, number = c_void_p(1), (c_int64 * 1)(), byref(c_int32())
     matrix, none, eight = torch.zeros(2, 1), c_int64(0), c_int64(8)
-    sparse, complex_one = matrix.to_sparse(), torch.zeros(1, dtype=torch.complex64)
+    sparse, foreign = matrix.to_sparse(), torch.quantize_per_tensor(matrix, 1.0, 0, torch.qint8)
     for function, arguments, message in [
         ("new", (99, room, 1, None, none, byref(made)), "dtype is 99, which is not"),
         ("new", (6, None, 1, None, none, byref(made)), "shape is NULL"),
@@ -222,7 +222,7 @@ def test_bad_tensors():
         ("new", (6, room, 1, None, none, None), "tensor is NULL"),
         ("rank", (None, number), "tensor is NULL"),
         ("rank", (borrowed(matrix), None), "rank is NULL"),
-        ("dtype", (borrowed(complex_one), number), "tensor must be .* but is complex64"),
+        ("dtype", (borrowed(foreign), number), "tensor must be .* but is an unsupported dtype"),
         ("shape", (borrowed(matrix), room, 1), r"capacity is 1, but the tensor has shape \[2, 1\]"),
         ("read", (borrowed(matrix), room, c_int64(4)), "data has 4 bytes, but float32 .* takes 8"),
         ("read", (borrowed(matrix), None, eight), "data is NULL"),

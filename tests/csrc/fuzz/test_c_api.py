@@ -30,7 +30,7 @@ def off_or_right(right):
 
 
 def make_and_read():
-    code = random.choice([*ITEM_SIZES, -1, 8, 9, 16, 2**31 - 1])
+    code = random.choice([*ITEM_SIZES, -1, 8, 12, 16, 2**31 - 1])
     shape = [any_integer() for _ in range(random.choice([0, 1, 2, 3, 6, 70]))]
     needed = math.prod(shape) * ITEM_SIZES.get(code, 1)
     data = random.randbytes(off_or_right(needed if 0 <= needed < 10**6 else 8))

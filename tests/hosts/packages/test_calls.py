@@ -44,6 +44,12 @@ def test_every_public_op_has_a_method_that_matches_python(request, name, form):
             torch.testing.assert_close(actual, expected, rtol=0, atol=0, msg=case.op)
 
 
+def test_complex_numbers_in_dotnet(dotnet):
+    src = torch.tensor([1 + 2j, 5j, 3 - 4j], dtype=torch.complex128)
+    ((sums,),) = dotnet.values(typed("scatter_sum", src, torch.tensor([0, 1, 0])))
+    assert sums.tolist() == [4 - 2j, 5j]
+
+
 def test_random_start_is_random(host):
     points = torch.rand(10_000, 3)
     plain, drawn = (typed("fps", points, None, None, None, None, 1, each) for each in (False, True))

@@ -19,6 +19,7 @@ static class Json {
       case "int32": return Make<int>();
       case "uint8": return Make<byte>();
       case "bool": return Make<bool>();
+      case "complex128": return Make<System.Numerics.Complex>();
       default: throw new NotSupportedException($"{tensor["dtype"]}");
     }
   }
@@ -34,6 +35,7 @@ static class Json {
         case DType.Int64: return Read<long>();
         case DType.Int32: return Read<int>();
         case DType.Bool: return Read<bool>();
+        case DType.Complex128: return Read<System.Numerics.Complex>();
         default: return Read<float>();
       }
     }
