@@ -74,7 +74,7 @@ def samples(dtype):
     yield dict(pos=atoms(4), r=math.inf, cell=cell, pbc=flags(0, 0, 0))
     # Enough images for bins, and then more neighbours than are ranked.
     yield dict(pos=atoms(120), r=2.5, cell=cell.double() * 1.5)
-    yield dict(pos=atoms(4), r=3.25, cell=cube)
+    yield dict(pos=atoms(8, 1), r=3.75, cell=cube, pbc=flags(1, 0, 1))
     yield dict(pos=atoms(3, 1), r=0.0, cell=cell)
     yield dict(pos=atoms(0), r=3.0, cell=cell)
     yield dict(pos=atoms(0), r=2.0, cell=cells[:0], batch=ints())

@@ -93,25 +93,22 @@ bool are_accurate(const Rows& duals, const Rows& basis, const Axes& axes) {
   return true;
 }
 
-Rows basis_of(const Lattice& lattice) {
-  Rows basis;
-  for (int k = 0; k < 3; ++k) basis[k] = displacement({}, {}, lattice.steps[k], lattice.cell);
-  return basis;
-}
-
 double ball_volume(int dims, double radius) {
   constexpr double kOfUnitBall[] = {1, 2, 3.14, 4.18};  // rounded down
   return radius > 0 ? kOfUnitBall[dims] * std::pow(radius, dims) : 0;
 }
 
-// At least the distance between any two atoms, in the directions that are not periodic.
-double thickness_of(const Lattice& lattice, const Rows& basis, const Triple* atoms, int64_t count) {
-  double furthest = 0;
-  for (int64_t i = 1; i < count; ++i) {
-    const Triple gap = atoms[i] - atoms[0];
-    furthest = std::max(furthest, length_of(gap - combined(lattice.fractions_of(gap), basis)));
+// The most atoms that lie within `distance` of one of a few, at a right angle to `heights`.
+double most_in_layer(const Rows& heights, const Triple* atoms, int64_t count, double distance) {
+  int64_t most = 0;
+  for (const int64_t middle : {int64_t{0}, count / 2, count - 1}) {
+    const int64_t within = std::count_if(atoms, atoms + count, [&](const Triple& atom) {
+      return length_of(away_from(away_from(atom - atoms[middle], heights[0]), heights[1])) <=
+             distance;
+    });
+    most = std::max(most, within);
   }
-  return 2 * furthest;
+  return static_cast<double>(most);
 }
 
 }  // namespace
@@ -136,29 +133,35 @@ bool make_lattice(const Rows& cell, const bool* is_periodic, double precision, L
 }
 
 double fewest_pairs(const Lattice& lattice, const Triple* atoms, int64_t count, double r) {
-  const Rows basis = basis_of(lattice);
-  // In units of r, the cell's volume, and the most that a point in it is from its middle.
-  double volume = 1, half_diagonal = 0;
-  int dims = 0;
-  Triple heights[3] = {};
-  for (int k = 0; k < 3; ++k) {
-    if (largest_of(basis[k]) == 0) continue;
-    heights[dims] = away_from(away_from(basis[k], heights[0]), heights[1]);
-    volume *= length_of(heights[dims++]) / r;
-    half_diagonal += length_of(basis[k]) / r / 2;
+  Rows basis, heights{};
+  for (int k = 0; k < 3; ++k) basis[k] = displacement({}, {}, lattice.steps[k], lattice.cell);
+  for (const int k : {0, 1, 0}) {
+    if (dot(basis[k], basis[k]) > dot(basis[k + 1], basis[k + 1]))
+      std::swap(basis[k], basis[k + 1]);
   }
-  if (dims == 0) return 0;
   const double n = static_cast<double>(count);
-  const auto images_within = [&](double radius) {
-    const double ball = ball_volume(dims, radius);
-    return ball > 0 ? ball / volume : 0;
-  };
-  const double thickness = dims == 3 ? 0 : thickness_of(lattice, basis, atoms, count) / r;
-  const double radius = thickness < 1 ? std::sqrt(1 - thickness * thickness) : 0;
-  // The cells around the images within a radius cover a ball that is a half diagonal smaller. And
-  // all images in a ball of half the radius are neighbours, however the atoms lie.
-  const double of_all = n * n * images_within(std::max(radius - half_diagonal, radius / 2));
-  return std::max(of_all, n * images_within(1 - half_diagonal)) - n;
+  // The shortest vector gives a bound, as do the shortest two, and all three. These are the volume
+  // of their cell and the most that a point in it is from its middle, in units of r.
+  double volume = 1, half_diagonal = 0, most = n;
+  int dims = 0;
+  for (const Triple& vector : basis.at) {
+    if (largest_of(vector) == 0) continue;
+    heights[dims] = away_from(away_from(vector, heights[0]), heights[1]);
+    volume *= length_of(heights[dims++]) / r;
+    half_diagonal += length_of(vector) / r / 2;
+    const auto images_within = [&](double radius) {
+      const double ball = ball_volume(dims, radius);
+      return ball > 0 ? ball / volume : 0;
+    };
+    // Atoms that are at most r / 2 apart across those vectors have 0.86 r left along them.
+    const double layer = dims == 3 ? n : most_in_layer(heights, atoms, count, r / 4);
+    const double radius = dims == 3 ? 1 : 0.86;
+    // The cells around the images within a radius cover a ball that is a half diagonal smaller. And
+    // all images in a ball of half the radius are neighbours, however the atoms lie.
+    const double of_layer = images_within(std::max(radius - half_diagonal, radius / 2));
+    most = std::max({most, layer * layer * of_layer, n * images_within(1 - half_diagonal)});
+  }
+  return most - n;
 }
 
 }  // namespace opwheel::kernels

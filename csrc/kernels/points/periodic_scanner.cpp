@@ -49,6 +49,7 @@ void Scanner::move_to(const Bins& bins, const Bin& bin, const Triple& origin) {
   });
   float* const x = with_room(coordinates_, 3 * room);
   nearby_ = {0, {x, x + room, x + 2 * room}, with_room(places_, room)};
+  with_room(found_, 2 * room);
   const auto append = OPWHEEL_FOR_CPU(append_run);
   for (const Run* run = runs; run < last; ++run) append(search_, *run, origin, nearby_);
   // Scans go on to a whole number of words.
@@ -64,33 +65,32 @@ void Scanner::come_near(int64_t home) {
     move_to(bins, bin, position);
 }
 
-int64_t Scanner::scan(int64_t home, int32_t* found) const {
+int64_t Scanner::scan(int64_t home, bool wants_places) {
+  come_near(home);
+  int32_t* const found = found_.data();
+  const int32_t *first = nearby_.places, *last = first + nearby_.count;
   if (are_precise(*bins_, search_.r)) {
     const Triple offset = 1 / search_.r * (position_at(search_, home) - origin_);
     const float point[] = {static_cast<float>(offset[0]), static_cast<float>(offset[1]),
                            static_cast<float>(offset[2])};
-    const int64_t count = OPWHEEL_FOR_CPU(scan_nearby)(nearby_, point, found);
-    if (count >= 0) return count;
+    const auto scan_all = OPWHEEL_FOR_CPU(scan_nearby);
+    const Candidates candidates = scan_all(nearby_, point, wants_places ? found : nullptr);
+    if (!candidates.has_doubts) return candidates.count;
+    if (!wants_places) scan_all(nearby_, point, found);
+    first = found;
+    last = found + candidates.count;
   }
   int64_t count = 0;
-  for (int64_t i = 0; i < nearby_.count; ++i) {
-    if (!is_near(search_, *bins_, home, nearby_.places[i])) continue;
-    if (found) found[count] = nearby_.places[i];
-    ++count;
+  for (; first < last; ++first) {
+    found[count] = *first;
+    count += is_near(search_, *bins_, home, *first);
   }
   return count;
 }
 
-int64_t Scanner::count_near(int64_t home) {
-  come_near(home);
-  return scan(home, nullptr);
-}
-
 const int32_t* Scanner::places_near(int64_t home) {
-  come_near(home);
-  int32_t* const found = with_room(found_, 2 * nearby_.count + kSpareNearby);
-  const int64_t count = scan(home, found);
-  int32_t* const spare = found + count;
+  const int64_t count = scan(home, true);
+  int32_t *const found = found_.data(), *const spare = found + count;
   // One bucket is in order as it is.
   if (bins_->tiles == 0) return found;
   if (count > kMostToRank) return sort_by_bytes(search_.images, found, count, spare);

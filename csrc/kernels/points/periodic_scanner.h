@@ -23,14 +23,15 @@ class Scanner {
   explicit Scanner(const PeriodicSearch& search) : search_(search) {}
 
   // These two take the place of an atom's home, which counts among the images near it.
-  int64_t count_near(int64_t home);
+  int64_t count_near(int64_t home) { return scan(home, false); }
   // Their places, in the order of their numbers, until the next call.
   const int32_t* places_near(int64_t home);
 
  private:
   void come_near(int64_t home);
   void move_to(const Bins& bins, const Bin& bin, const Triple& origin);
-  int64_t scan(int64_t home, int32_t* found) const;
+  // Leaves the places in found_, if they are wanted.
+  int64_t scan(int64_t home, bool wants_places);
 
   const PeriodicSearch& search_;
   const Bins* bins_ = nullptr;
@@ -47,10 +48,15 @@ void append_run(const PeriodicSearch& search, Run run, const Triple& origin, Nea
 // Squared distances further than this from 1 are clearly in or out.
 constexpr float kDoubt = 0x1p-16f;
 
-// Gives how many are nearer than 1 to a point, or -1 if one is in doubt. `found` may be null, and
-// else has as much room as the arrays, and gets their places.
+struct Candidates {
+  int64_t count;
+  bool has_doubts;
+};
+
+// Those that are not clearly out, from a point. `found` may be null, and else has as much room as
+// the arrays, and gets their places.
 template <Isa>
-int64_t scan_nearby(const Nearby& nearby, const float* point, int32_t* found);
+Candidates scan_nearby(const Nearby& nearby, const float* point, int32_t* found);
 
 // Ranking takes time in the square of the count.
 constexpr int kMostToRank = 192;

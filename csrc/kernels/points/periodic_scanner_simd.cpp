@@ -45,7 +45,7 @@ void append_run<kIsa>(const PeriodicSearch& search, Run run, const Triple& origi
 }
 
 template <>
-int64_t scan_nearby<kIsa>(const Nearby& nearby, const float* point, int32_t* found) {
+Candidates scan_nearby<kIsa>(const Nearby& nearby, const float* point, int32_t* found) {
   constexpr int N = kLanes<float>;
   const float *xs = nearby.coordinates[0], *ys = nearby.coordinates[1], *zs = nearby.coordinates[2];
   const int32_t* const places = nearby.places;
@@ -58,13 +58,13 @@ int64_t scan_nearby<kIsa>(const Nearby& nearby, const float* point, int32_t* fou
     for (int i = 0; i < kInWord; i += N) {
       const auto dx = load<N>(xs + first + i) - x, dy = load<N>(ys + first + i) - y;
       const auto dz = load<N>(zs + first + i) - z, gap = dx * dx + dy * dy + dz * dz - 1.0f;
-      within |= uint64_t{bits_of(gap < 0)} << i;
+      within |= uint64_t{bits_of(gap <= kDoubt)} << i;
       least_square_gap = min(gap * gap, least_square_gap);
     }
     if (found) copy_chosen(within, places + first, found + count);
     count += __builtin_popcountll(within);
   }
-  return any(least_square_gap <= kDoubt * kDoubt) ? -1 : count;
+  return {count, any(least_square_gap <= kDoubt * kDoubt)};
 }
 
 template <>

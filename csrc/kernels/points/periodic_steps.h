@@ -105,14 +105,21 @@ OPWHEEL_PORTABLE inline Bins lay_out_bins(const PeriodicSearch& search, int64_t 
                                           double error) {
   const int64_t first = search.first_image[search.ptr[structure]];
   const int64_t images = search.first_image[search.ptr[structure + 1]] - first;
+  // All images of a cell that is thinner than r each way would lie in the bins around each atom.
+  const Triple reach = search.r * lattice_of(search, search.ptr[structure]).dual_lengths;
+  const bool has_bins =
+      images > kMostImagesWithoutBins && (reach[0] < 1 || reach[1] < 1 || reach[2] < 1);
   const double slack = 4 * error + 0x1p-48 * search.r;
   const double inner = search.r - slack, outer = search.r + slack;
   // Squares below this have lost digits.
   constexpr double kTiny = 0x1p-1000;
   const double side = (outer > kTiny ? outer : kTiny) * 1.001;
-  return {
-      first,    images > kMostImagesWithoutBins ? images / kTileSize : 0, side * 0x1p32,
-      1 / side, inner > 0 && inner * inner > kTiny ? inner * inner : 0,   outer * outer + kTiny};
+  return {first,
+          has_bins ? images / kTileSize : 0,
+          side * 0x1p32,
+          1 / side,
+          inner > 0 && inner * inner > kTiny ? inner * inner : 0,
+          outer * outer + kTiny};
 }
 
 // Bins are numbered modulo 2^32, which leaves digits for the side however far out a point is.

@@ -58,6 +58,10 @@ def test_atoms_in_many_bins(pbc, isa):
     assert_as_the_sum_over_images(pos=pos, r=1.9, cell=CELL * 5, pbc=flags(*pbc))
 
 
+def test_hundreds_of_neighbours_stay_in_order(isa):
+    assert_as_the_sum_over_images(pos=torch.randn(150, 3), r=2.9, cell=CELL)
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_pairs_at_r_come_in_both_directions_or_neither(dtype, isa):
     """Whole shells of a crystal lie at r, where each pair's own rounding decides."""

@@ -101,8 +101,9 @@ def test_memory_that_runs_out_on_the_kernel_s_threads():
     [
         "ops.radius_graph_periodic(zeros(N, 3), 1.0, zeros(3, 3), False)",
         "ops.radius_graph_periodic(torch.rand(N, 3), 9.0, torch.eye(3), (True, True, False))",
+        "ops.radius_graph_periodic(torch.rand(N, 3), 9.0, tensor([1, 1e9, 1]).diag())",
     ],
-    ids=["cluster", "slab"],
+    ids=["cluster", "slab", "vacuum"],
 )
 def test_periodic_pairs_are_refused_before_they_take_memory(call):
     ((message, memory_touched),) = outcomes_of([(call, 100_000)]).values()
