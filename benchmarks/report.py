@@ -21,7 +21,9 @@ from workloads.workload import Workload
 
 # Below this, the peak is that of the allocator's pages and not of the op.
 SMALLEST_MEASURED_SCRATCH = 2 << 20
-PACKAGES = "torchvision torch_scatter torch_sparse torch_cluster torch_spline_conv pyg_lib scipy"
+PACKAGES = (
+    "torchvision torch_scatter torch_sparse torch_cluster torch_spline_conv pyg_lib scipy vesin"
+)
 
 
 def figure(value: float) -> str:

@@ -45,13 +45,13 @@ void prefetch_start(const int64_t* values, int64_t count) {
   for (int64_t i = 0; i < std::min(count, kMost); i += kInLine) __builtin_prefetch(values + i, 1);
 }
 
-// `near` has the home too.
-void write_pairs(const Image* images, int64_t home, const int32_t* near, int64_t count,
+// `places` has the home too.
+void write_pairs(const Image* images, int64_t home, const int32_t* places, int64_t count,
                  int64_t first, PeriodicPairs out) {
   const Image own = images[home];
-  for (int64_t pair = first; pair < first + count; ++near) {
+  for (int64_t pair = first; pair < first + count; ++places) {
     // The home is overwritten by the next, which costs less than a branch.
-    const int64_t place = *near;
+    const int64_t place = *places;
     write_pair(own, images[place], pair, out);
     pair += place != home;
   }
@@ -60,7 +60,8 @@ void write_pairs(const Image* images, int64_t home, const int32_t* near, int64_t
 }  // namespace
 
 int64_t count_images(const PeriodicSearch& search) {
-  int64_t *const counts = search.first_image, atoms = search.atom_count;
+  int64_t* const counts = search.first_image;
+  const int64_t atoms = search.atom_count;
   parallel_for(atoms, kCostOfImage, [&](int64_t begin, int64_t end) {
     for (int64_t atom = begin; atom < end; ++atom) counts[atom] = image_count_of(search, atom);
   });
@@ -124,8 +125,8 @@ void write_periodic_pairs(const PeriodicSearch& search, const PeriodicPairs& out
     Scanner scanner(search);
     for (int64_t place = begin; place < end; ++place) {
       if (!is_home(search, place)) continue;
-      const int64_t atom = search.images[place].atom, pair = first_pair[atom],
-                    wanted = first_pair[atom + 1] - pair;
+      const int64_t atom = search.images[place].atom;
+      const int64_t pair = first_pair[atom], wanted = first_pair[atom + 1] - pair;
       if (wanted == 0) continue;
       prefetch_start(out.edges + pair, wanted);
       prefetch_start(out.edges + out.count + pair, wanted);

@@ -42,7 +42,7 @@ def radius_graph_periodic(
         batch: The structure of each atom, sorted. Without it there is one structure.
 
     Returns:
-        `edge_index`, [2, E], whose rows are i and j, and `shifts`, [E, 3]. Both are int64, and sorted by
-        i, then j, then each column of the shifts.
+        `edge_index`, [2, E], whose rows are i and j, and `shifts`, [E, 3]. Both are int64, and
+        sorted by i, then j, then each column of the shifts.
     """
     return torch.ops.opwheel.radius_graph_periodic(pos, r, cell, _as_flags(pbc, pos), batch)

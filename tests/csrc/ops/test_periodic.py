@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 
 import numpy
 import pytest
@@ -139,6 +140,16 @@ def test_forces_and_stress_flow_past_the_list():
 
     leaves = torch.randn(4, 3).double().requires_grad_(), CELL.clone().requires_grad_()
     assert torch.autograd.gradcheck(energy, leaves)
+
+
+@pytest.mark.parametrize("dims, ball", [(1, 2), (2, math.pi), (3, 4 / 3 * math.pi)])
+def test_a_refusal_does_not_overstate_the_pairs(dims, ball):
+    """Else it could refuse a result that fits."""
+    atoms, r, vectors = 7, 1e14 ** (1 / dims), CELL[:dims]
+    pairs = atoms**2 * ball * r**dims / (vectors @ vectors.T).det().sqrt()
+    with pytest.raises(RuntimeError, match="not enough memory") as refusal:
+        ops.radius_graph_periodic(torch.randn(atoms, 3), r, CELL, torch.arange(3) < dims)
+    assert pairs / 2 < float(re.search(r"at least (\S+) pairs", str(refusal.value))[1]) <= pairs
 
 
 def dimers(sites):
