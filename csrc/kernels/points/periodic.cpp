@@ -72,10 +72,9 @@ int64_t count_images(const PeriodicSearch& search) {
 
 void sort_images(const PeriodicSearch& search) {
   const int64_t atoms = search.atom_count, images = search.image_count;
-  const auto positions = scratch<Triple>(images);
   const auto unsorted = scratch<Image>(images);
   const auto homes = scratch<int32_t>(atoms);
-  const ListedImages listed{unsorted.get(), positions.get(), homes.get()};
+  const ListedImages listed = listed_in(search, unsorted.get(), homes.get());
   const auto errors = scratch<double>(atoms);
   parallel_for(atoms, kCostOfImage * (1 + images / atoms), [&](int64_t begin, int64_t end) {
     for (int64_t atom = begin; atom < end; ++atom) {
@@ -88,15 +87,16 @@ void sort_images(const PeriodicSearch& search) {
         std::max_element(errors.get() + search.ptr[i], errors.get() + search.ptr[i + 1]);
     search.bins[i] = lay_out_bins(search, i, *worst);
   }
-  const auto buckets = scratch<int64_t>(images), order = scratch<int64_t>(images);
-  parallel_for(images, 8, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) buckets[i] = bucket_of_image(search, listed, i);
-  });
-  sort_by_group(buckets.get(), images, images, search.bucket_ptr, order.get());
-  parallel_for(images, 8, [&](int64_t begin, int64_t end) {
-    for (int64_t place = begin; place < end; ++place)
-      place_image(search, listed, order[place], place);
-  });
+  const auto for_each_image = [images](const auto& body) {
+    parallel_for(images, 8, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) body(i);
+    });
+  };
+  const auto order = scratch<int64_t>(images);
+  for_each_image([&](int64_t number) { find_bucket(search, listed, number); });
+  sort_by_group(listed.buckets, images, images, search.bucket_ptr, order.get());
+  for_each_image([&](int64_t place) { place_position(search, listed, order[place], place); });
+  for_each_image([&](int64_t place) { place_image(search, listed, order[place], place); });
   std::fill_n(search.coordinates + 3 * images, kSpareCoordinates, 0.0);
 }
 

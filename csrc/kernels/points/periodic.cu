@@ -36,10 +36,13 @@ __global__ void lay_out_structures(PeriodicSearch search, const double* errors) 
   }
 }
 
-__global__ void find_buckets(PeriodicSearch search, ListedImages listed, int64_t* buckets) {
-  for (const int64_t number : each_thread(search.image_count)) {
-    buckets[number] = bucket_of_image(search, listed, number);
-  }
+__global__ void find_buckets(PeriodicSearch search, ListedImages listed) {
+  for (const int64_t number : each_thread(search.image_count)) find_bucket(search, listed, number);
+}
+
+__global__ void place_positions(PeriodicSearch search, ListedImages listed, const int64_t* order) {
+  for (const int64_t place : each_thread(search.image_count))
+    place_position(search, listed, order[place], place);
 }
 
 __global__ void place_images(PeriodicSearch search, ListedImages listed, const int64_t* order) {
@@ -112,16 +115,16 @@ OPWHEEL_CUDA_TWIN(count_images);
 
 void sort_images(const PeriodicSearch& search) {
   const int64_t images = search.image_count;
-  const Scratch<Triple> positions(images);
   const Scratch<Image> unsorted(images);
   const Scratch<int32_t> homes(search.atom_count);
-  const ListedImages listed{unsorted.get(), positions.get(), homes.get()};
+  const ListedImages listed = listed_in(search, unsorted.get(), homes.get());
   const Scratch<double> errors(search.atom_count);
-  const Scratch<int64_t> buckets(images), order(images);
+  const Scratch<int64_t> order(images);
   launch_threads(list_for_atoms, search.atom_count, search, listed, errors.get());
   launch_warps(lay_out_structures, search.structure_count, search, errors.get());
-  launch_threads(find_buckets, images, search, listed, buckets.get());
-  sort_by_group(buckets.get(), images, images, search.bucket_ptr, order.get());
+  launch_threads(find_buckets, images, search, listed);
+  sort_by_group(listed.buckets, images, images, search.bucket_ptr, order.get());
+  launch_threads(place_positions, images, search, listed, order.get());
   launch_threads(place_images, images, search, listed, order.get());
 }
 OPWHEEL_CUDA_TWIN(sort_images);

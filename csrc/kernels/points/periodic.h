@@ -20,7 +20,7 @@ namespace opwheel::kernels {
 
 constexpr int64_t kMostImages = INT32_MAX;
 // What sort_images needs for each beside the arrays below, at most.
-constexpr int64_t kScratchPerImage = 104;
+constexpr int64_t kScratchPerImage = 72;
 // The coordinates are read in whole vectors.
 constexpr int64_t kSpareCoordinates = 8;
 

@@ -52,9 +52,18 @@ OPWHEEL_PORTABLE inline Triple shift_of(const Image& image) {
 // The images by number, before they are sorted.
 struct ListedImages {
   Image* images;
-  Triple* positions;
   int32_t* homes;  // by atom
+  Triple* positions;
+  int64_t* buckets;
 };
+
+// The last two borrow the memory of the sorted images, so place_position must be done for all
+// before place_image.
+inline ListedImages listed_in(const PeriodicSearch& search, Image* images, int32_t* homes) {
+  static_assert(sizeof(Image) == sizeof(Triple) + sizeof(int64_t));
+  Triple* const positions = reinterpret_cast<Triple*>(search.images);
+  return {images, homes, positions, reinterpret_cast<int64_t*>(positions + search.image_count)};
+}
 
 // Lists those of an atom, and gives a bound on the error of their positions.
 OPWHEEL_PORTABLE inline double list_images(const PeriodicSearch& search, int64_t atom,
@@ -147,18 +156,23 @@ OPWHEEL_PORTABLE inline int64_t bucket_of(const Bins& bins, const Bin& bin) {
          (x % kTileWidth * kTileWidth + y % kTileWidth) * kTileDepth + z % kTileDepth;
 }
 
-OPWHEEL_PORTABLE inline int64_t bucket_of_image(const PeriodicSearch& search,
-                                                const ListedImages& listed, int64_t number) {
+OPWHEEL_PORTABLE inline void find_bucket(const PeriodicSearch& search, const ListedImages& listed,
+                                         int64_t number) {
   const Bins& bins = bins_of(search, listed.images[number].atom);
-  return bucket_of(bins, bin_of(bins, listed.positions[number]));
+  listed.buckets[number] =
+      bins.tiles == 0 ? bins.first_bucket : bucket_of(bins, bin_of(bins, listed.positions[number]));
+}
+
+OPWHEEL_PORTABLE inline void place_position(const PeriodicSearch& search,
+                                            const ListedImages& listed, int64_t number,
+                                            int64_t place) {
+  const Triple position = listed.positions[number];
+  for (int c = 0; c < 3; ++c) search.coordinates[c * search.image_count + place] = position[c];
 }
 
 OPWHEEL_PORTABLE inline void place_image(const PeriodicSearch& search, const ListedImages& listed,
                                          int64_t number, int64_t place) {
-  const Image image = listed.images[number];
-  const Triple position = listed.positions[number];
-  search.images[place] = image;
-  for (int c = 0; c < 3; ++c) search.coordinates[c * search.image_count + place] = position[c];
+  const Image image = search.images[place] = listed.images[number];
   if (listed.homes[image.atom] == number) search.homes[image.atom] = static_cast<int32_t>(place);
 }
 
