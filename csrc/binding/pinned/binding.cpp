@@ -5,6 +5,7 @@
 #include <ATen/TensorIterator.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/randint.h>
 #include <c10/core/DeviceGuard.h>
 #include <c10/core/GradMode.h>
 #include <torch/library.h>
@@ -194,8 +195,9 @@ bool define_alias(const Operator& alias) {
   const std::string name(alias.schema.name);
   library->impl(name.c_str(), c10::DispatchKey::CompositeImplicitAutograd, boxed_kernel(run));
 #if OPWHEEL_TORCH_AT_LEAST(2, 0)
-  // Else vmap would loop over the alias, and never reach the op's own rule.
-  library->impl(name.c_str(), c10::DispatchKey::FuncTorchBatched, boxed_kernel(run));
+  // So torch.func sees the calls that it makes. Else vmap would loop over the alias, and grad would
+  // miss a write to an `out` from outside.
+  library->impl(name.c_str(), c10::DispatchKey::FuncTorchDynamicLayerFrontMode, boxed_kernel(run));
 #endif
   return true;
 }
@@ -223,7 +225,9 @@ bool wants_gradient(const Tensor& tensor) {
   return c10::GradMode::is_enabled() && aten(tensor).requires_grad();
 }
 
-Tensor new_seed() { return wrap(at::empty({}, at::TensorOptions(at::kLong)).random_(kSeedLimit)); }
+Tensor new_seed() {
+  return wrap(at::randint(kSeedLimit, at::IntArrayRef{}, at::TensorOptions(at::kLong)));
+}
 
 Tensor resolved(Tensor tensor) { return wrap(aten(tensor).resolve_neg().resolve_conj()); }
 

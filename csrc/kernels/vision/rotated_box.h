@@ -75,6 +75,7 @@ struct Seen {
     centre = turned(box.right_of(from), box.below(from));
     axes[0] = turned(box.cos, -box.sin);
     axes[1] = turned(box.sin, box.cos);
+    blur = std::abs(from.cos * from.sin) * (std::abs(centre[0]) + std::abs(centre[1]));
   }
 
   OPWHEEL_PORTABLE static Point halves_of(const RotatedBox& box) {
@@ -88,6 +89,7 @@ struct Seen {
   }
 
   Point half, centre, axes[2];
+  double blur;  // the size of the terms that cancel in `centre`
 };
 
 // A convex polygon gains one corner from a cut. Rounding may dent it, and then it gains half at
@@ -131,21 +133,34 @@ OPWHEEL_PORTABLE inline double shared_area(const RotatedBox& box, const RotatedB
   return std::min(std::min(std::abs(twice) / 2, box.area()), other.area());
 }
 
-// The stretch of the side that faces sign * axes[facing] which lies within `limits`, measured from
-// the middle of the side. It is empty if first >= second.
-OPWHEEL_PORTABLE inline std::pair<double, double> stretch_inside(const Seen& seen, int facing,
-                                                                 double sign, Point limits) {
-  double from = -seen.half[1 - facing], to = seen.half[1 - facing];
+// Sides are parallel, and lie on one line, if they do so but for this much rounding.
+constexpr double kRounding = 0x1p-46;
+
+// Measured from the middle of a side. It is empty if from >= to.
+struct Stretch {
+  double from, to;
+  double share;  // sides that coincide take half each, as those of upright boxes do
+};
+
+// That of the side that faces sign * axes[facing] which lies within `limits`.
+OPWHEEL_PORTABLE inline Stretch stretch_inside(const Seen& seen, int facing, double sign,
+                                               Point limits) {
+  Stretch stretch{-seen.half[1 - facing], seen.half[1 - facing], 1};
   for (int axis = 0; axis < 2; ++axis) {
-    const double middle = seen.centre[axis] + sign * seen.half[facing] * seen.axes[facing][axis];
-    const double slope = seen.axes[1 - facing][axis];
-    if (slope == 0 && std::abs(middle) > limits[axis]) return {0, 0};
-    if (slope == 0) continue;
+    const double outwards = sign * seen.half[facing] * seen.axes[facing][axis];
+    const double middle = seen.centre[axis] + outwards, slope = seen.axes[1 - facing][axis];
+    if (std::abs(slope) <= kRounding) {
+      const double gap = std::abs(middle) - limits[axis];
+      const double doubt = kRounding * (seen.blur + seen.half[facing] + limits[axis]);
+      if (gap > doubt) return {};
+      if (gap >= -doubt && (middle > 0) == (outwards > 0)) stretch.share = 0.5;
+      continue;
+    }
     const double a = (-limits[axis] - middle) / slope, b = (limits[axis] - middle) / slope;
-    from = std::max(from, std::min(a, b));
-    to = std::min(to, std::max(a, b));
+    stretch.from = std::max(stretch.from, std::min(a, b));
+    stretch.to = std::min(stretch.to, std::max(a, b));
   }
-  return {from, to};
+  return stretch;
 }
 
 // Two boxes in a unit of length in which their areas stay in range.
@@ -222,12 +237,13 @@ OPWHEEL_PORTABLE inline std::array<double, 5> iou_gradient(const RotatedBox& fir
   std::array<double, 5> gradient{};
   for (int facing = 0; facing < 2; ++facing) {
     for (int sign = -1; sign <= 1; sign += 2) {
-      const auto [from, to] = stretch_inside(seen, facing, sign, Seen::halves_of(other));
+      const auto [from, to, share] = stretch_inside(seen, facing, sign, Seen::halves_of(other));
       if (from >= to) continue;
-      gradient[0] += sign * normals[facing][0] * (to - from);
-      gradient[1] += sign * normals[facing][1] * (to - from);
-      gradient[2 + facing] += std::copysign((to - from) / 2, box.width);
-      gradient[4] += (facing ? -sign : sign) * (to * to - from * from) / 2 * kRadiansPerDegree;
+      const double length = share * (to - from);
+      gradient[0] += sign * normals[facing][0] * length;
+      gradient[1] += sign * normals[facing][1] * length;
+      gradient[2 + facing] += std::copysign(length / 2, box.width);
+      gradient[4] += (facing ? -sign : sign) * length * (to + from) / 2 * kRadiansPerDegree;
     }
   }
   const double shared = shared_area(box, other), both = box.area() + other.area() - shared;

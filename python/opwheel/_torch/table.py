@@ -44,8 +44,12 @@ def replace_kernel(library: Any, op: Any, kernel: Any, key: str) -> None:
 
 
 def compose(library: Any, name: str, kernel: Any) -> None:
-    """For a kernel that only calls ops. Without the second key, vmap would loop over it."""
-    for key in "CompositeImplicitAutograd", "FuncTorchBatched":
+    """For a kernel that only calls ops.
+
+    With the second key, torch.func sees those calls. Else vmap would loop over the whole, and grad
+    would miss a write to a tensor from outside.
+    """
+    for key in "CompositeImplicitAutograd", "FuncTorchDynamicLayerFrontMode":
         library.impl(name, kernel, key)
 
 

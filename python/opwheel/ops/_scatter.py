@@ -96,7 +96,7 @@ def scatter(
     """Reduce the elements of `src` that share a value of `index`, along `dim`.
 
     Args:
-        src: The values, of a floating, integer or bool dtype.
+        src: The values, of a floating, integer or bool dtype; for a sum or mean also complex.
         index: The group of each value, int64 or int32. A one-dimensional index lies along `dim`;
             any other lines up with the leading dimensions of `src` and is broadcast.
         dim: The dimension to reduce.

@@ -56,7 +56,7 @@ def segment_coo(
     """Reduce the elements of `src` that share a value of the sorted `index`.
 
     Args:
-        src: The values, of a floating, integer or bool dtype.
+        src: The values, of a floating, integer or bool dtype; for a sum or mean also complex.
         index: The segment of each value, sorted along its last dimension, which is the one that is
             reduced. It lines up with the leading dimensions of `src` and is broadcast.
         out: Takes part in the reduction, and receives the result.
@@ -115,7 +115,7 @@ def segment_csr(
     """Reduce the elements of `src` from `indptr[i]` up to `indptr[i + 1]`, for each i.
 
     Args:
-        src: The values, of a floating, integer or bool dtype. Those in no segment are ignored.
+        src: The values, as for `segment_coo`. Those in no segment are ignored.
         indptr: Rising offsets along its last dimension, which is the one that is reduced. It lines
             up with the leading dimensions of `src` and is broadcast.
         out: Is overwritten with the result.

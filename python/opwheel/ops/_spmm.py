@@ -26,7 +26,7 @@ def spmm(
         rowptr: [M + 1]; row i has the entries from `rowptr[i]` up to `rowptr[i + 1]`.
         col: [E], the column of each entry.
         value: [E], in the dtype of `dense`; or None for ones.
-        dense: [..., N, K].
+        dense: [..., N, K]. For a sum or mean it may be complex.
         reduce: "sum" (or "add"), "mean", "min" or "max". A mean divides by the row's count of
             entries.
 

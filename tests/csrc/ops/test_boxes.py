@@ -172,3 +172,13 @@ def test_helpers_take_further_columns():
 def test_box_that_is_upside_down_has_180_degrees():
     corners = tensor([4.0, 2, 0, 2, 0, 0, 4, 0])
     assert ops.box_convert(corners, "xyxyxyxy", "xywhr").tolist() == [4, 2, 4, 2, 180]
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 30, 45])
+def test_rotated_sides_that_coincide_share_their_gradient_as_upright_ones_do(degrees):
+    pair = torch.tensor([[1.0, 1, 3, 3], [0, 1, 1, 3]], dtype=torch.float64, requires_grad=True)
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    centres = pair[:, :2] @ pair.new_tensor([[cos, -sin], [sin, cos]])
+    turned = torch.cat([centres, pair[:, 2:], pair.new_full((2, 1), degrees)], 1)
+    ious = ops.box_iou_rotated(*turned.split(1)), ops.box_iou(*pair.split(1), "cxcywh")
+    torch.testing.assert_close(*(torch.autograd.grad(each.sum(), pair) for each in ious))

@@ -148,6 +148,36 @@ def test_a_large_out_takes_no_shortcut_past_a_derivative(module):
     check_nestings(sums, plain, [torch.randn(8).double()], nestings)
 
 
+@pytest.mark.parametrize("module", [ops, torch.ops.torch_scatter], ids=["ops", "alias"])
+@pytest.mark.parametrize("size", [3, 5000])
+def test_an_out_from_outside_the_transform_is_refused(module, size):
+    """As for torch's own ops. It could not carry the derivative."""
+    out, src = torch.zeros(size), torch.randn(8)
+
+    def loss(src):
+        module.scatter_sum(src, INDEX, 0, out, None)
+        return out.pow(2).sum() + src.sum()
+
+    for transform in torch.func.grad, torch.func.jacfwd:
+        with pytest.raises(RuntimeError, match="would mutate a captured Tensor"):
+            transform(loss)(src)
+    assert not out.any()
+
+
+@pytest.mark.parametrize("in_dims", [(0, 0), (None, 0)])
+def test_a_random_upstream_name_follows_the_randomness_of_vmap(in_dims):
+    def starts(randomness):
+        def first(points, _):
+            return torch.ops.torch_cluster.fps(points, ints(0, 999), tensor(0.001), True)
+
+        points = torch.rand(999, 2) if in_dims[0] is None else torch.rand(999, 2).expand(8, -1, -1)
+        return torch.vmap(first, in_dims, randomness=randomness)(points, torch.zeros(8)).unique()
+
+    assert len(starts("same")) == 1 < len(starts("different"))
+    with pytest.raises(RuntimeError, match="randomness"):
+        starts("error")
+
+
 @pytest.mark.parametrize("fmt", ["xywh", "cxcywh", "xywhr", "cxcywhr", "xyxyxyxy"])
 def test_boxes_in_every_format(fmt):
     native, boxes = (
@@ -176,6 +206,19 @@ def test_both_modes_agree_at_the_kinks_of_an_iou():
     rotated = torch.cat([rotated, tensor([[0, 0, 0, 2, 0], [0, math.nan, 2, 2, 0]])])
     torch.testing.assert_close(*both_jacobians(ops.box_iou, upright[:3], upright))
     torch.testing.assert_close(*both_jacobians(ops.box_iou_rotated, rotated, rotated))
+
+
+@pytest.mark.parametrize("angles", [(0, 90, 180, -90), (30, 120, -150), (0, 45, 135)])
+def test_rotated_boxes_whose_sides_coincide(angles):
+    """Both modes agree, and moving both boxes together changes nothing."""
+    places, sizes = torch.randint(3, (30, 2)), torch.randint(1, 4, (30, 2))
+    boxes = torch.cat(
+        [places, sizes, tensor(angles)[torch.randint(len(angles), (30, 1))]], 1
+    ).double()
+    forward, backward = both_jacobians(ops.box_iou_rotated, boxes, boxes)
+    torch.testing.assert_close(forward, backward)
+    assert (backward[0] + backward[1])[..., :2].sum(2).abs().max() < 1e-12
+    assert backward[0].diagonal().abs().max() < 1e-12
 
 
 @pytest.mark.parametrize("function", [ops.box_iou, ops.box_iou_rotated])

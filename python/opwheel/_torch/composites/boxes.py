@@ -13,6 +13,9 @@ from torch import Tensor
 
 from .dual import Dual, Number, constant, kept, linear, stack, total, where
 
+# As kRounding in csrc/kernels/vision/rotated_box.h.
+_ROUNDING = 2.0**-46
+
 
 class _Upright:
     """Boxes [..., 4], in a unit in which no difference overflows."""
@@ -72,19 +75,22 @@ class _Rotated:
         apart, reach = kept(overlap, apart), _joined(halves, halves)
         last = _swapped(reach)
         first, (x, y) = -last, self.normal
-        is_inside = overlap
+        skew = (constant(other.normal[0]) * constant(other.normal[1]))[..., :1].abs()
+        blur = skew * constant(apart).abs().sum(-1, True) + constant(reach)
+        share = overlap.double()
         for axis in slice(0, 1), slice(1, 2):
             along_x, along_y = (each[..., axis] for each in other.normal)
-            middle = apart[..., :1] * along_x + apart[..., 1:] * along_y
-            middle = middle + (x * along_x + y * along_y) * reach
+            outwards = (x * along_x + y * along_y) * reach
+            middle = apart[..., :1] * along_x + apart[..., 1:] * along_y + outwards
             slope, limit = x * along_y - y * along_x, limits[..., axis]
-            crosses = constant(slope) != 0
-            is_inside = is_inside & (crosses | (constant(middle).abs() <= constant(limit)))
+            crosses = constant(slope).abs() > _ROUNDING
+            if_parallel = _share_of_side(*map(constant, (middle, outwards, limit)), blur)
+            share = share * torch.where(crosses, 1.0, if_parallel)
             slope, limit = kept(crosses, slope, 1.0), limit * constant(slope).sign()
             enters, leaves = (-limit - middle) / slope, (limit - middle) / slope
             first = where(crosses & (constant(enters) > constant(first)), enters, first)
             last = where(crosses & (constant(leaves) < constant(last)), leaves, last)
-        lengths = kept(is_inside & (constant(first) < constant(last)), last - first)
+        lengths = kept(constant(first) < constant(last), last - first) * share
         turning = total(lengths * (last + first)) * (math.pi / 360)
         sizes = (lengths[..., :2] + lengths[..., 2:]) * constant(self.sides).sign() / 2
         shared = _joined(stack(total(lengths * x), total(lengths * y)), sizes, turning[..., None])
@@ -99,6 +105,13 @@ class _Rotated:
     @staticmethod
     def in_given_units(gradient: Number, unit: Tensor) -> Number:
         return _joined(gradient[..., :4] / unit / 2, gradient[..., 4:])
+
+
+def _share_of_side(middle: Tensor, outwards: Tensor, limit: Tensor, blur: Tensor) -> Tensor:
+    """Of one that is parallel to the other box's. Sides that coincide take half each."""
+    gap, doubt = middle.abs() - limit, _ROUNDING * (blur + limit)
+    coincides = (gap >= -doubt) & ((middle > 0) == (outwards > 0))
+    return (gap <= doubt) * (1 - coincides.double() / 2)
 
 
 def _positive(unit: Tensor) -> Tensor:
