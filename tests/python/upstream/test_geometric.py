@@ -60,7 +60,9 @@ torch.manual_seed(0)
 x, ptr = torch.randn(6, 2).double(), torch.tensor([0, 2, 2, 6])
 layers = aggr.SumAggregation(), aggr.MeanAggregation(), aggr.SoftmaxAggregation()
 found = [torch.func.jacrev(lambda x: layer(x, ptr=ptr))(x) for layer in layers]
-found += [torch.func.hessian(lambda x: layer(x, ptr=ptr).sin().sum())(x) for layer in layers]
+# torch's own op for pointers has no forward mode.
+groups = dict(ptr=ptr) if WITH_TORCH_SCATTER else dict(index=torch.tensor([0, 0, 2, 2, 2, 2]))
+found += [torch.func.hessian(lambda x: layer(x, **groups).sin().sum())(x) for layer in layers]
 print(json.dumps([WITH_TORCH_SCATTER, torch.cat([each.flatten() for each in found]).tolist()]))
 """
 
