@@ -118,13 +118,13 @@ def test_a_tangent_has_memory_of_its_own(case):
         assert (tangent == 1).all()
 
 
-def variant(tensor, number):
-    """Halving keeps an index in range and in order."""
+def variants(name, tensor):
+    """Three that the op takes as well. An index stays in range and in order."""
     if is_inexact(tensor):
-        return [tensor, tensor.flip(0) if tensor.dim() else -tensor, tensor / 2][number]
-    return [tensor, tensor // 2, tensor.clamp(min=1) * (tensor.numel() and int(tensor.max() > 0))][
-        number
-    ]
+        return [tensor, tensor.flip(0) if tensor.dim() else -tensor, tensor / 2]
+    if name == "arg":  # no member may win twice
+        return [tensor, *(tensor.masked_fill(tensor % 2 == rest, -1) for rest in (0, 1))]
+    return [tensor, tensor // 2, tensor.clamp(min=1) if tensor.gt(0).any() else tensor]
 
 
 def under_vmap(case, sample, batches, dim=0):
@@ -153,7 +153,7 @@ def test_vmap_makes_one_call_and_gives_each_sample_its_own(case, dtype, monkeypa
         samples[:2] if request.config.option.device == "emulated" else samples
     ):
         for names in ways_to_map(sample):
-            batches = {name: [variant(sample[name], i) for i in range(3)] for name in names}
+            batches = {name: variants(name, sample[name]) for name in names}
             alone = [run(case, {**sample, **dict(zip(names, x))}) for x in zip(*batches.values())]
             if len({each[0].shape for each in alone}) > 1:
                 pattern = f"opwheel::{case.op}: under vmap, .* different sizes; pass"
