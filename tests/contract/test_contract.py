@@ -219,7 +219,7 @@ def with_shrunken_storage(tensor):
 
 
 def with_foreign_dtype(tensor):
-    return torch.empty(tensor.shape, dtype=torch.complex32)
+    return torch.quantize_per_tensor(tensor.float(), 1.0, 0, torch.qint8)
 
 
 @for_cases(lambda case: COMPLEX[1] not in case.dtypes)
@@ -239,7 +239,6 @@ def test_a_conjugate_view_reads_as_its_values(case):
 
 
 @for_cases()
-@pytest.mark.filterwarnings("ignore:ComplexHalf")
 @pytest.mark.parametrize(
     "spoil, pattern",
     [
