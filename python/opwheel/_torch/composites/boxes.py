@@ -84,7 +84,7 @@ class _Rotated:
             middle = apart[..., :1] * along_x + apart[..., 1:] * along_y + outwards
             slope, limit = x * along_y - y * along_x, limits[..., axis]
             crosses = constant(slope).abs() > _ROUNDING
-            if_parallel = _share_of_side(*map(constant, (middle, outwards, limit)), blur)
+            if_parallel = _share_of_side(*map(constant, (middle, outwards, limit, blur)))
             share = share * torch.where(crosses, 1.0, if_parallel)
             slope, limit = kept(crosses, slope, 1.0), limit * constant(slope).sign()
             enters, leaves = (-limit - middle) / slope, (limit - middle) / slope
