@@ -17,6 +17,7 @@ from tools import ROOT
 from .settings import CACHE, run, target
 
 _TEST, _ONNX = "-rtools/requirements-test.txt", "-rtools/requirements-onnx.txt"
+_GEOMETRIC = "-rtools/requirements-geometric.txt"
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,12 @@ class Environment:
 
     def make(self, session: nox.Session) -> None:
         stamp = self.folder / ".recipe"
-        if stamp.is_file() and stamp.read_text() == self.recipe and (self.conda or self._runs()):
+        made = stamp.read_text() if stamp.is_file() else ""
+        if made == self.recipe and (self.conda or self._runs()):
             return
-        if self.conda:
+        stamp.unlink(missing_ok=True)
+        # Where only pip's part has changed, conda's stays.
+        if self.conda and f"conda={self.conda!r}" not in made:
             if not shutil.which(os.environ["MICROMAMBA"]):
                 session.error(
                     f"The {self.name} environment is from conda-forge: it needs micromamba"
@@ -70,7 +74,7 @@ class Environment:
             create = [os.environ["MICROMAMBA"], "create", "--yes", "--quiet", "--override-channels"]
             create += ["--channel", "conda-forge", "--prefix", str(self.folder)]
             run(session, [*create, *self.conda.split()])
-        elif not self._runs():
+        elif not self.conda and not self._runs():
             python = os.environ.get("PYTHON", sys.executable)
             run(session, [python, "-m", "venv", "--clear", self.folder])
         # Few of the modules are ever imported, so none is compiled beforehand.
@@ -94,14 +98,17 @@ def _requirements(name: str) -> str:
 
 DEV = Environment("dev", pip="-rtools/requirements-dev.txt")
 NEWEST = Environment(
-    "newest", pip="uv", uv=f"torch==2.16.0 {_TEST} {_ONNX}", apart="torchvision==0.29.* pillow"
+    "newest",
+    pip="uv",
+    uv=f"torch==2.16.0 {_TEST} {_ONNX} {_GEOMETRIC}",
+    apart="torchvision==0.29.* pillow",
 )
 OLDEST = Environment("oldest", conda="python=3.9 pip", pip=f"torch==1.12.1 numpy<2 {_TEST}")
 UPSTREAM = Environment(
     "upstream",
     conda="python=3.11 pip pytorch=2.7.1=cpu* torchvision pytorch_scatter pytorch_sparse "
     "pytorch_cluster pytorch_spline_conv pyg-lib",
-    pip=f"torch_geometric==2.8.* scipy vesin==0.7.* {_TEST} {_ONNX}",
+    pip=f"vesin==0.7.* {_TEST} {_ONNX} {_GEOMETRIC}",
 )
 WHEELS = Environment(
     "wheels", conda="python=3.11 pip actionlint shellcheck", pip="-rtools/requirements-wheels.txt"
