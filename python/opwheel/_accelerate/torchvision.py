@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 
 from .._base.errors import OpwheelError
-from .._torch.aliases import import_upstream
 from .._torch.loader import load_ops
 from .._torch.table import has_kernel, replace_kernel
 from .._torch.untraced import untraced
+from .._torch.upstream import import_upstream
 
 _ours = torch.ops.opwheel
 _lock = threading.Lock()

@@ -58,8 +58,9 @@ def _examine(report: Report) -> None:
         warnings.filterwarnings("ignore", module=choose_for_python.__module__)
         report.problem = choose_for_python(may_build=False).unused_flavor
 
-    from .._torch.aliases import import_upstream, package_of, requested_namespaces
+    from .._torch.aliases import package_of, requested_namespaces
     from .._torch.loader import load_ops, load_ops_and_aliases
+    from .._torch.upstream import import_upstream
 
     loaded = load_ops()
     report.chosen, report.reason = str(loaded.choice.library.path), loaded.choice.reason

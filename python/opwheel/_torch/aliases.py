@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from typing import Any
 
@@ -29,20 +28,6 @@ def requested_namespaces(aliases: list[Alias]) -> list[str]:
 
 def package_of(namespace: str) -> str:
     return "pyg_lib" if namespace == "pyg" else namespace
-
-
-def import_upstream(package: str) -> str:
-    """Lets the real package take its names now, since later it would abort the process.
-
-    Returns its state, in words.
-    """
-    try:
-        importlib.import_module(package)
-    except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and error.name == package:
-            return "not installed"
-        return f"installed but broken ({type(error).__name__}: {' '.join(str(error).split())})"
-    return "installed"
 
 
 def define_in_python(alias: Alias) -> None:

@@ -8,6 +8,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from .upstream import is_stand_in
+
 
 class _Refusal(MetaPathFinder, Loader):
     def __init__(self, package: str, state: str) -> None:
@@ -19,8 +21,8 @@ class _Refusal(MetaPathFinder, Loader):
             return None
         others = (each for each in sys.meta_path if not isinstance(each, _Refusal))
         spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
-        # A mere folder of that name has no code to run.
-        if spec and spec.loader:
+        # A mere folder of that name has no code to run, and a stand-in defines no name twice.
+        if spec and spec.loader and not is_stand_in(spec):
             spec.loader = self
         return spec
 

@@ -15,7 +15,7 @@ from .._library.choice import Choice, build_command, choose_for_python, explain
 from .._library.installation import flavor_command, reinstall_command
 from .._library.native import NativeLibrary
 from .._library.windows_errors import RefusedDll
-from .aliases import define_in_python, import_upstream, package_of, requested_namespaces
+from .aliases import define_in_python, package_of, requested_namespaces
 from .autocast import register_autocast
 from .autograd import register_derivatives
 from .batching import register_vmap_rule, supports_transforms
@@ -25,6 +25,7 @@ from .late_imports import refuse_late_import
 from .lists import protect_lists
 from .table import find_op, has_kernel, is_defined
 from .tracing import let_traces_follow_sizes
+from .upstream import INSTALLED, STAND_IN, import_upstream
 
 
 @dataclass
@@ -102,13 +103,8 @@ def loaded_library() -> Path | None:
     return _loaded.choice.library.path if _loaded else None
 
 
-def load_ops_and_aliases() -> None:
-    loaded = load_ops()
-    if loaded.has_aliases:
-        return
-    namespaces = requested_namespaces(loaded.table["aliases"])
-    # Outside the lock, since these imports may wait for a thread that is waiting for it.
-    states = {package: import_upstream(package) for package in map(package_of, namespaces)}
+def _define_aliases(loaded: Loaded, namespaces: list[str], states: dict[str, str]) -> None:
+    """Those that are free. `states` has what import_upstream says of each one's package."""
     with _lock:
         free = [
             alias
@@ -125,6 +121,28 @@ def load_ops_and_aliases() -> None:
         for alias in present:
             let_traces_follow_sizes(alias["name"])
         for package in {package_of(namespace_of(alias["name"])) for alias in present}:
-            if states[package] != "installed":
+            if states[package] != INSTALLED:
                 refuse_late_import(package, states[package])
-        loaded.has_aliases = True
+
+
+def load_ops_and_aliases() -> None:
+    loaded = load_ops()
+    if loaded.has_aliases:
+        return
+    namespaces = requested_namespaces(loaded.table["aliases"])
+    # Outside the lock, since these imports may wait for a thread that is waiting for it.
+    states = {package: import_upstream(package) for package in map(package_of, namespaces)}
+    _define_aliases(loaded, namespaces, states)
+    loaded.has_aliases = True
+
+
+def load_for_stand_in(package: str) -> None:
+    """Defines the names that the real package would, and no others.
+
+    So it imports no other package, such as a real torch_sparse that is just importing this one.
+    """
+    loaded = load_ops()
+    requested = requested_namespaces(loaded.table["aliases"])
+    own = [namespace for namespace in requested if package_of(namespace) == package]
+    if own:
+        _define_aliases(loaded, own, {package: STAND_IN})

@@ -13,10 +13,36 @@ from typing import Any
 import torch
 
 from .. import ops
-from .._torch.aliases import import_upstream
 from .._torch.table import is_defined
-from ..compat import FUNCTIONS
+from .._torch.upstream import import_upstream
 from ._patching import patch
+
+_REDUCTIONS = "sum", "add", "mean", "min", "max"
+
+# Each real submodule, with its functions that have a twin in opwheel.ops.
+_FUNCTIONS = {
+    "torch_scatter.scatter": ["scatter", "scatter_mul", *(f"scatter_{r}" for r in _REDUCTIONS)],
+    "torch_scatter.segment_coo": [
+        "segment_coo",
+        "gather_coo",
+        *(f"segment_{r}_coo" for r in _REDUCTIONS),
+    ],
+    "torch_scatter.segment_csr": [
+        "segment_csr",
+        "gather_csr",
+        *(f"segment_{r}_csr" for r in _REDUCTIONS),
+    ],
+    "torch_scatter.composite.logsumexp": ["scatter_logsumexp"],
+    "torch_scatter.composite.softmax": ["scatter_softmax", "scatter_log_softmax"],
+    "torch_scatter.composite.std": ["scatter_std"],
+    "torch_cluster.fps": ["fps"],
+    "torch_cluster.graclus": ["graclus_cluster"],
+    "torch_cluster.grid": ["grid_cluster"],
+    "torch_cluster.knn": ["knn", "knn_graph"],
+    "torch_cluster.nearest": ["nearest"],
+    "torch_cluster.radius": ["radius", "radius_graph"],
+    "torch_cluster.rw": ["random_walk"],
+}
 
 # We have no twin for their functions, but they use `int(index.max()) + 1` only as a size.
 _COUNTING_MODULES = (
@@ -57,12 +83,12 @@ class _TracedInt(type):
 
 
 def keep_counts_dynamic(undo: ExitStack) -> None:
-    for package in dict.fromkeys(path.partition(".")[0] for path in FUNCTIONS):
+    for package in dict.fromkeys(path.partition(".")[0] for path in _FUNCTIONS):
         # The model may import it as it runs. With its names taken, that would abort.
         if not is_defined(f"{package}::cuda_version"):
             import_upstream(package)
-    for path, names in FUNCTIONS.items():
-        for name in filter(ops.__all__.__contains__, names):
+    for path, names in _FUNCTIONS.items():
+        for name in names:
             function = getattr(sys.modules.get(path), name, None)
             if isinstance(function, FunctionType) and function.__module__ == path:
                 _send_to_ours(undo, function, getattr(ops, name))

@@ -18,13 +18,14 @@ def test_imports_give_our_functions():
         assert torch_scatter.composite.scatter_softmax is scatter_softmax is ops.scatter_softmax
         assert torch_cluster.knn is ops.knn and "batch_size" in torch_cluster.knn.__doc__
         assert pickle.loads(pickle.dumps(torch_cluster.fps)) is ops.fps
-        assert importlib.util.find_spec("torch_cluster").origin == "opwheel.compat"
+        assert importlib.util.find_spec("torch_cluster").origin.startswith(opwheel.__path__[0])
+        assert not {"torch_sparse", "opwheel.compat.torch_scatter"} & set(sys.modules)
         assert torch.ops.torch_cluster.cuda_version() == -1
         print(torch_scatter.__version__, torch_cluster.__version__)
         print(broadcast(torch.tensor([4, 5]), torch.zeros(1, 2, 3), -2).tolist())
         """
     assert output_of(run_python(code)).splitlines() == [
-        "['torch_scatter', 'torch_cluster'] []",
+        "['torch_scatter', 'torch_cluster', 'torch_sparse', 'torch_spline_conv', 'pyg_lib'] []",
         "2.1.2 1.6.3",
         "[[[4, 4, 4], [5, 5, 5]]]",
     ]
@@ -32,7 +33,10 @@ def test_imports_give_our_functions():
 
 def test_working_package_is_kept_and_a_broken_one_replaced(tmp_path):
     (tmp_path / "torch_cluster.py").write_text("knn = 'the real one'")
-    (tmp_path / "torch_scatter.py").write_text("raise OSError('undefined symbol')")
+    broken = tmp_path / "torch_scatter"
+    broken.mkdir()
+    (broken / "__init__.py").write_text("from . import scatter; raise OSError('undefined symbol')")
+    (broken / "scatter.py").write_text("left_behind = True")
     code = """
         import opwheel.compat
         print(opwheel.compat.install())
@@ -41,7 +45,10 @@ def test_working_package_is_kept_and_a_broken_one_replaced(tmp_path):
         """
     hidden = list(set(UPSTREAM_PACKAGES) - {"torch_cluster", "torch_scatter"})
     result = run_python(code, hidden, PYTHONPATH=tmp_path)
-    assert output_of(result).splitlines() == ["['torch_scatter']", "the real one True"]
+    assert output_of(result).splitlines() == [
+        "['torch_scatter', 'torch_sparse', 'torch_spline_conv', 'pyg_lib']",
+        "the real one True",
+    ]
 
 
 def test_accelerate_says_that_torchvision_is_missing():

@@ -36,7 +36,7 @@ def train(real):
     hidden = [package for package in UPSTREAM_PACKAGES if package not in real]
     has_scatter, stood_in, namespaces, losses = json.loads(output_of(run_python(TRAINING, hidden)))
     assert has_scatter
-    assert stood_in == [each for each in ("torch_scatter", "torch_cluster") if each not in real]
+    assert set(stood_in) == set(hidden) - {"torchvision"}
     assert {"opwheel", "torch_scatter"} & set(namespaces) == {
         "torch_scatter" if real else "opwheel"
     }

@@ -1,0 +1,5 @@
+"""Farthest point sampling."""
+
+from opwheel.ops import fps
+
+__all__ = ["fps"]

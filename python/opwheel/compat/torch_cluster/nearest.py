@@ -1,0 +1,5 @@
+"""The nearest point."""
+
+from opwheel.ops import nearest
+
+__all__ = ["nearest"]
