@@ -31,8 +31,9 @@ class Parser {
     Formula first = term();
     if (!scanner_.accept("if ")) return first;
     const int64_t condition = slot(word());
+    const std::string_view compared = scanner_.accept("== '") ? scanner_.up_to('\'') : "";
     scanner_.expect("else ");
-    return {Kind::Choice, condition, {std::move(first), expression()}};
+    return {Kind::Choice, condition, {std::move(first), expression()}, "", compared};
   }
 
   Formula term() {

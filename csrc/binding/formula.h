@@ -7,10 +7,11 @@
 //   src, dim, ...        the arguments
 //   None, True, False, 3, -1
 //   a if x else b        x is a bool, or is optional
+//   f(a, b)[1]           one result of the op opwheel::f
 // In a derivative:
+//   a if x == 'w' else b         x is a string
 //   result0, result1     the op's results
 //   f(a, b)              the op opwheel::f; with several results, it gives several derivatives
-//   f(a, b)[1]           one of those results
 //   aten.f(a), aten.f.Overload(a)
 //   python.f(a)          one of python/opwheel/_torch/composites, which other hosts lack
 //   x.size(d), x.last_dim        these do not keep x alive until the backward pass
@@ -55,7 +56,8 @@ struct Formula {
   // tangents.
   int64_t value = 0;
   std::vector<Formula> operands{};
-  std::string_view name_space{}, name{}, overload{};  // of a Call
+  // Of a Call. A Choice by a string has the word that it compares with for a name.
+  std::string_view name_space{}, name{}, overload{};
 };
 
 constexpr std::string_view kCompositeNamespace = "opwheel_python";

@@ -57,6 +57,8 @@ struct Operator {
   int autocast_like = -1;
   // Of a random op, the position of the argument that callers draw from torch's generator.
   int seed = -1;
+  // The position of a tensor that may be on the CPU, wherever the others are.
+  int read_on_host = -1;
   // An alias that draws it, so that two equal calls must not be merged.
   bool is_random = false;
   // Of a public op.

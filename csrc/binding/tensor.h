@@ -36,6 +36,8 @@ class Tensor {
   // Uninitialised. Gives nothing if torch cannot allocate it.
   static std::optional<Tensor> try_allocate(const Shape& shape, const Shape& strides, DType dtype,
                                             Device device);
+  // Over CPU memory that stays the caller's.
+  static Tensor over(void* data, const Shape& shape, const Shape& strides, DType dtype);
 
   bool is_defined() const;
   bool is_strided() const;
@@ -60,6 +62,8 @@ class Tensor {
   void copy_at_once(const Tensor& source) const;
   // torch's scatter_.
   void scatter_from(int64_t dim, const Tensor& index, const Tensor& source) const;
+  // torch's mm into this, or its bmm for three dimensions.
+  void multiply_from(const Tensor& left, const Tensor& right) const;
 
  private:
   void* handle_;

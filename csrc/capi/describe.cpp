@@ -93,7 +93,7 @@ std::string describe_op(const Operator& op) {
 std::string describe_alias(const ops::Alias& each) {
   return text("{", describe_signature(each.alias), ",\"op\":", quoted(each.op->schema.name),
               ",\"forwarded\":", list_of(each.arguments, describe_formula), ",\"out\":", each.out,
-              ",\"is_random\":", boolean(each.alias.is_random), "}");
+              ",\"result\":", each.result, ",\"is_random\":", boolean(each.alias.is_random), "}");
 }
 
 }  // namespace

@@ -32,7 +32,13 @@ Values run_alias(const Alias& alias, Values& arguments) {
   if (out) naming_errors(alias.op->schema.name, [&] { check_writable(*out); });
   Values forwarded;
   forwarded.reserve(alias.arguments.size());
-  for (const Formula& formula : alias.arguments) forwarded.push_back(evaluate(formula, arguments));
+  for (const Formula& formula : alias.arguments) {
+    // A formula has no literal for a float, so a whole number stands for one.
+    const bool is_float = alias.op->schema.arguments[forwarded.size()].type == Type::Float;
+    forwarded.push_back(is_float && formula.kind == Formula::Kind::Int
+                            ? Value(static_cast<double>(formula.value))
+                            : evaluate(formula, arguments));
+  }
   if (out && try_to_update(*alias.op, forwarded, *out)) return {*out};
   for (size_t i = 0; out && i < forwarded.size(); ++i) {
     // The op may save `out` for its gradient, and it is about to be overwritten.
@@ -42,6 +48,7 @@ Values run_alias(const Alias& alias, Values& arguments) {
     }
   }
   Values results = binding::call(*alias.op, forwarded);
+  if (alias.result >= 0) return {results[alias.result]};
   if (!out) return results;
 
   const Tensor& result = std::get<Tensor>(results[0]);

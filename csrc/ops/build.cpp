@@ -17,7 +17,7 @@ constexpr void add_ops(TableLines& table) {
 
   table.aliases({"torch_cluster::cuda_version() -> int", "torch_scatter::cuda_version() -> int",
                  "torch_sparse::cuda_version() -> int", "torch_spline_conv::cuda_version() -> int",
-                 "torchvision::_cuda_version() -> int"},
+                 "torchvision::_cuda_version() -> int", "pyg::cuda_version() -> int"},
                 "cuda_version()");
 }
 

@@ -8,7 +8,7 @@ namespace opwheel::ops {
 namespace {
 
 Tensor softmax_or_gradient(const OptionalTensor& out_grad, const Tensor& src, const Tensor& ptr,
-                           int64_t dim) {
+                           int64_t dim, bool src_is_result = false) {
   check_floating("src", src);
   dim = checked_dim(dim, "src", src);
   const Indices pointers("ptr", ptr);
@@ -18,7 +18,7 @@ Tensor softmax_or_gradient(const OptionalTensor& out_grad, const Tensor& src, co
 
   const Tensor out = allocate(src.shape(), wide(src.dtype()));
   OPWHEEL_KERNEL(softmax)(
-      {out.dtype(), dense(src, out.dtype()).data(), data_or_null(grad), out.data()},
+      {out.dtype(), dense(src, out.dtype()).data(), data_or_null(grad), out.data(), src_is_result},
       {extents_of(src.shape(), dim, pointers.count() - 1), pointers.data(), false});
   return dense(out, src.dtype());
 }
@@ -30,6 +30,12 @@ Tensor softmax_csr(const Tensor& src, const Tensor& ptr, int64_t dim) {
 Tensor softmax_csr_backward(const Tensor& out_grad, const Tensor& src, const Tensor& ptr,
                             int64_t dim) {
   return softmax_or_gradient(out_grad, src, ptr, dim);
+}
+
+// `src` is the softmax itself, as pyg-lib passes it.
+Tensor backward_from_result(const Tensor& out_grad, const Tensor& src, const Tensor& ptr,
+                            int64_t dim) {
+  return softmax_or_gradient(out_grad, src, ptr, dim, true);
 }
 
 // The softmax's Jacobian is symmetric, and so is its derivative. So each formula serves both modes.
@@ -55,9 +61,16 @@ constexpr void add_ops(TableLines& table) {
           {{"out_grad", JACOBIAN_TIMES("grad")}, {"src", CURVATURE_ALONG("grad")}})
       .linear_in("out_grad")
       .tangent("src", CURVATURE_ALONG("src.tangent"));
+  table.op<backward_from_result>(
+      "opwheel::_softmax_csr_backward_from_result(Tensor out_grad, Tensor src, Tensor ptr, int dim)"
+      " -> Tensor",
+      {{"out_grad, src", "unsupported"}});
 
   table.alias("pyg::softmax_csr(Tensor src, Tensor ptr, int dim=0) -> Tensor",
               "softmax_csr(src, ptr, dim)");
+  table.alias(
+      "pyg::softmax_csr_backward(Tensor out, Tensor out_grad, Tensor ptr, int dim=0) -> Tensor",
+      "_softmax_csr_backward_from_result(out_grad, out, ptr, dim)");
 }
 
 }  // namespace

@@ -18,19 +18,22 @@ namespace {
 Device check_tensors(const Operator& op, const Values& arguments) {
   const Tensor* first = nullptr;
   std::string first_name;
-  const auto check = [&](std::string_view name, const Tensor& tensor, bool is_seed) {
+  const auto check = [&](std::string_view name, const Tensor& tensor, bool may_differ) {
     check_readable(name, tensor);
     if (!first) {
       first = &tensor;
       first_name = name;
-    } else if (!is_seed) {
+    } else if (!may_differ) {
       check_same_device(name, tensor, first_name, *first);
     }
   };
   for (size_t i = 0; i < arguments.size(); ++i) {
     const std::string_view name = op.schema.arguments[i].name;
     if (const auto* tensor = std::get_if<Tensor>(&arguments[i])) {
-      check(name, *tensor, static_cast<int>(i) == op.seed);
+      const int position = static_cast<int>(i);
+      const bool is_on_host =
+          position == op.read_on_host && tensor->is_defined() && tensor->device().is_cpu();
+      check(name, *tensor, position == op.seed || is_on_host);
     } else if (const auto* list = std::get_if<Tensors>(&arguments[i])) {
       for (size_t item = 0; item < list->size(); ++item) {
         check(text(name, "[", item, "]"), (*list)[item], false);
@@ -62,7 +65,10 @@ std::vector<int> positions_in(const Schema& schema, const char* list) {
 
 // Until every file has added its ops, an alias holds the whole call as its one argument.
 void find_op_of(Alias& alias, const Table& table) {
-  const Formula call = alias.arguments.front();
+  const Formula whole = alias.arguments.front();
+  const bool takes_one = whole.kind == Formula::Kind::Item;
+  const Formula& call = takes_one ? whole.operands.front() : whole;
+  if (takes_one) alias.result = static_cast<int>(whole.value);
   alias.op = &table.op_named(text("opwheel::", call.name));
   alias.arguments = call.operands;
   if (alias.op->schema.arguments.size() != call.operands.size()) {
@@ -111,11 +117,19 @@ void TableLines::set_seed_of_last_op(const char* seed) {
   op.seed = position_in(op.schema, seed);
 }
 
+void TableLines::set_host_argument_of_last_op(const char* argument) {
+  Operator& op = table_->ops.back();
+  op.read_on_host = position_in(op.schema, argument);
+}
+
 void TableLines::add_alias(const char* schema_text, const char* call_text) {
   const Schema schema(schema_text);
   const Formula call = parse_formula(call_text, schema);
+  // An `out` that is not optional is only read, as a backward op's is.
+  const int out = schema.position_of("out");
+  const bool receives = out >= 0 && schema.arguments[out].optional;
   Alias& added = table_->aliases.emplace_back(
-      Alias{Operator{schema, nullptr}, nullptr, {call}, schema.position_of("out")});
+      Alias{Operator{schema, nullptr}, nullptr, {call}, receives ? out : -1});
   added.alias.bare_kernels = kernels_ + kernel_count_;
   added.alias.is_random = is_random(call);
   added.alias.run = [&added](Values& arguments) { return run_alias(added, arguments); };

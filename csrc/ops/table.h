@@ -14,6 +14,7 @@ struct Alias {
   const Operator* op;
   std::vector<Formula> arguments;  // the op's, from those of the alias
   int out;                         // the position of `out`, which receives the first result, or -1
+  int result = -1;                 // the one result of the op that it gives, or -1 for all
 };
 
 Values run_alias(const Alias& alias, Values& arguments);

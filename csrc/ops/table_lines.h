@@ -67,7 +67,14 @@ class TableLines {
     return *this;
   }
 
-  // `call` names an op of any file, and all its arguments: Note [Formulas].
+  // After an op: a tensor, not its first, that the host reads, and that may be on the CPU already.
+  constexpr TableLines& reads_on_host(const char* argument) {
+    if (table_) set_host_argument_of_last_op(argument);
+    return *this;
+  }
+
+  // `call` names an op of any file, and all its arguments, and may take one of its results:
+  // Note [Formulas].
   constexpr void alias(const char* schema, const char* call) {
     if (table_) add_alias(schema, call);
     ++kernel_count_;
@@ -84,6 +91,7 @@ class TableLines {
   void describe_last_op(const char* results, const char* summary);
   void add_tangent_to_last_op(const char* arguments, const char* formula);
   void set_seed_of_last_op(const char* seed);
+  void set_host_argument_of_last_op(const char* argument);
   void add_alias(const char* schema, const char* call);
 
   Table* table_ = nullptr;

@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from contract.case import Case, ints, nothing, pointers, values
+from contract.case import Case, also_in_pyg, ints, nothing, pointers, values, without
 from support import growing_inputs as grown
 
 
@@ -101,6 +101,12 @@ def walk_calls(n):
     yield grown.index(n), grown.columns(n), torch.arange(n), 4, 0.5, 2.0, False, n, True
 
 
+def without_even_biases(name, sample):
+    """torch_sparse's walks have no others."""
+    is_even = name.startswith("torch_sparse") and sample["p"] == sample["q"] == 1
+    return without(sample, "p", "q") if is_even else sample
+
+
 def cases():
     yield Case(
         "graclus",
@@ -139,7 +145,14 @@ def cases():
         check=check_walks,
         long=nothing,
         extreme=extreme_biases,
-        growing=lambda n: [dict(grown.graph(n), start=grown.index(n), walk_length=4, p=0.5, q=2.0)],
-        upstream={"torch_cluster::random_walk": "rowptr col start walk_length p q"},
+        growing=lambda n: [
+            dict(grown.graph(n), start=grown.index(n), walk_length=4, p=p, q=1 / p)
+            for p in (0.5, 1.0)
+        ],
+        upstream={
+            **also_in_pyg("torch_cluster::random_walk", "rowptr col start walk_length p q"),
+            "torch_sparse::random_walk": "rowptr col start walk_length",
+        },
+        for_upstream=without_even_biases,
         calls=dict(random_walk=walk_calls),
     )

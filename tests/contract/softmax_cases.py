@@ -31,6 +31,20 @@ def softmax_csr(src, ptr, dim):
     return out
 
 
+def gradient_from_result(out_grad, src, ptr, dim):
+    out = torch.zeros_like(src)
+    for first, last in zip(ptr.tolist(), ptr.tolist()[1:]):
+        shares, grad, own = (each.narrow(dim, first, last - first) for each in (src, out_grad, out))
+        own.copy_(shares * (grad - (shares * grad).sum(dim, keepdim=True)))
+    return out
+
+
+def with_result(sample):
+    src = sample["src"]
+    result = softmax_csr(**dict(sample, src=src.double())).to(src.dtype)
+    return dict(sample, src=result, out_grad=values(src.dtype, *src.shape))
+
+
 def samples(dtype):
     yield dict(src=values(dtype, 5, 2), ptr=ints(0, 2, 2, 5), dim=0)
     for width in WIDTHS:
@@ -43,6 +57,10 @@ def samples(dtype):
 
 def long_group():
     return dict(src=tenths(LONG, 2).index_fill(0, ints(0), 2.0), ptr=ints(0, LONG), dim=0)
+
+
+def odd_tenths(rows, width):
+    return tenths(rows, width) * (torch.arange(rows)[:, None] % 2)
 
 
 def extreme():
@@ -83,10 +101,20 @@ def cases():
         forward,
         "_softmax_csr_backward",
         ("src",),
-        long=lambda: [
-            dict(long_group(), out_grad=tenths(LONG, 2) * (torch.arange(LONG)[:, None] % 2))
-        ],
+        long=lambda: [dict(long_group(), out_grad=odd_tenths(LONG, 2))],
         extreme=extreme_backward,
+    )
+    yield backward_case(
+        forward,
+        "_softmax_csr_backward_from_result",
+        ("src",),
+        reference=gradient_from_result,
+        samples=lambda dtype: map(with_result, samples(dtype)),
+        long=lambda: [
+            dict(long_group(), src=tenths(LONG, 2) * 10 / LONG, out_grad=odd_tenths(LONG, 2))
+        ],
+        growing=lambda n: list(map(with_result, forward.growing(n))),
+        upstream={"pyg::softmax_csr_backward": "src out_grad ptr dim"},
     )
 
 
@@ -115,6 +143,14 @@ def test_softmax_of_a_huge_group_adds_up_to_one():
 
 def test_the_default_dim_of_the_upstream_name():
     assert torch.ops.pyg.softmax_csr(tensor([[1.0, 2, 4]]), ints(0, 1)).tolist() == [[1, 1, 1]]
+
+
+def test_the_upstream_backward_op_gives_the_gradient_and_leaves_out_alone():
+    src, grad, ptr = torch.randn(6, 3, requires_grad=True), torch.randn(6, 3), ints(0, 2, 6)
+    out = OPS.softmax_csr(src, ptr)
+    actual = torch.ops.pyg.softmax_csr_backward(out.detach(), grad, ptr)
+    torch.testing.assert_close(actual, torch.autograd.grad(out, src, grad)[0])
+    assert torch.equal(out, OPS.softmax_csr(src, ptr))
 
 
 @pytest.mark.large

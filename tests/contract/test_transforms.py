@@ -120,6 +120,8 @@ def test_a_tangent_has_memory_of_its_own(case):
 
 def variants(name, tensor):
     """Three that the op takes as well. An index stays in range and in order."""
+    if isinstance(tensor, list):
+        return [list(each) for each in zip(*(variants(name, x) for x in tensor))]
     if is_inexact(tensor):
         return [tensor, tensor.flip(0) if tensor.dim() else -tensor, tensor / 2]
     if name == "arg":  # no member may win twice
@@ -131,11 +133,16 @@ def under_vmap(case, sample, batches, dim=0):
     def function(*own):
         return run(case, {**sample, **dict(zip(batches, own))})
 
-    return torch.vmap(function, in_dims=dim)(*(torch.stack(x, dim) for x in batches.values()))
+    def stacked(batch):
+        if isinstance(batch[0], list):
+            return [stacked(each) for each in zip(*batch)]
+        return torch.stack(batch, dim)
+
+    return torch.vmap(function, in_dims=dim)(*map(stacked, batches.values()))
 
 
 def ways_to_map(sample):
-    names = [name for name, value in sample.items() if torch.is_tensor(value)]
+    names = [name for name, value in sample.items() if tensors_in(value)]
     return [
         each
         for each in (*itertools.combinations(names, 1), names)
@@ -173,7 +180,7 @@ def test_vmap_of_no_samples(case):
     for names in ways_to_map(sample):
         if sample.get("initial", sample.get("dim_size", 0)) is None and "src" not in names:
             continue
-        empty = [sample[name].expand(0, *sample[name].shape) for name in names]
+        empty = list(map(map_tensors(lambda x: x.expand(0, *x.shape), sample).get, names))
         results = torch.vmap(
             lambda *own, names=names: run(case, {**sample, **dict(zip(names, own))})
         )(*empty)

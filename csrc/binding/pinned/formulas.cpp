@@ -47,6 +47,14 @@ at::Tensor tangent_or_zeros(const at::Tensor& tensor) {
                              : at::zeros_like(tensor);
 }
 
+std::vector<at::Tensor> tensors_among(const Stack& values) {
+  std::vector<at::Tensor> all;
+  for (const c10::IValue& value : values) {
+    for (const at::Tensor& tensor : tensors_in(value)) all.push_back(tensor);
+  }
+  return all;
+}
+
 }  // namespace
 
 c10::IValue evaluate(const Formula& formula, const Operator& op, const Stack& slots,
@@ -70,6 +78,7 @@ c10::IValue evaluate(const Formula& formula, const Operator& op, const Stack& sl
     }
     case Formula::Kind::Choice: {
       const c10::IValue& condition = slots[formula.value];
+      if (!formula.name.empty()) return operand(condition.toStringRef() == formula.name ? 0 : 1);
       return operand((condition.isBool() ? condition.toBool() : !condition.isNone()) ? 0 : 1);
     }
     case Formula::Kind::Call: {
@@ -116,20 +125,22 @@ void set_tangents(const Operator& op, Stack slots) {
     });
   }
 
-  std::vector<at::Tensor> sums(first_tangent - count);
+  // Those of a list stand in its place.
+  const std::vector<at::Tensor> results =
+      tensors_among(Stack(slots.begin() + count, slots.begin() + first_tangent));
+  std::vector<at::Tensor> sums(results.size());
   for (const Formula* term : terms) {
     const c10::IValue value = evaluate(*term, op, slots);
-    const Stack parts = value.isTuple() ? Stack(value.toTuple()->elements().vec()) : Stack{value};
+    const std::vector<at::Tensor> parts =
+        tensors_among(value.isTuple() ? Stack(value.toTuple()->elements().vec()) : Stack{value});
     for (size_t i = 0; i < parts.size(); ++i) {
-      const at::Tensor& part = parts[i].toTensor();
-      if (may_have_derivative(slots[count + i].toTensor()))
-        sums[i] = sums[i].defined() ? sums[i].add(part) : part;
+      if (may_have_derivative(results[i]))
+        sums[i] = sums[i].defined() ? sums[i].add(parts[i]) : parts[i];
     }
   }
   for (size_t i = 0; i < sums.size(); ++i) {
     if (!sums[i].defined()) continue;
-    const at::Tensor& result = slots[count + i].toTensor();
-    result._set_fw_grad(sums[i].to(result.scalar_type()), kLevel, /*is_inplace_op=*/false);
+    results[i]._set_fw_grad(sums[i].to(results[i].scalar_type()), kLevel, /*is_inplace_op=*/false);
   }
 }
 

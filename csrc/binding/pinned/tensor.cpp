@@ -1,6 +1,10 @@
 #include "binding/tensor.h"
 
+#include <ATen/core/LegacyTypeDispatch.h>
+#include <ATen/ops/bmm.h>
 #include <ATen/ops/empty_strided.h>
+#include <ATen/ops/from_blob.h>
+#include <ATen/ops/mm.h>
 
 #include "binding/pinned/aten.h"
 
@@ -46,6 +50,10 @@ OptionalTensor Tensor::try_allocate(const Shape& shape, const Shape& strides, DT
   } catch (const c10::Error&) {
     return std::nullopt;
   }
+}
+
+Tensor Tensor::over(void* data, const Shape& shape, const Shape& strides, DType dtype) {
+  return wrap(at::from_blob(data, shape, strides, at::TensorOptions(scalar_type_of(dtype))));
 }
 
 bool Tensor::is_defined() const { return aten(*this).defined(); }
@@ -106,6 +114,15 @@ void Tensor::copy_at_once(const Tensor& source) const { aten(*this).copy_(aten(s
 
 void Tensor::scatter_from(int64_t dim, const Tensor& index, const Tensor& source) const {
   aten(*this).scatter_(dim, aten(index), aten(source));
+}
+
+void Tensor::multiply_from(const Tensor& left, const Tensor& right) const {
+  const at::AutoDispatchBelowADInplaceOrView no_autograd;
+  if (dim() == 2) {
+    at::mm_out(aten(*this), aten(left), aten(right));
+  } else {
+    at::bmm_out(aten(*this), aten(left), aten(right));
+  }
 }
 
 }  // namespace opwheel

@@ -37,6 +37,9 @@ AtenTensorHandle aten(const Tensor& tensor) {
   return static_cast<AtenTensorHandle>(tensor.handle());
 }
 
+// A stack owns its tensors, the result too.
+StableIValue boxed(Tensor tensor) { return reinterpret_cast<StableIValue>(tensor.release()); }
+
 template <class T>
 T ask(AOTITorchError (*getter)(AtenTensorHandle, T*), const Tensor& tensor) {
   T answer{};
@@ -59,6 +62,14 @@ OptionalTensor Tensor::try_allocate(const Shape& shape, const Shape& strides, DT
                                device.type, device.index, &handle) != AOTI_TORCH_SUCCESS) {
     return std::nullopt;
   }
+  return Tensor(handle);
+}
+
+Tensor Tensor::over(void* data, const Shape& shape, const Shape& strides, DType dtype) {
+  AtenTensorHandle handle = nullptr;
+  OPWHEEL_CHECKED(aoti_torch_create_tensor_from_blob(data, shape.size(), shape.data(),
+                                                     strides.data(), 0, code_of(dtype),
+                                                     aoti_torch_device_type_cpu(), -1, &handle));
   return Tensor(handle);
 }
 
@@ -130,11 +141,16 @@ void Tensor::copy_at_once(const Tensor& source) const {
 }
 
 void Tensor::scatter_from(int64_t dim, const Tensor& index, const Tensor& source) const {
-  // The stack owns its tensors, the result too.
-  const auto boxed = [](Tensor tensor) { return reinterpret_cast<StableIValue>(tensor.release()); };
   StableIValue stack[] = {boxed(*this), static_cast<StableIValue>(dim), boxed(index),
                           boxed(source)};
   OPWHEEL_CHECKED(torch_call_dispatcher("aten::scatter_", "src", stack, TORCH_TARGET_VERSION));
+  const Tensor result(reinterpret_cast<AtenTensorHandle>(stack[0]));
+}
+
+void Tensor::multiply_from(const Tensor& left, const Tensor& right) const {
+  StableIValue stack[] = {boxed(left), boxed(right), boxed(*this)};
+  const char* const product = dim() == 2 ? "aten::mm" : "aten::bmm";
+  OPWHEEL_CHECKED(torch_call_dispatcher(product, "out", stack, TORCH_TARGET_VERSION));
   const Tensor result(reinterpret_cast<AtenTensorHandle>(stack[0]));
 }
 

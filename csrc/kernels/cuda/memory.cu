@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <stdexcept>
 
+#include "kernels/common/memory.h"
 #include "kernels/cuda/memory.cuh"
 
 namespace opwheel::kernels::cuda {
@@ -38,6 +39,7 @@ void* allocate(std::initializer_list<int64_t> factors, void** owner) {
 void fill_zero(void* block, int64_t bytes) {
   if (bytes > 0) check(cudaMemsetAsync(block, 0, bytes, stream()));
 }
+OPWHEEL_CUDA_TWIN(fill_zero);
 
 void copy_on_device(const void* from, int64_t bytes, void* to) {
   copy(from, bytes, to, cudaMemcpyDeviceToDevice);

@@ -43,6 +43,7 @@ struct Powers {
   __device__ Value term(int64_t member, int64_t column) const {
     const Place place = place_of(column, extents.width, 1);
     const int64_t at = (place.batch * extents.members + member) * extents.width + place.row;
+    if (src_is_result) return {1, src[at] * grad[at], 0};
     return {1, grad ? grad[at] : 0, src[at]};
   }
 
@@ -50,11 +51,13 @@ struct Powers {
   __device__ void store(int64_t group, int64_t column, Value totals) const {
     const T scale = 1 / static_cast<T>(totals.plain) + (totals.largest - totals.largest);
     normalisers[group * extents.batches * extents.width + column] = {
-        totals.largest, scale, static_cast<T>(totals.weighted / totals.plain)};
+        totals.largest, scale,
+        static_cast<T>(totals.weighted / (src_is_result ? 1 : totals.plain))};
   }
 
   Extents extents;
   const T *src, *grad;
+  bool src_is_result;
   Normaliser<T>* normalisers;
 };
 
@@ -70,6 +73,10 @@ __global__ void normalise(Powers<T> powers, const int64_t* ptr, const int64_t* g
     }
     const Normaliser<T> of_group =
         powers.normalisers[(group * extents.batches + place.batch) * extents.width + place.column];
+    if (powers.src_is_result) {
+      out[i] = powers.src[i] * (powers.grad[i] - of_group.mean_grad);
+      continue;
+    }
     // As upstream, a member that is alone gets 1 even if it is infinite.
     const bool is_alone = ptr[group + 1] - ptr[group] == 1 && powers.src[i] == powers.src[i];
     const T share = is_alone ? 1 : exp(powers.src[i] - of_group.largest) * of_group.scale;
@@ -88,7 +95,8 @@ void softmax(const Softmax& operands, const Segments& segments) {
     using T = decltype(element);
     const Scratch<Normaliser<T>> normalisers(segments.groups, segments.batches, segments.width);
     const Powers<T> powers{segments, static_cast<const T*>(operands.src),
-                           static_cast<const T*>(operands.out_grad), normalisers.get()};
+                           static_cast<const T*>(operands.out_grad), operands.src_is_result,
+                           normalisers.get()};
     fold_groups<Reduce::Sum>(powers, {segments.ptr, segments.groups, segments.members,
                                       segments.batches * segments.width});
     launch_threads(normalise<T>, member_elements(segments), powers, segments.ptr, groups.get(),

@@ -14,6 +14,8 @@ struct Softmax {
   // cheap, and exact where the result was rounded to 16 bits.
   const void* out_grad;
   void* out;
+  // With `out_grad`: `src` holds the softmax itself.
+  bool src_is_result = false;
 };
 
 // All batches share one row of pointers.

@@ -65,6 +65,20 @@ void normalise(const T* grad, int64_t first, int64_t last, int64_t width, T* out
   });
 }
 
+template <class T>
+void gradient_from_result(const T* shares, const T* grad, int64_t first, int64_t last,
+                          int64_t width, T* out) {
+  for_each_vector<kLanes<T>>(width, [=](auto lanes, int64_t column) {
+    constexpr int N = lanes();
+    Vec<double, N> weighted{};
+    for (int64_t i = first + column; i < last; i += width)
+      weighted += convert<double, N>(load<N>(shares + i) * load<N>(grad + i));
+    const auto mean_grad = convert<T, N>(weighted);
+    for (int64_t i = first + column; i < last; i += width)
+      store<N>(out + i, load<N>(shares + i) * (load<N>(grad + i) - mean_grad));
+  });
+}
+
 // Rows are often narrow, so the exponentials of several groups are taken as one flat array.
 template <class T>
 void softmax_groups(const T* src, const T* grad, const int64_t* ptr, int64_t first_group,
@@ -89,8 +103,13 @@ void softmax_range<kIsa>(const Softmax& operands, const Segments& segments, int6
     using T = decltype(element);
     const int64_t start = batch * segments.members * segments.width;
     const T* grad = operands.out_grad ? static_cast<const T*>(operands.out_grad) + start : nullptr;
-    softmax_groups(static_cast<const T*>(operands.src) + start, grad, segments.ptr, first_group,
-                   last_group, segments.width, static_cast<T*>(operands.out) + start);
+    const T* const src = static_cast<const T*>(operands.src) + start;
+    T* const out = static_cast<T*>(operands.out) + start;
+    const int64_t *const ptr = segments.ptr, width = segments.width;
+    if (!operands.src_is_result)
+      return softmax_groups(src, grad, ptr, first_group, last_group, width, out);
+    for (int64_t group = first_group; group < last_group; ++group)
+      gradient_from_result(src, grad, ptr[group] * width, ptr[group + 1] * width, width, out);
   });
 }
 

@@ -56,6 +56,7 @@ class Alias(Signature):
     op: str
     forwarded: list[Formula]
     out: int
+    result: int  # the one result of the op that it gives, or -1 for all
     is_random: bool
 
 

@@ -49,6 +49,8 @@ def define_in_python(alias: Alias) -> None:
         slots = given + defaults[len(given) :]
         out = slots[alias["out"]] if alias["out"] >= 0 else None
         forwarded = [evaluate(formula, alias["name"], slots) for formula in alias["forwarded"]]
+        if alias["result"] >= 0:
+            return op(*forwarded)[alias["result"]]
         if out is None:
             return op(*forwarded)
         check_writable(op_name, out)

@@ -5,7 +5,7 @@ csrc/binding/pinned/formulas.cpp is the twin of this. See Note [Formulas] in csr
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -38,6 +38,8 @@ def evaluate(
         return slots[value]
     if kind == "choice":
         holds = slots[value] is not None and slots[value] is not False
+        if formula["name"]:
+            holds = slots[value] == formula["name"]
         return evaluate(operands[0 if holds else 1], op_name, slots, needed)
     arguments = [evaluate(operand, op_name, slots, needed) for operand in operands]
     if kind == "call":
@@ -90,22 +92,43 @@ def _as_tangent_of(result: torch.Tensor, total: torch.Tensor | None) -> torch.Te
     return torch.zeros_like(result) if total is None else total.to(result.dtype)
 
 
-def tangents_of(op: Op, arguments: Sequence[Any], results: Sequence[Any]) -> tuple[Any, ...]:
-    """One for each result, and None for one of integers."""
-    primals: list[Any] = list(arguments)
-    tangents: list[Any] = [None] * len(arguments)
-    for i in [i for each in op["gradients"] for i in each["arguments"] if arguments[i] is not None]:
-        primal, tangent = _unpacked(arguments[i])
-        if tangent is not None:
-            primals[i], tangents[i] = primal, tangent.to(primal.dtype)
+def _tensors_among(values: Sequence[Any]) -> list[torch.Tensor]:
+    """Those of a list stand in its place."""
+    return [x for each in values for x in (each if isinstance(each, list) else [each])]
 
-    terms = [x for x in op["tangents"] if any(tangents[i] is not None for i in x["arguments"])]
-    sums: list[Any] = [None] * len(results)
+
+def _map(function: Callable[[torch.Tensor], Any], value: Any) -> Any:
+    return list(map(function, value)) if isinstance(value, list) else function(value)
+
+
+def _primal(tensor: torch.Tensor) -> torch.Tensor:
+    primal, tangent = _unpacked(tensor)
+    return tensor if tangent is None else primal
+
+
+def _tangent_or_zeros(tensor: torch.Tensor) -> torch.Tensor:
+    tangent = _unpacked(tensor)[1]
+    return torch.zeros_like(tensor) if tangent is None else tangent.to(tensor.dtype)
+
+
+def tangents_of(op: Op, arguments: Sequence[Any], results: Sequence[Any]) -> tuple[Any, ...]:
+    """One for each tensor among the results, and None for one of integers."""
+    duals = {
+        i
+        for each in op["gradients"]
+        for i in each["arguments"]
+        if arguments[i] is not None
+        and any(_unpacked(x)[1] is not None for x in _tensors_among([arguments[i]]))
+    }
+    terms = [term for term in op["tangents"] if duals.intersection(term["arguments"])]
+    read = {i for term in terms for i in term["arguments"] if arguments[i] is not None}
+    primals = [_map(_primal, x) if i in duals else x for i, x in enumerate(arguments)]
+    tangents = [_map(_tangent_or_zeros, x) if i in read else None for i, x in enumerate(arguments)]
+
+    tensors = _tensors_among(results)
+    sums: list[Any] = [None] * len(tensors)
     for term in terms:
-        for i in term["arguments"]:
-            if tangents[i] is None and arguments[i] is not None:
-                tangents[i] = torch.zeros_like(arguments[i])
         value = evaluate(term["formula"], op["name"], [*primals, *results, *tangents])
-        for i, part in enumerate(as_tuple(value)):
+        for i, part in enumerate(_tensors_among(as_tuple(value))):
             sums[i] = part if sums[i] is None else sums[i] + part
-    return tuple(map(_as_tangent_of, results, sums))
+    return tuple(map(_as_tangent_of, tensors, sums))

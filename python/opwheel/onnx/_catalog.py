@@ -123,7 +123,8 @@ def _translate(name: str, graph: Graph, arguments: Sequence[Any], opset: int) ->
         arguments = in_order(torch._C.parse_schema(alias["schema"]), arguments, {})
         forwarded = [_forwarded(formula, name, arguments) for formula in alias["forwarded"]]
         forwarded += defaults_of(find_op(alias["op"]).default)[len(forwarded) :]
-        return _translate(alias["op"], graph, forwarded, opset)
+        results = _translate(alias["op"], graph, forwarded, opset)
+        return results[alias["result"]] if alias["result"] >= 0 else results
     if opset < LOWEST_OPSET:
         raise CannotExportError(f"opset_version must be {LOWEST_OPSET} or higher, but is {opset}")
     return LOWERINGS[name](graph, *checked(find_op(name).default._schema, arguments))

@@ -20,11 +20,14 @@ from ._gather import gather_coo, gather_csr
 from ._generalized_spmm import generalized_rspmm, generalized_spmm, sparse_coo_tensor
 from ._graphs import graclus_cluster, random_walk
 from ._grid import grid_cluster
+from ._index_sort import index_sort
+from ._matmul import grouped_matmul, segment_matmul
 from ._modules import DeformConv2d, PSRoIAlign, PSRoIPool, RoIAlign, RoIPool
 from ._neighbors import knn, knn_graph, nearest, radius, radius_graph
 from ._nms import batched_nms, nms, nms_rotated
 from ._periodic import radius_graph_periodic
 from ._roi import ps_roi_align, ps_roi_pool, roi_align, roi_pool
+from ._sampled import sampled_add, sampled_div, sampled_mul, sampled_sub
 from ._scatter import (
     scatter,
     scatter_add,
@@ -75,7 +78,9 @@ __all__ = [
     "generalized_spmm",
     "graclus_cluster",
     "grid_cluster",
+    "grouped_matmul",
     "ind2ptr",
+    "index_sort",
     "knn",
     "knn_graph",
     "nearest",
@@ -92,6 +97,10 @@ __all__ = [
     "remove_small_boxes",
     "roi_align",
     "roi_pool",
+    "sampled_add",
+    "sampled_div",
+    "sampled_mul",
+    "sampled_sub",
     "scatter",
     "scatter_add",
     "scatter_log_softmax",
@@ -107,6 +116,7 @@ __all__ = [
     "segment_add_csr",
     "segment_coo",
     "segment_csr",
+    "segment_matmul",
     "segment_max_coo",
     "segment_max_csr",
     "segment_mean_coo",

@@ -15,12 +15,14 @@ from support.old_calls import OLD_CALLS
 from support.upstream_calls import CASE_OF, upstream_arguments
 
 VERSION_OPS = [
+    "pyg::cuda_version",
     "torch_cluster::cuda_version",
     "torch_scatter::cuda_version",
     "torch_sparse::cuda_version",
     "torch_spline_conv::cuda_version",
     "torchvision::_cuda_version",
 ]
+ONLY_THE_FIRST_RESULT = "pyg::random_walk", "torch_sparse::random_walk"
 
 
 @pytest.mark.completeness
@@ -52,6 +54,8 @@ def test_alias_equals_its_twin(name):
         state = torch.get_rng_state()
         seed = {case.seed: new_seed()} if case.seed in sample else {}
         expected = find_op(f"opwheel::{case.op}")(**{**sample, **seed})
+        if name in ONLY_THE_FIRST_RESULT:
+            expected = expected[0]
         torch.set_rng_state(state)
         actual = find_op(name)(*upstream_arguments(name, {**sample, **copies}))
         torch.testing.assert_close(as_tuple(actual), as_tuple(expected), rtol=0, atol=0)
@@ -81,6 +85,8 @@ def test_defaults_of_the_pyg_names():
     assert pyg.radius(src.T, src.T + 0.75).tolist() == [[0, 0, 1, 2], [0, 1, 1, 2]]
     assert pyg.nearest(src.T, src.T[1:]).tolist() == [0, 0, 1]
     assert len(pyg.fps(src.T, torch.tensor([0, 3]))) == 2
+    cycle = torch.arange(3), torch.tensor([1, 0])
+    assert pyg.random_walk(*cycle, index[1:], 2).tolist() == [[0, 1, 0], [1, 0, 1]]
     assert pyg.spline_basis(src / 8, index + 2, index)[0].shape == (1, 8)
 
 

@@ -59,6 +59,21 @@ print(in_child(lambda: total() == expected))
 
 
 @pytest.mark.only_on("linux")
+def test_products_in_a_child():
+    code = """
+x, y = torch.randint(-3, 4, (2, 600, 600)).float()
+
+def products():
+    flags = (False, False), (True, True)
+    return [torch.ops.opwheel._grouped_matmul([x], [y], *each)[0].tolist() for each in flags]
+
+expected = [(x @ y).tolist(), (x.T @ y.T).tolist()]
+print(in_child(lambda: products() == expected))
+"""
+    assert output_of(run_python(SEARCH + IN_CHILD + code)) == "True"
+
+
+@pytest.mark.only_on("linux")
 def test_a_call_may_fail_in_an_exit_handler():
     """It runs after the thread's objects are gone. `make test-sanitized` sees a use of those."""
     code = """

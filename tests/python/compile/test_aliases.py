@@ -13,7 +13,9 @@ def all_calls_of(name):
     op = find_op(name)
     return (
         lambda *calls: [op(*call) for call in calls],
-        lambda n: tuple(upstream_arguments(name, each) for each in CASE_OF[name].growing(n)),
+        lambda n: tuple(
+            filter(None, (upstream_arguments(name, x) for x in CASE_OF[name].growing(n)))
+        ),
     )
 
 

@@ -8,8 +8,10 @@ import torch
 from contract.box_cases import detections, rotated, upright
 from contract.case import pointers, random_pointers, values, without
 from contract.deform_cases import convolution
+from contract.matmul_cases import groups as matrix_groups
 from contract.point_cases import batch_of, lattice
 from contract.roi_cases import pooling
+from contract.sampled_cases import ARITHMETIC, sampled_rows
 from contract.sparse_cases import as_pointers, matrix_without_diagonal, sorted_index
 from contract.spline_cases import coordinates, weighting
 from opwheel import ops
@@ -200,6 +202,44 @@ def draw_softmax(op):
     return dict(src=values(torch.float32, *src.shape).requires_grad_(), ptr=ptr, dim=dim)
 
 
+def draw_softmax_backward(op):
+    sample = draw_softmax(op)
+    out = ops.softmax_csr(**sample).detach()
+    return dict(sample, src=out, out_grad=torch.randn_like(out))
+
+
+def draw_index_sort(op):
+    """Upstream's is stable only where it is long."""
+    count = pick([between(1, 300), 33_000])
+    indices = (
+        torch.randint(pick([3, 5000, 2**31]), (count,)) if count > 300 else torch.randperm(count)
+    )
+    return dict(indices=indices.to(pick([torch.int64, torch.int32])))
+
+
+def draw_segment_matmul(op):
+    dtype, depth, width = floating(), between(1, 20), between(1, 20)
+    ptr = pointers([between(1, 30) for _ in range(between(1, 6))])
+    other = numbers(len(ptr) - 1, depth, width, dtype=dtype)
+    return dict(input=numbers(ptr[-1], depth, dtype=dtype), ptr=ptr, other=other)
+
+
+def draw_grouped_matmul(op):
+    shapes = [[between(1, 20) for _ in range(3)] for _ in range(between(1, 6))]
+    return matrix_groups(floating(), *shapes)
+
+
+def draw_sampled(op):
+    name, count, width = pick(list(ARITHMETIC)), between(1, 30), pick([1, 2, 5, 16, 37])
+    dtype = pick([floating(), floating(), torch.int64])
+    rows = [pick([None, between(1, 12)]) for _ in range(2)]
+    sample = sampled_rows(dtype, name, count, width, *rows)
+    sample["right"][sample["right"] == 0] = 1
+    for side in "left", "right":
+        sample[side].requires_grad_(dtype.is_floating_point)
+    return sample
+
+
 REDUCTIONS = ["sum", "mean", "min", "max"]
 # From an upstream op to a function that draws a sample of its twin.
 DRAW_BY_OP = {
@@ -222,6 +262,11 @@ DRAW_BY_OP = {
     "torch_spline_conv::spline_basis": draw_spline_basis,
     "torch_spline_conv::spline_weighting": draw_spline_weighting,
     "pyg::softmax_csr": draw_softmax,
+    "pyg::softmax_csr_backward": draw_softmax_backward,
+    "pyg::index_sort": draw_index_sort,
+    "pyg::segment_matmul": draw_segment_matmul,
+    "pyg::grouped_matmul": draw_grouped_matmul,
+    "pyg::sampled_op": draw_sampled,
 }
 
 

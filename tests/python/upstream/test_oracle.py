@@ -76,6 +76,8 @@ def test_layers_load_upstream_s_state_dicts(ask_upstream):
 def upstream_function(name):
     if name == "radius_graph_periodic":
         return None
+    if name.startswith("sampled_") or name == "segment_matmul":
+        return f"pyg_lib.ops.{name}"
     if name.startswith(("scatter", "segment", "gather")):
         return f"torch_scatter.{name}"
     if name.startswith(("fps", "knn", "radius", "nearest", "random_walk")) or "cluster" in name:

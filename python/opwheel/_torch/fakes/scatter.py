@@ -114,6 +114,7 @@ def updates(src: Tensor, *_: object) -> tuple[Tensor, Tensor]:
     return with_positions(contiguous_like(src))
 
 
-@fake("softmax_csr", "_softmax_csr_backward", "_sum_of_group", "_max_of_group", "_checked_for_out")
+@fake("softmax_csr", "_softmax_csr_backward", "_softmax_csr_backward_from_result")
+@fake("_sum_of_group", "_max_of_group", "_checked_for_out")
 def like_src(src: Tensor, *_: object) -> Tensor:
     return contiguous_like(src)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .shapes import (
     check_rank,
+    contiguous_like,
     fake,
     indices,
     like_if,
@@ -133,3 +134,8 @@ def generalized_spmm_backward(
     for_relation: bool,
 ) -> tuple[Tensor | None, ...]:
     return like_if(for_values, values), like_if(for_input, input), like_if(for_relation, relation)
+
+
+@fake("index_sort")
+def index_sort(values: Tensor) -> tuple[Tensor, Tensor]:
+    return with_positions(contiguous_like(values))

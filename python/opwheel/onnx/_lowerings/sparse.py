@@ -51,6 +51,13 @@ def non_diag_mask(
     return g.op("ScatterElements", mask, places, ~(col - row).equals(shift)).with_rank(1)
 
 
+@lowers("index_sort")
+def index_sort(g: Graph, indices: Value) -> list[Value]:
+    # TopK gives the lower position first among equal values.
+    values, order = g.op("TopK", indices.to(torch.int64), indices.sizes(), outputs=2, largest=0)
+    return [values.to(indices.dtype).with_rank(1), order.with_rank(1)]
+
+
 def _multiply(
     how: str, g: Graph, rowptr: Value, col: Value, value: Value | None, dense: Value, results: int
 ) -> list[Value]:

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstdint>
+
+namespace opwheel::kernels::cuda {
+
+// From terms [blocks, count] to their sums [count], which are taken in double.
+void sum_blocks(const float* terms, int64_t blocks, int64_t count, float* sums);
+
+}  // namespace opwheel::kernels::cuda

@@ -1,0 +1,73 @@
+"""Many dense products in one call."""
+
+from typing import List, Optional
+
+import torch
+from torch import Tensor
+
+from .._torch.compiling import is_plain_eager, is_recorded
+
+
+def segment_matmul(
+    inputs: Tensor, ptr: Tensor, other: Tensor, bias: Optional[Tensor] = None
+) -> Tensor:
+    """`inputs[ptr[i] : ptr[i + 1]] @ other[i] + bias[i]`, for each i.
+
+    Args:
+        inputs: [N, K].
+        ptr: [B + 1], rising. On the CPU it saves a wait for the GPU.
+        other: [B, K, M].
+        bias: [B, M].
+
+    Returns:
+        [N, M]. A row of no run gives 0.
+    """
+    out = torch.ops.opwheel.segment_matmul(inputs, ptr, other)
+    if bias is None:
+        return out
+    if not is_recorded() and (bias.dim() != 2 or bias.size(0) != other.size(0)):
+        raise ValueError(
+            f"opwheel::segment_matmul: bias must have shape {[other.size(0), other.size(2)]}, "
+            f"but has shape {list(bias.shape)}"
+        )
+    ptr = ptr.to(bias.device)
+    if is_plain_eager():
+        return out.add_(torch.ops.opwheel._gather_csr(bias, ptr, inputs.size(0), False))
+    zeros = bias.new_zeros([inputs.size(0), bias.size(1)])
+    return (out + torch.ops.opwheel.gather_csr(bias, ptr, zeros)).to(out.dtype)
+
+
+def _are_plain_matrices(inputs: List[Tensor]) -> bool:
+    """A linear layer also takes sparse input, and any count of leading dimensions."""
+    if not torch.jit.is_scripting():
+        return all(each.dim() == 2 and each.layout == torch.strided for each in inputs)
+    else:
+        return False
+
+
+def grouped_matmul(
+    inputs: List[Tensor], others: List[Tensor], biases: Optional[List[Tensor]] = None
+) -> List[Tensor]:
+    """`inputs[i] @ others[i] + biases[i]`, for each i.
+
+    Args:
+        inputs: Each [..., K_i].
+        others: Each [K_i, M_i].
+        biases: Each [M_i].
+
+    Returns:
+        Each [..., M_i].
+    """
+    # Scripts, traces and compiled code keep torch's own products, which every host and exporter has.
+    if len(inputs) == len(others) and (is_recorded() or not _are_plain_matrices(inputs)):
+        outs = [torch.matmul(inputs[i], others[i]) for i in range(len(inputs))]
+    else:
+        outs = torch.ops.opwheel.grouped_matmul(inputs, others)
+    if biases is None:
+        return outs
+    if len(biases) != len(outs):
+        raise ValueError(
+            "opwheel::grouped_matmul: biases must have as many tensors as inputs, "
+            f"which has {len(outs)}, but has {len(biases)}"
+        )
+    return [outs[i] + biases[i] for i in range(len(outs))]
