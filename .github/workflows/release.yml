@@ -109,20 +109,26 @@ jobs:
           pattern: part-*
           merge-multiple: true
           path: dist
-      - run: python -m pip install -r tools/requirements-audit.txt
+      - run: python -m pip install -r tools/requirements-audit.txt -r tools/requirements-drop-ins.txt
       - run: python tools/audit --complete dist/*.whl
       - name: Pack every platform's libraries for Java and .NET
         run: |
           python tools host_packages java dist/opwheel-*.whl --output build/maven
           python tools host_packages dotnet dist/opwheel-*.whl --output build/nuget
           cp build/maven/org/opwheel/opwheel-djl/*/*.{jar,pom} build/nuget/*.nupkg dist
+      - run: python tools drop_ins --output dist
       - run: python tools release seal dist
       - uses: actions/upload-artifact@v7
         with:
           name: python
           path: |
-            dist/*.whl
+            dist/opwheel*.whl
             dist/*.tar.gz
+      # Apart from what goes to PyPI, where their names are other people's.
+      - uses: actions/upload-artifact@v7
+        with:
+          name: drop-ins
+          path: dist/*+opwheel-*.whl
       - uses: actions/upload-artifact@v7
         with:
           name: hosts
@@ -211,7 +217,7 @@ jobs:
     steps:
       - uses: actions/download-artifact@v8
         with:
-          pattern: "{python,hosts,checksums}"
+          pattern: "{python,drop-ins,hosts,checksums}"
           merge-multiple: true
           path: dist
       - run: sha256sum --check SHA256SUMS

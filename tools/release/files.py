@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from opwheel._base.drop_ins import RELEASES, wheel_of
 from opwheel._base.errors import OpwheelError
 from opwheel._version import __version__
 from tools.host_packages.dotnet import RIDS
@@ -21,7 +22,7 @@ _JAR, _NUGET = f"opwheel-djl-{__version__}.jar", f"OpWheel.{__version__}.nupkg"
 def expected_files(matrix: dict[str, Any]) -> list[str]:
     maven = [_JAR, *(_JAR.removesuffix(".jar") + end for end in ("-sources.jar", ".pom"))]
     wheels = [job.wheel for job in jobs_of(matrix)]
-    return [*wheels, f"opwheel-{__version__}.tar.gz", *maven, _NUGET]
+    return [*wheels, f"opwheel-{__version__}.tar.gz", *maven, _NUGET, *map(wheel_of, RELEASES)]
 
 
 def _lacking_natives(package: Path, folders: dict[str, str]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from tools import ROOT, read_matrix
 from .environments import (
     CROSS,
     DEV,
+    DROP_INS,
     NEWEST,
     WHEELS,
     WITH_DOTNET,
@@ -127,6 +128,12 @@ def stable_on_newest(session: nox.Session) -> None:
 @target("env-wheels", "env-old-python")
 def wheels(session: nox.Session) -> None:
     build_wheels(session, *words("WHEELS"), *AS_ASKED)
+
+
+@target("env-drop-ins")
+def drop_ins(session: nox.Session) -> None:
+    shutil.rmtree("dist/drop-in", ignore_errors=True)
+    run(session, [DROP_INS.python, "tools", "drop_ins"])
 
 
 @target("env-wheels")

@@ -114,12 +114,13 @@ WHEELS = Environment(
     "wheels", conda="python=3.11 pip actionlint shellcheck", pip="-rtools/requirements-wheels.txt"
 )
 CROSS = Environment("cross", pip="-rtools/requirements-cross.txt")
+DROP_INS = Environment("drop-ins", pip="-rtools/requirements-drop-ins.txt")
 # For the torches that have no wheel for a later one.
 OLD_PYTHON = Environment("old-python", conda="python=3.10")
 DOTNET = Environment("dotnet", conda="dotnet-sdk=8")
 
 WITH_TORCH = DEV, NEWEST, OLDEST, UPSTREAM
-ALL = *WITH_TORCH, WHEELS, CROSS, OLD_PYTHON, DOTNET
+ALL = *WITH_TORCH, WHEELS, CROSS, DROP_INS, OLD_PYTHON, DOTNET
 
 for _each in ALL:
     target(name=f"env-{_each.name}")(lambda session, each=_each: each.make(session))  # type: ignore[misc]

@@ -16,6 +16,7 @@ from .._library.flavor_choice import flavor_that_serves
 from .._library.installation import flavor_command
 from .._library.integrity import UnusableLibrary, check_companion
 from .._version import __version__
+from .geometric import advice_for_geometric
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Report:
     cpu: str | None = None
     cuda: str | None = None
     upstream: dict[str, str] = field(default_factory=dict)  # package: its state
+    advice: list[str] = field(default_factory=list)  # on what PyTorch Geometric lacks
     problem: str | None = None
 
 
@@ -72,6 +74,8 @@ def _examine(report: Report) -> None:
     report.cuda = _state_of_cuda(loaded.choice)
     packages = map(package_of, requested_namespaces(loaded.table["aliases"]))
     report.upstream = {package: import_upstream(package) for package in packages}
+    # First, since afterwards a broken package is refused before it can say what is wrong.
+    report.advice = advice_for_geometric()
     load_ops_and_aliases()
 
 
@@ -92,4 +96,5 @@ def render(report: Report) -> str:
     rows += [("cuda", report.cuda)]
     rows += [("upstream", f"{package}: {state}") for package, state in report.upstream.items()]
     lines = [f"{label:<9}{value}" for label, value in rows if value]
-    return "\n".join([*lines, "", report.problem or "No problem found."])
+    findings = [*report.advice, *filter(None, [report.problem])] or ["No problem found."]
+    return "\n\n".join(["\n".join(lines), *findings])

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
+from .._base.drop_ins import distribution_of, version_of
 from .._base.shell import python_command, quoted, with_variable
 from .._version import __version__
 
@@ -67,6 +68,17 @@ def flavor_command(flavor: str, rebuild: bool = False) -> str:
         f"{python_command('pip')} install --force-reinstall --no-index "
         f"--find-links <the folder of opwheel's wheels> opwheel-{flavor}=={__version__}"
     )
+
+
+def drop_ins_command(packages: list[str]) -> str:
+    """The command that installs these drop-ins. No index has their versions."""
+    origin, folder = _origin(), "<the folder that `make drop-ins` writes>"
+    if origin and Path(origin).is_dir():
+        folder = quoted(Path(origin, "dist/drop-in"))
+    elif origin and Path(origin).with_name("drop-in").is_dir():
+        folder = quoted(Path(origin).with_name("drop-in"))
+    pins = (f"{distribution_of(package)}=={version_of(package)}" for package in packages)
+    return f"{python_command('pip')} install --find-links {folder} {' '.join(pins)}"
 
 
 def uninstall_command(flavors: list[str]) -> str:

@@ -5,14 +5,20 @@ from __future__ import annotations
 import sys
 from importlib.machinery import SourceFileLoader
 
-from .._torch.loader import load_for_stand_in
+from .._base.libtorch import imported_torch
 from .._torch.upstream import STAND_INS
 
 
 def become_stand_in(package: str) -> None:
     """Within the same module object, which another thread may already be waiting for."""
-    load_for_stand_in(package)
     module, folder = sys.modules[package], STAND_INS / package
+    # Before the slow imports, during which another thread may ask for a submodule.
     module.__path__[:] = [str(folder)]
     module.__file__ = str(folder / "__init__.py")
+    imported_torch()  # for its explanation, if that fails
+    # Whole, since two threads can deadlock if one starts at a submodule.
+    from .. import ops  # noqa: F401
+    from .._torch.loader import load_for_stand_in
+
+    load_for_stand_in(package)
     SourceFileLoader(package, module.__file__).exec_module(module)

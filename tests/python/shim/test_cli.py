@@ -94,7 +94,6 @@ def test_doctor_shows_a_forced_instruction_set_and_a_broken_package(tmp_path):
     report = output_of(run_opwheel("doctor", OPWHEEL_CPU="baseline", PYTHONPATH=tmp_path))
     assert "cpu      baseline" in report
     assert "torchvision: installed but broken (OSError: cannot open libpng)" in report
-    assert report.endswith("No problem found.")
 
 
 def test_doctor_refuses_an_unknown_instruction_set():

@@ -3,9 +3,11 @@
 import json
 import os
 import shutil
+import sys
 import zipfile
 
 import pytest
+import yaml
 
 from tools.host_packages.dotnet import RIDS
 from tools.host_packages.natives import natives_in
@@ -27,6 +29,8 @@ def dist(tree, write_wheel):
     write_package(folder / f"{maven}.jar", (f"org/opwheel/native/{each}" for each in RIDS))
     natives = (f"runtimes/{each}/native" for each in RIDS.values())
     write_package(folder / f"OpWheel.{tree.version}.nupkg", natives)
+    written = tree.run(sys.executable, "tools", "drop_ins", "--output", folder)
+    assert written.returncode == 0, written.stderr
     return folder
 
 
@@ -45,14 +49,37 @@ def test_each_flaw_of_a_release_is_named(tree, dist):
     (jar,), (nuget,) = dist.glob("*[0-9].jar"), dist.glob("*.nupkg")
     write_package(jar, (f"org/opwheel/native/{each}" for each in RIDS if each != "macos-arm64"))
     nuget.write_text("cut short")
+    (drop_in,) = dist.glob("torch_sparse-*.whl")
+    drop_in.unlink()
     assert [line.strip() for line in tree.failure("release", "seal", dist).splitlines()[1:]] == [
         f"{unrepaired.name} is missing",
+        f"{drop_in.name} is missing",
         f"opwheel-{tree.version}-py3-none-linux_x86_64.whl does not belong",
         f"{large.name} has 100000001 bytes, and PyPI takes 100000000",
         f"{nuget.name} is no archive",
         f"{jar.name} has no library for macos-arm64",
     ]
     assert not (dist / "SHA256SUMS").exists()
+
+
+def test_the_drop_ins_are_released_and_never_go_to_an_index(tree, dist):
+    tree.output("release", "seal", dist)
+    jobs = yaml.safe_load(tree.read(".github/workflows/release.yml"))["jobs"]
+
+    def settings(job, action):
+        return [step["with"] for step in jobs[job]["steps"] if action in step.get("uses", "")]
+
+    artifacts = {
+        each["name"]: {file for path in each["path"].split() for file in tree.root.glob(path)}
+        for each in settings("assemble", "upload-artifact")
+    }
+    for index in "testpypi", "pypi":
+        (download,) = settings(index, "download-artifact")
+        assert all(file.name.startswith("opwheel") for file in artifacts[download["name"]])
+    (download,) = settings("github-release", "download-artifact")
+    names = download["pattern"].strip("{}").split(",")
+    assert len(artifacts["drop-ins"]) == 5
+    assert set().union(*map(artifacts.get, names)) == set(dist.iterdir())
 
 
 def test_an_index_must_serve_the_wheel_that_was_built(tree, dist, tmp_path, write_wheel):
