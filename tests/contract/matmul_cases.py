@@ -1,4 +1,4 @@
-"""segment_matmul and grouped_matmul: their Cases, and shapes that reach each way to cut a product."""
+"""segment_matmul and grouped_matmul: their Cases, and shapes that reach each kind of tile."""
 
 from dataclasses import replace
 

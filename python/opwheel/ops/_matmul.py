@@ -58,7 +58,7 @@ def grouped_matmul(
     Returns:
         Each [..., M_i].
     """
-    # Scripts, traces and compiled code keep torch's own products, which every host and exporter has.
+    # Scripted, traced and compiled code keeps torch.matmul, which every host and exporter has.
     if len(inputs) == len(others) and (is_recorded() or not _are_plain_matrices(inputs)):
         outs = [torch.matmul(inputs[i], others[i]) for i in range(len(inputs))]
     else:

@@ -50,7 +50,7 @@ def test_biases_that_do_not_fit():
     inputs, other, _ = layer()
     with pytest.raises(ValueError, match=r"bias must have shape \[3, 5\], but has shape \[3\]"):
         ops.segment_matmul(inputs, PTR, other, torch.ones(3))
-    with pytest.raises(ValueError, match="biases must have as many .* has 1, but has 0"):
+    with pytest.raises(ValueError, match=r"biases must have as many .* has 1, but has 0"):
         ops.grouped_matmul([inputs], [other[0]], [])
 
 
