@@ -94,6 +94,7 @@ def bad_segments():
 def long_segments():
     yield dict(input=tenths(25 * LONG, 2), ptr=ints(0, 25 * LONG), other=tenths(1, 2, 3))
     yield dict(input=tenths(3, LONG), ptr=ints(0, 1, 3), other=tenths(2, LONG, 2))
+    yield dict(input=tenths(512, 4096), ptr=ints(0, 512), other=tenths(1, 4096, 512))
 
 
 def growing_segments(n):

@@ -11,11 +11,16 @@ namespace opwheel::kernels {
 namespace {
 
 // In multiplications. A smaller tile is not worth a call, and a larger one is no faster.
-constexpr double kLeastWork = 1 << 20, kMostWork = 1 << 26;
+constexpr double kLeastWork = 1 << 20, kMostWork = 1 << 28;
 constexpr double kWantedTiles = 16;
 // A call of torch costs about as much as touching this many elements.
 constexpr int64_t kCallCost = 4096;
-constexpr int64_t kDeepestBlock = 512;
+
+// A BLAS adds the terms of a narrow product one by one, and those of a broad one in blocks.
+int64_t deepest_block(const Product& product) {
+  if (product.dtype == DType::Float64) return product.depth;
+  return std::min(product.rows, product.columns) < 128 ? 512 : 4096;
+}
 
 double work_of(const Product& each) { return 1.0 * each.rows * each.columns * each.depth; }
 
@@ -106,7 +111,7 @@ void sum_blocks(const Product& product, Multiply multiply, double* sums) {
   const int64_t results = product.rows * product.columns;
   const auto terms = scratch<T>(results);
   std::fill_n(sums, results, 0);
-  for_each_range(product.depth, sizeof(T) == 4 ? kDeepestBlock : product.depth, [&](Range depth) {
+  for_each_range(product.depth, deepest_block(product), [&](Range depth) {
     Product block = part_of(product, {0, product.rows}, {0, product.columns}, depth);
     block.out = {terms.get(), product.columns};
     multiply(block);
@@ -119,7 +124,7 @@ void run(const Tile& tile, Multiply multiply) {
   visit_wide_floating(product.dtype, [&](auto element) {
     using T = decltype(element);
     if (tile.sums) return sum_blocks<T>(product, multiply, tile.sums);
-    if (sizeof(T) == 8 || product.depth <= kDeepestBlock) return multiply(product);
+    if (product.depth <= deepest_block(product)) return multiply(product);
     const auto sums = scratch<double>(product.rows, product.columns);
     sum_blocks<T>(product, multiply, sums.get());
     store_sums<T>(sums.get(), product);

@@ -21,6 +21,27 @@ constexpr int64_t kSmallestPart = 16384, kMostForInsertion = 32;
 int width_of(uint64_t number) { return number ? 64 - __builtin_clzll(number) : 0; }
 uint64_t mask_of(int bits) { return bits < 64 ? (uint64_t{1} << bits) - 1 : UINT64_MAX; }
 
+// A digit has about as many values as there are items, at most.
+int passes_over(int bits, int count_bits) {
+  const int widest = std::clamp(count_bits, 1, kMostDigitBits);
+  return (bits + widest - 1) / widest;
+}
+
+// Enough that an average bucket fits the cache, and more where that saves it a pass.
+int bits_to_deal_by(int bits, int count_bits) {
+  const auto cost = [=](int dealt) {
+    // Inserting among a few items takes as long as two passes.
+    const int passes = passes_over(bits - dealt, count_bits - dealt);
+    return count_bits - dealt <= 2 ? std::min(passes, 2) : passes;
+  };
+  const int most = std::min({bits, count_bits, kMostDigitBits});
+  int best = std::clamp(count_bits - kBucketBits, 1, most);
+  for (int dealt = best + 1; dealt <= most; ++dealt) {
+    if (cost(dealt) < cost(best)) best = dealt;
+  }
+  return best;
+}
+
 // A key's low bits above its position. The two results then have room for all items and a copy.
 struct Packed {
   using Item = uint64_t;
@@ -54,8 +75,7 @@ const Item* sort_bucket(Layout layout, Item* items, Item* spare, int64_t count, 
     }
     return items;
   }
-  const int widest = std::min(width_of(count), kMostDigitBits);
-  const int passes = (bits + widest - 1) / widest, digit_bits = (bits + passes - 1) / passes;
+  const int passes = passes_over(bits, width_of(count)), digit_bits = (bits + passes - 1) / passes;
   const uint64_t mask = mask_of(digit_bits);
   int64_t next[1 << kMostDigitBits];
   for (int shift = 0; shift < bits; shift += digit_bits) {
@@ -150,10 +170,7 @@ void index_sort(const int64_t* values, int64_t count, const IndexSummary& summar
   }
   const uint64_t lowest = summary.lowest, range = summary.highest - lowest;
   const int bits = width_of(range), position_bits = width_of(count - 1);
-  const int high_bits = bits <= std::min(position_bits, kMostDigitBits)
-                            ? bits
-                            : std::clamp(position_bits - kBucketBits, 1, kMostDigitBits);
-  const int low_bits = bits - high_bits;
+  const int low_bits = bits - bits_to_deal_by(bits, position_bits);
   const int64_t buckets = (range >> low_bits) + 1;
   const Sort sort{values, count, lowest, low_bits, buckets, sorted, order};
   if (low_bits + position_bits <= 64) {

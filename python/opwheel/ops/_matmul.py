@@ -8,6 +8,19 @@ from torch import Tensor
 from .._torch.compiling import is_plain_eager, is_recorded
 
 
+def _add_bias_in_place(out: Tensor, ptr: Tensor, bias: Tensor) -> Tensor:
+    # A call for each run pays where runs are long, but the gradient of each would be all of `out`.
+    records = torch.is_grad_enabled() and (out.requires_grad or bias.requires_grad)
+    if records or out.is_cuda or out.numel() < 50000 * bias.size(0):
+        return out.add_(
+            torch.ops.opwheel._gather_csr(bias, ptr.to(bias.device), out.size(0), False)
+        )
+    ends: List[int] = ptr.tolist()
+    for i in range(bias.size(0)):
+        out[ends[i] : ends[i + 1]].add_(bias[i])
+    return out
+
+
 def segment_matmul(
     inputs: Tensor, ptr: Tensor, other: Tensor, bias: Optional[Tensor] = None
 ) -> Tensor:
@@ -30,11 +43,10 @@ def segment_matmul(
             f"opwheel::segment_matmul: bias must have shape {[other.size(0), other.size(2)]}, "
             f"but has shape {list(bias.shape)}"
         )
-    ptr = ptr.to(bias.device)
     if is_plain_eager():
-        return out.add_(torch.ops.opwheel._gather_csr(bias, ptr, inputs.size(0), False))
+        return _add_bias_in_place(out, ptr, bias)
     zeros = bias.new_zeros([inputs.size(0), bias.size(1)])
-    return (out + torch.ops.opwheel.gather_csr(bias, ptr, zeros)).to(out.dtype)
+    return (out + torch.ops.opwheel.gather_csr(bias, ptr.to(bias.device), zeros)).to(out.dtype)
 
 
 def _are_plain_matrices(inputs: List[Tensor]) -> bool:

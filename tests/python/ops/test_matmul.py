@@ -27,6 +27,12 @@ def test_a_bias_reaches_the_rows_of_its_run(scripted):
     torch.testing.assert_close(*(torch.autograd.grad(each, leaves, grad) for each in results))
 
 
+def test_a_bias_of_long_runs_without_gradients():
+    inputs, other, bias = torch.randn(7, 4), torch.randn(3, 4, 30_000), torch.randn(3, 30_000)
+    actual = ops.segment_matmul(inputs, PTR, other, bias)
+    torch.testing.assert_close(actual, by_slices(inputs, other, bias))
+
+
 @pytest.mark.transforms
 def test_vmap_of_a_bias_alone():
     (inputs, other, _), biases = layer(), torch.randn(2, 3, 5)
