@@ -48,6 +48,13 @@ Tensor backward_from_result(const Tensor& out_grad, const Tensor& src, const Ten
 #define CURVATURE_ALONG(direction) \
   JACOBIAN_TIMES("aten.mul.Tensor(" CENTRED("out_grad") ", " CENTRED(direction) ")")
 
+#define TIMES(a, b) "aten.mul.Tensor(" a ", " b ")"
+#define MINUS(a, b) "aten.sub.Tensor(" a ", " b ")"
+#define IS_IN_RUN "aten.sign(" SUM_OF_RUN("aten.ones_like(src)") ")"
+constexpr const char* kGradientOfResult =
+    MINUS(TIMES("grad", MINUS(TIMES("out_grad", IS_IN_RUN), SUM_OF_RUN(TIMES("src", "out_grad")))),
+          TIMES("out_grad", SUM_OF_RUN(TIMES("src", "grad"))));
+
 constexpr void add_ops(TableLines& table) {
   table
       .op<softmax_csr>("opwheel::softmax_csr(Tensor src, Tensor ptr, int dim=0) -> Tensor",
@@ -64,7 +71,8 @@ constexpr void add_ops(TableLines& table) {
   table.op<backward_from_result>(
       "opwheel::_softmax_csr_backward_from_result(Tensor out_grad, Tensor src, Tensor ptr, int dim)"
       " -> Tensor",
-      {{"out_grad, src", "unsupported"}});
+      {{"out_grad", "_softmax_csr_backward_from_result(grad, src, ptr, dim)"},
+       {"src", kGradientOfResult}});
 
   table.alias("pyg::softmax_csr(Tensor src, Tensor ptr, int dim=0) -> Tensor",
               "softmax_csr(src, ptr, dim)");

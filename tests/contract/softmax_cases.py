@@ -153,6 +153,13 @@ def test_the_upstream_backward_op_gives_the_gradient_and_leaves_out_alone():
     assert torch.equal(out, OPS.softmax_csr(src, ptr))
 
 
+def test_the_upstream_backward_op_has_gradients_of_its_own():
+    out, grad = (each.requires_grad_() for each in torch.rand(2, 2, 6, dtype=torch.float64))
+    arguments = out, grad, ints(1, 3, 3, 5), -1
+    assert torch.autograd.gradcheck(torch.ops.pyg.softmax_csr_backward, arguments)
+    assert torch.autograd.gradgradcheck(torch.ops.pyg.softmax_csr_backward, arguments)
+
+
 @pytest.mark.large
 def test_softmax_past_2_to_the_31_elements():
     src = torch.zeros(2**21 + 1, 2**10)
