@@ -163,9 +163,9 @@ Tensor checked_grad(const Tensor& out_grad, const Shape& shape, DType dtype) {
   return dense(out_grad, wide(dtype));
 }
 
-uint64_t checked_seed(const Tensor& seed) {
-  check_dtype("seed", seed, DType::Int64);
-  check_shape("seed", seed, {});
+uint64_t checked_seed(const Tensor& seed, std::string_view name) {
+  check_dtype(name, seed, DType::Int64);
+  check_shape(name, seed, {});
   if (on_cuda() && cuda_call().records_graph) {
     fail("a CUDA graph cannot record it, since each replay would use the same seed");
   }

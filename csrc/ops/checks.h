@@ -38,8 +38,8 @@ Tensor as_int64(std::string_view name, const Tensor& tensor);
 // A backward op's `out_grad`, contiguous and widened.
 Tensor checked_grad(const Tensor& out_grad, const Shape& shape, DType dtype);
 
-// The value of a random op's `seed`.
-uint64_t checked_seed(const Tensor& seed);
+// The value of a random op's seed.
+uint64_t checked_seed(const Tensor& seed, std::string_view name = "seed");
 
 // Gives `dim` counted from the front.
 int64_t checked_dim(int64_t dim, std::string_view name, const Tensor& tensor);
