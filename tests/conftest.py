@@ -7,6 +7,7 @@ import opwheel
 from opwheel._torch.batching import supports_transforms
 from opwheel._torch.fakes import supports_compilers
 from opwheel._torch.loader import load_ops
+from opwheel._torch.python_ops import supports_python_ops
 from support import devices, sampling
 from support.instruction_sets import usable_instruction_sets
 from support.narrowing import pytest_sessionfinish  # noqa: F401
@@ -17,6 +18,13 @@ from support.processes import UPSTREAM_PACKAGES
 sys.modules.update(dict.fromkeys(UPSTREAM_PACKAGES))
 opwheel.load()
 NATIVE = load_ops().native
+# By marker.
+NEEDS = dict(
+    compilers=supports_compilers(),
+    transforms=supports_transforms(),
+    python_ops=supports_python_ops(),
+    pymetis=sys.version_info >= (3, 10),
+)
 
 
 def pytest_addoption(parser):
@@ -44,9 +52,7 @@ def pytest_configure(config):
 
 
 def is_left_out(item):
-    if item.get_closest_marker("compilers") and not supports_compilers():
-        return True
-    if item.get_closest_marker("transforms") and not supports_transforms():
+    if any(item.get_closest_marker(name) for name, is_met in NEEDS.items() if not is_met):
         return True
     if item.config.option.device == "emulated" and item.get_closest_marker("beyond_emulation"):
         return True

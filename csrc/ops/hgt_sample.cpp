@@ -4,12 +4,9 @@
 namespace opwheel::ops {
 namespace {
 
-std::tuple<Tensors, Tensors, Tensors, Tensors> hgt_sample(const Shape& sources,
-                                                          const Shape& targets,
-                                                          const Tensors& colptr, const Tensors& row,
-                                                          const Tensors& seed,
-                                                          const Shape& num_samples,
-                                                          const Tensor& random_seed) {
+std::tuple<Tensors, Tensors, Tensors, Tensors> hgt_sample(
+    const Shape& sources, const Shape& targets, const Tensors& colptr, const Tensors& row,
+    const Tensors& seed, const Shape& num_samples, const Tensor& random_seed) {
   check_types(sources, targets, colptr.size(), seed.size());
   const SampledGraph graph(colptr, row, targets, sources, kByColumns);
   const sampling::Counts counts = checked_counts("num_samples", num_samples, seed.size(), "types");

@@ -205,9 +205,11 @@ constexpr void add_ops(TableLines& table) {
       .gives("row, col, node, edge, nodes_per_hop, edges_per_hop",
              "Samples a CSR graph around the seed nodes, with num_neighbors[i] edges of each node "
              "in hop i.");
-  table.op<neighbor_sample_csc>(
-      "opwheel::_neighbor_sample_csc(Tensor colptr, Tensor row, Tensor seed, int[] num_neighbors, "
-      "bool replace, bool directed, Tensor random_seed) -> (Tensor, Tensor, Tensor, Tensor)")
+  table
+      .op<neighbor_sample_csc>(
+          "opwheel::_neighbor_sample_csc(Tensor colptr, Tensor row, Tensor seed, int[] "
+          "num_neighbors, "
+          "bool replace, bool directed, Tensor random_seed) -> (Tensor, Tensor, Tensor, Tensor)")
       .draws("random_seed");
   table
       .op<hetero_neighbor_sample>(
@@ -228,7 +230,8 @@ constexpr void add_ops(TableLines& table) {
       "bool disjoint=False, str temporal_strategy=\"uniform\", bool return_edge_id=True) -> "
       "(Tensor, Tensor, Tensor, Tensor?, SymInt[], SymInt[])",
       "neighbor_sample(rowptr, col, seed, num_neighbors, node_time, edge_time, seed_time, "
-      "edge_weight, csc, replace, directed, disjoint, temporal_strategy, return_edge_id, new_seed)");
+      "edge_weight, csc, replace, directed, disjoint, temporal_strategy, return_edge_id, "
+      "new_seed)");
   table.alias(
       "torch_sparse::neighbor_sample(Tensor colptr, Tensor row, Tensor seed, int[] num_neighbors, "
       "bool replace, bool directed) -> (Tensor, Tensor, Tensor, Tensor)",

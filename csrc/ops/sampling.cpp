@@ -87,8 +87,8 @@ void SampledGraph::add(const Tensor& rowptr, const Tensor* col, int64_t from, in
   const std::string name = name_of(names_.rowptr, number);
   added.rowptr = index_column(name, rowptr);
   if (rowptr.numel() == 0) fail(name, " must not be empty, but has shape [0]");
-  added.col = col ? index_column(name_of(names_.col, number), *col)
-                  : sampling::Column{nullptr, kMostBytes};
+  added.col =
+      col ? index_column(name_of(names_.col, number), *col) : sampling::Column{nullptr, kMostBytes};
 }
 
 std::string SampledGraph::name_of(std::string_view argument, int64_t number) const {
@@ -114,8 +114,8 @@ void SampledGraph::explain(const sampling::Fault& fault) const {
       fail("the sample has reached node ", where, ", but ", rowptr, " has only ",
            relation.rowptr.size - 1, " nodes");
     case Kind::BadRow:
-      fail(rowptr, " must be sorted and within 0 and ", relation.col.size, " edges, but holds ", relation.rowptr[where], " and ", relation.rowptr[where + 1],
-           " at position ", where);
+      fail(rowptr, " must be sorted and within 0 and ", relation.col.size, " edges, but holds ",
+           relation.rowptr[where], " and ", relation.rowptr[where + 1], " at position ", where);
     case Kind::NegativeTarget:
       fail(col, " must not be negative, but holds ", relation.col[where], " at position ", where);
     case Kind::NoTime:

@@ -82,7 +82,8 @@ Tensor relabel_one_hop_backward(const Tensor& out_grad, const Tensor& rowptr, co
   const Picks picks = all_edges_of(graph, graph.checked_rows("idx", idx));
   check_floating("out_grad", out_grad);
   check_shape("out_grad", out_grad, {picks.count()});
-  const Tensor terms = dense(out_grad, DType::Float64), sums = allocate(col.shape(), DType::Float64);
+  const Tensor terms = dense(out_grad, DType::Float64),
+               sums = allocate(col.shape(), DType::Float64);
   double* const out = data_of<double>(sums);
   std::fill_n(out, sums.numel(), 0.0);
   const double* const term = data_of<double>(terms);
@@ -93,7 +94,7 @@ Tensor relabel_one_hop_backward(const Tensor& out_grad, const Tensor& rowptr, co
 #define SUBGRAPH \
   "(Tensor rowptr, Tensor col, Tensor nodes, bool return_edge_id) -> (Tensor, Tensor, Tensor?)"
 #define RELABEL "(Tensor col, Tensor idx) -> (Tensor, Tensor)"
-#define ONE_HOP                                                               \
+#define ONE_HOP                                                                \
   "(Tensor rowptr, Tensor col, Tensor? value, Tensor idx, bool bipartite) -> " \
   "(Tensor, Tensor, Tensor?, Tensor)"
 
@@ -106,7 +107,8 @@ constexpr void add_ops(TableLines& table) {
           "(Tensor, Tensor, Tensor)")
       .gives("row, col, edge", "The edges of a CSR graph between the nodes idx, as pairs.");
   table.op<relabel>("opwheel::relabel" RELABEL)
-      .gives("col, node", "Numbers the nodes of col anew: first those of idx, and then the others.");
+      .gives("col, node",
+             "Numbers the nodes of col anew: first those of idx, and then the others.");
   table
       .op<relabel_one_hop>("opwheel::relabel_one_hop" ONE_HOP,
                            {{"value", "_relabel_one_hop_backward(grad2, rowptr, col, idx)"}})

@@ -44,6 +44,8 @@ class Case:
     # Arguments that may be int32 as well as int64.
     indices: Tuple = ()
     float32_atol: float = 1e-5
+    # False for an op that refuses CUDA tensors.
+    on_cuda: bool = True
     # The position of the result that `data` is about. Gradients are checked through every floating
     # one, and more closely through this.
     result: int = 0
@@ -76,6 +78,13 @@ class Case:
         """The argument that a random op draws, or None."""
         signature = _signatures()[f"opwheel::{self.op}"]
         return signature["arguments"][signature["seed"]]["name"] if signature["seed"] >= 0 else None
+
+    @property
+    def is_traceable(self):
+        """The tracer takes only tensors and lists of them as results, and none that is optional."""
+        results = _signatures()[f"opwheel::{self.op}"]["results"]
+        is_plain = all(x["type"].startswith("Tensor") and not x["optional"] for x in results)
+        return is_plain or f"opwheel::_{self.op}" in _signatures()
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from opwheel._torch.table import find_op
 from support import torchscript
 from support.calling import Calling
 from support.calls import first_dtype
-from support.function_calls import FUNCTIONS, apply, calls_of
+from support.function_calls import apply, calls_of, functions_but
 from support.upstream_calls import upstream_arguments
 
 pytestmark = pytest.mark.filterwarnings("ignore::torch.jit._trace.TracerWarning")
@@ -61,7 +61,7 @@ def assert_follows(function, example, other):
     assert_identical(*results)
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", functions_but(lambda case: not case.is_traceable))
 @pytest.mark.parametrize("sizes", [(14, 9), (9, 14)])
 def test_functions(name, sizes):
     for calls in zip(*(calls_of(name, n) for n in sizes)):
@@ -85,7 +85,7 @@ def alike_pairs(calls):
     return [(alike[0], alike[-1]) for alike in kinds.values()]
 
 
-@for_cases(lambda case: case.op[0] != "_")
+@for_cases(lambda case: case.is_traceable and (case.op[0] != "_" or case.upstream))
 def test_registered_ops_and_their_upstream_names(case):
     samples, op = list(case.samples(first_dtype(case))), find_op(f"opwheel::{case.op}")
     for pair in alike_pairs(samples):

@@ -9,6 +9,7 @@ import types
 import torch
 
 import opwheel
+from contract.all_cases import CASES
 from opwheel._torch.loader import load_ops
 
 # Floating atomics make two runs differ in the last place, and most tests compare runs exactly.
@@ -89,7 +90,7 @@ def reroute(device):
             return moved(op(*moved(arguments, device)), "cpu")
 
     library = torch.library.Library("opwheel", "IMPL")
-    for entry in load_ops().table["ops"]:
-        name = entry["name"].split("::")[1]
+    left_out = {case.op for case in CASES if not case.on_cuda}
+    for name in {entry["name"].split("::")[1] for entry in load_ops().table["ops"]} - left_out:
         library.impl(name, functools.partial(run, getattr(torch.ops.opwheel, name).default), "CPU")
     return library

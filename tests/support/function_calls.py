@@ -3,11 +3,20 @@
 from contract.all_cases import CASES
 from opwheel import ops
 
+# These take dicts or call pymetis, and have tests of their own.
+PYTHON_ALONE = "hetero_neighbor_sample", "hgt_sample", "metis"
+SCRIPTABLE = [name for name in ops.__all__ if name.islower() and name not in PYTHON_ALONE]
+
 # From a function's name to what gives its calls for a size.
-_SAME_AS_THE_OP = {case.op: case.growing for case in CASES if case.op in ops.__all__}
+_SAME_AS_THE_OP = {case.op: case.growing for case in CASES if case.op in SCRIPTABLE}
 DENSE = {**_SAME_AS_THE_OP, **{name: x for case in CASES for name, x in case.calls.items()}}
 SPARSE = {name: calls for case in CASES for name, calls in case.sparse_calls.items()}
 FUNCTIONS = sorted(DENSE)
+
+
+def functions_but(is_left_out):
+    """Without those that are named after such a Case."""
+    return sorted(set(FUNCTIONS) - {case.op for case in CASES if is_left_out(case)})
 
 
 def apply(function, call):

@@ -23,6 +23,7 @@ from .composites import define_composites
 from .fakes import register_fake, supports_compilers
 from .late_imports import refuse_late_import
 from .lists import protect_lists
+from .python_ops import define_python_ops
 from .table import find_op, has_kernel, is_defined
 from .tracing import let_traces_follow_sizes
 from .upstream import INSTALLED, STAND_IN, import_upstream
@@ -116,6 +117,7 @@ def _define_aliases(loaded: Loaded, namespaces: list[str], states: dict[str, str
         else:
             for alias in free:
                 define_in_python(alias)
+        define_python_ops(namespaces)
         # The others are old calls, which no package defines.
         present = [alias for alias in free if "." not in alias["name"]]
         for alias in present:

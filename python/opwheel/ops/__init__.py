@@ -28,6 +28,14 @@ from ._nms import batched_nms, nms, nms_rotated
 from ._periodic import radius_graph_periodic
 from ._roi import ps_roi_align, ps_roi_pool, roi_align, roi_pool
 from ._sampled import sampled_add, sampled_div, sampled_mul, sampled_sub
+from ._sampling import (
+    edge_sample,
+    ego_k_hop_sample_adj,
+    hetero_neighbor_sample,
+    hgt_sample,
+    neighbor_sample,
+    sample_adj,
+)
 from ._scatter import (
     scatter,
     scatter_add,
@@ -56,6 +64,7 @@ from ._spline import spline_basis, spline_weighting
 from ._spmm import spmm
 from ._spspmm import spspmm_sum
 from ._structure import ind2ptr, non_diag_mask, ptr2ind
+from ._subgraphs import metis, relabel, relabel_one_hop, saint_subgraph, subgraph
 
 __all__ = [
     "DeformConv2d",
@@ -70,6 +79,8 @@ __all__ = [
     "box_iou_rotated",
     "clip_boxes_to_image",
     "deform_conv2d",
+    "edge_sample",
+    "ego_k_hop_sample_adj",
     "fps",
     "gather_coo",
     "gather_csr",
@@ -79,11 +90,15 @@ __all__ = [
     "graclus_cluster",
     "grid_cluster",
     "grouped_matmul",
+    "hetero_neighbor_sample",
+    "hgt_sample",
     "ind2ptr",
     "index_sort",
     "knn",
     "knn_graph",
+    "metis",
     "nearest",
+    "neighbor_sample",
     "nms",
     "nms_rotated",
     "non_diag_mask",
@@ -94,6 +109,8 @@ __all__ = [
     "radius_graph",
     "radius_graph_periodic",
     "random_walk",
+    "relabel",
+    "relabel_one_hop",
     "remove_small_boxes",
     "roi_align",
     "roi_pool",
@@ -101,6 +118,8 @@ __all__ = [
     "sampled_div",
     "sampled_mul",
     "sampled_sub",
+    "saint_subgraph",
+    "sample_adj",
     "scatter",
     "scatter_add",
     "scatter_log_softmax",
@@ -131,6 +150,7 @@ __all__ = [
     "spline_weighting",
     "spmm",
     "spspmm_sum",
+    "subgraph",
 ]
 
 _load_ops()

@@ -5,7 +5,7 @@ import contextlib
 import pytest
 import torch
 
-from contract.all_cases import CASES
+from contract.all_cases import CUDA_CASES
 from contract.case import as_tuple, map_tensors
 from opwheel import ops
 from support import devices
@@ -50,7 +50,7 @@ def recording_a_graph(device):
             devices.emulator().emulator_set_capturing(False)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
+@pytest.mark.parametrize("case", CUDA_CASES, ids=lambda case: case.op)
 def test_the_results_are_the_same(case, monkeypatch):
     for sample in case.samples(first_dtype(case)):
         monkeypatch.setenv("OPWHEEL_CUDA_CHECKS", "wait")
@@ -70,7 +70,7 @@ def with_sizes(case, sample):
 
 
 @pytest.mark.parametrize(
-    "case", [case for case in CASES if case.op not in NEED_THE_HOST], ids=lambda case: case.op
+    "case", [case for case in CUDA_CASES if case.op not in NEED_THE_HOST], ids=lambda case: case.op
 )
 def test_an_op_can_be_recorded_in_a_graph(case, device):
     sample = with_sizes(case, next(iter(case.samples(first_dtype(case)))))
@@ -83,7 +83,7 @@ def test_an_op_can_be_recorded_in_a_graph(case, device):
 
 
 @pytest.mark.parametrize(
-    "case", [case for case in CASES if case.op in NEED_THE_HOST], ids=lambda case: case.op
+    "case", [case for case in CUDA_CASES if case.op in NEED_THE_HOST], ids=lambda case: case.op
 )
 def test_an_op_that_cannot_be_recorded_says_so(case, device):
     sample = next(iter(case.samples(first_dtype(case))))

@@ -5,13 +5,13 @@ import torch
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
-from contract.all_cases import CASES
+from contract.all_cases import CASES, CUDA_CASES
 from contract.case import as_tuple, map_tensors, tensors_in
 from opwheel import ops
 from support import devices
 from support.calls import first_dtype
 
-for_cases = pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
+for_cases = pytest.mark.parametrize("case", CUDA_CASES, ids=lambda case: case.op)
 
 
 def first_sample(case):
@@ -41,6 +41,13 @@ def test_devices_may_not_be_mixed(case, device):
     for name in names if len(names) > 1 else []:
         with pytest.raises(RuntimeError, match=f"opwheel::{case.op}: .*{name}(.0.)? is on cuda:0"):
             run(case, map_tensors(lambda each: each.to(device), sample, [name]))
+
+
+@pytest.mark.parametrize("case", [x for x in CASES if not x.on_cuda], ids=lambda case: case.op)
+def test_the_other_ops_say_that_they_need_the_cpu(case, device):
+    sample = first_sample(case)
+    with pytest.raises(RuntimeError, match=f"opwheel::{case.op}: .* is on cuda:0, but .* the CPU"):
+        run(case, map_tensors(lambda each: each.to(device), sample, tensor_names(case, sample)))
 
 
 @for_cases

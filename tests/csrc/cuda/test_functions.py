@@ -6,7 +6,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from opwheel import ops
 from support import devices
-from support.function_calls import FUNCTIONS, all_calls_of
+from support.function_calls import all_calls_of, functions_but
 
 
 def outcome(function, arguments, device):
@@ -36,7 +36,7 @@ def assert_same_on(device, function, arguments):
     torch.testing.assert_close(actual, expected, check_device=False, rtol=1e-4, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", functions_but(lambda case: not case.on_cuda))
 def test_function(name, device):
     function, calls_of = all_calls_of(name)
     calls = calls_of(12)

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from contract.all_cases import CASES
+from contract.all_cases import CUDA_CASES
 from support import devices
 from support.calls import first_dtype
 
@@ -17,7 +17,7 @@ def deferred(monkeypatch):
     devices.emulator().emulator_expect_assertions(0)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
+@pytest.mark.parametrize("case", CUDA_CASES, ids=lambda case: case.op)
 def test_bad_input_raises_or_asserts_and_is_never_used(case):
     """After the assertion no kernel runs, and the host goes on with what it has not checked."""
     good = next(iter(case.samples(first_dtype(case))))

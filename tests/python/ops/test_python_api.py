@@ -11,7 +11,7 @@ from torch import tensor
 from torch.fx import symbolic_trace
 
 from opwheel import ops
-from support.function_calls import DENSE, SPARSE, apply, calls_of
+from support.function_calls import DENSE, SCRIPTABLE, SPARSE, apply, calls_of
 from support.torchscript import load, save, script, trace
 
 INDEX, INDPTR = tensor([0, 0, 2, 2]), tensor([0, 2, 2, 4])
@@ -29,7 +29,7 @@ def saved_and_loaded(function):
 
 @pytest.mark.completeness
 def test_every_function_has_calls_on_a_case():
-    assert {getattr(ops, name).__name__ for name in FUNCTIONS} == {*DENSE, *SPARSE}
+    assert {getattr(ops, name).__name__ for name in SCRIPTABLE} == {*DENSE, *SPARSE}
     assert all(DENSE.values()), "give its Case `growing` or `calls`"
 
 
@@ -42,7 +42,7 @@ def test_documented_and_typed(name):
     assert all(each.annotation is not each.empty for each in signature.parameters.values())
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", SCRIPTABLE)
 def test_scripted_and_saved_equals_eager(name):
     eager = getattr(ops, name)
     loaded = saved_and_loaded(eager)

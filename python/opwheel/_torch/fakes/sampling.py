@@ -53,7 +53,13 @@ def hetero_neighbor_sample(*arguments: Any) -> Any:
     rows, cols, edges = _edges_by_relation(rowptr)
     hops = len(counts) // max(len(rowptr), 1)
     per_hop = _counts(len(seed) * (hops + 1)), _counts(len(counts) * directed)
-    return rows, cols, [_nodes(x, disjoint) for x in seed], edges if return_edge_id else [], *per_hop
+    return (
+        rows,
+        cols,
+        [_nodes(x, disjoint) for x in seed],
+        edges if return_edge_id else [],
+        *per_hop,
+    )
 
 
 @fake("hgt_sample")

@@ -88,10 +88,12 @@ def _define(schema: str, function: Callable[..., Any]) -> None:
     )
 
 
+def supports_python_ops() -> bool:
+    return imported_torch().minor >= (1, 12)
+
+
 def define_python_ops(namespaces: Sequence[str]) -> None:
-    """Those that are still free. torch 1.11 cannot define an op in Python."""
-    if imported_torch().minor < (1, 12):
-        return
-    for schema, function in KERNELS.items():
+    """Those that are still free."""
+    for schema, function in KERNELS.items() if supports_python_ops() else ():
         if namespace_of(schema) in namespaces and not is_defined(name_of(schema)):
             _define(schema, function)

@@ -28,7 +28,9 @@ def _imported_pymetis() -> Any:
     return pymetis
 
 
-def _checked(name: str, tensor: Tensor, size: int | None = None, limit: int | None = None) -> Tensor:
+def _checked(
+    name: str, tensor: Tensor, size: int | None = None, limit: int | None = None
+) -> Tensor:
     """A vector of `size` integers from 0 to `limit`, as int64 on the CPU."""
     if tensor.is_floating_point() or tensor.is_complex():
         raise _refuse(f"{name} must hold integers, but is {tensor.dtype}")
@@ -39,7 +41,9 @@ def _checked(name: str, tensor: Tensor, size: int | None = None, limit: int | No
     outside = values < 0 if limit is None else (values < 0) | (values > limit)
     for position in outside.nonzero()[:1, 0].tolist():
         wanted = "not be negative" if limit is None else f"be within 0 and {limit}"
-        raise _refuse(f"{name} must {wanted}, but holds {int(values[position])} at position {position}")
+        raise _refuse(
+            f"{name} must {wanted}, but holds {int(values[position])} at position {position}"
+        )
     return values
 
 
@@ -94,7 +98,9 @@ def partition(
     index_type = pymetis.zero_copy_dtype()
     most = 2 ** (8 * index_type.itemsize - 4)
     if max(nodes, 2 * len(targets)) > most or nodes > 2**31:
-        raise _refuse(f"rowptr has {nodes} nodes and col {len(col)} edges, which METIS cannot count")
+        raise _refuse(
+            f"rowptr has {nodes} nodes and col {len(col)} edges, which METIS cannot count"
+        )
     if node_weight is not None:
         node_weight = _within_range(_checked("node_weight", node_weight, nodes), most)
     if edge_weight is not None:
@@ -109,7 +115,9 @@ def partition(
         node_weight = None
 
     def for_metis(values: Tensor | None) -> Any:
-        return None if values is None else values.contiguous().numpy().astype(index_type, copy=False)
+        return (
+            None if values is None else values.contiguous().numpy().astype(index_type, copy=False)
+        )
 
     graph = pymetis.CSRAdjacency(
         for_metis(torch.ops.opwheel.ind2ptr(sources, nodes)), for_metis(targets)
