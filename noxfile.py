@@ -130,7 +130,7 @@ def test_upstream(session: nox.Session) -> None:
         session, UPSTREAM, *beside("import_order", "accelerate", "geometric"), *orders, *sample(3)
     )
     pytest(session, UPSTREAM, *beside("exports", "vesin"))
-    pytest(session, DEV, *beside("oracle"), "--oracle", UPSTREAM.python)
+    pytest(session, DEV, *beside("oracle", "samplers"), "--oracle", UPSTREAM.python)
     own = "--confcutdir", "tests/benchmarks", "tests/benchmarks"
     pytest(session, UPSTREAM, *own, PYTHONPATH="benchmarks")
 

@@ -23,7 +23,7 @@ NEEDS = dict(
     compilers=supports_compilers(),
     transforms=supports_transforms(),
     python_ops=supports_python_ops(),
-    pymetis=sys.version_info >= (3, 10),
+    pymetis=sys.version_info >= (3, 10) and sys.platform != "win32",
 )
 
 

@@ -17,7 +17,8 @@ _MODULES = {
     "points": ["searches", "clusters", "splines"],
     "periodic": ["periodic"],
     "dense": ["index_sort", "matmul", "sampled"],
-    "sampling": ["neighbors", "subgraphs", "loaders"],
+    "sampling": ["neighbors", "subgraphs"],
+    "loaders": ["loaders"],
     "kinds": ["widths", "bfloat16"],
     "tiny": ["tiny_detection", "tiny_graphs"],
     "models": ["models"],
@@ -27,7 +28,7 @@ FAMILIES = {family: module for module, families in _MODULES.items() for family i
 # The vision families have torchvision alone for a peer, as a GPU machine is likely to.
 _DETECTION = [family for family in _MODULES["vision"] if family != "rotated"]
 CPU_OPS = [*_DETECTION, *_MODULES["sparse"], *_MODULES["scatter"], *_MODULES["points"]]
-CPU_OPS += [*_MODULES["periodic"], *_MODULES["dense"], *_MODULES["sampling"]]
+CPU_OPS += [*_MODULES["periodic"], *_MODULES["dense"], *_MODULES["sampling"], "loaders"]
 CUDA_OPS = [*_DETECTION, *_MODULES["beside_torch"]]
 
 

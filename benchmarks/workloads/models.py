@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import multiprocessing
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from typing import Any, Callable
 
@@ -19,7 +17,7 @@ from opwheel import ops
 
 from .inputs import Graph, clustered_boxes, power_law_graph
 from .sparse import products_with
-from .workload import Workload
+from .workload import Workload, in_a_process
 
 
 @cache
@@ -58,27 +56,12 @@ def _train_detector() -> list[float]:
     return [*losses.tolist(), model.backbone.body.conv1.weight.grad.norm().log().item()]
 
 
-def _start_worker(threads: int, accelerated: bool) -> None:
-    torch.set_num_threads(threads)
-    if accelerated:
-        opwheel.accelerate()
-
-
 def _detection() -> Iterator[Workload]:
-    """accelerate() lasts as long as its process, so each side has its own."""
-
-    def worker(accelerated: bool) -> ProcessPoolExecutor:
-        settings = torch.get_num_threads(), accelerated
-        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker, settings)
-
-    def run(on: ProcessPoolExecutor, step: Callable[[], list[float]]) -> list[float]:
-        return on.submit(step).result()
-
-    with worker(True) as ours, worker(False) as theirs:
+    with in_a_process(opwheel.accelerate) as ours, in_a_process() as theirs:
         for name, step in ("inference", _detect), ("training step", _train_detector):
             title = f"Mask R-CNN R50-FPN, 480 x 640, {name}"
-            peers = {"torchvision": partial(run, theirs, step)}
-            yield Workload(title, partial(run, ours, step), peers, tolerance=1e-3)
+            peers = {"torchvision": partial(theirs, step)}
+            yield Workload(title, partial(ours, step), peers, tolerance=1e-3)
 
 
 def _train_gnn(

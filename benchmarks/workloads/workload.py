@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import multiprocessing
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Callable
@@ -77,3 +80,17 @@ def beside(upstream: Any, op: str, name: str, *arguments: Any, **options: Any) -
     """For an op that `upstream`, a module, has under the same name and signature."""
     peer = {upstream.__name__.partition(".")[0]: partial(getattr(upstream, op), *arguments)}
     return Workload(name, partial(getattr(ops, op), *arguments), peer, **options)
+
+
+def _start_worker(threads: int, prepare: Call | None) -> None:
+    torch.set_num_threads(threads)
+    if prepare:
+        prepare()
+
+
+@contextmanager
+def in_a_process(prepare: Call | None = None) -> Iterator[Callable[[Call], Any]]:
+    """For a side whose `prepare` lasts as long as its process. Gives what makes a call there."""
+    context, settings = multiprocessing.get_context("spawn"), (torch.get_num_threads(), prepare)
+    with ProcessPoolExecutor(1, context, _start_worker, settings) as worker:
+        yield lambda call: worker.submit(call).result()

@@ -37,10 +37,17 @@ def _as_traced(graph: Any, before: Any, kind: Any, given: Any) -> Any:
     return node.insertBefore(before).output().setType(kind)
 
 
+def _node_of(results: Any) -> Any:
+    """That which made them, or None if they hold no tensor."""
+    if isinstance(results, (list, tuple)):
+        return next(filter(None, map(_node_of, results)), None)
+    node = _traced_value(results).node() if isinstance(results, torch.Tensor) else None
+    return node.input().node() if node and node.kind() == "prim::ListUnpack" else node
+
+
 def follow_sizes(name: str, results: Any, given: Sequence[Any], named: dict[str, Any]) -> None:
     """After the tracer has recorded a call of the op `name`."""
-    first = results[0] if isinstance(results, (list, tuple)) else results
-    node = _traced_value(first).node() if isinstance(first, torch.Tensor) else None
+    node = _node_of(results)
     if node is None or node.kind() != name or node.schema() == "(no schema)":
         return
     graph, schema = torch._C._get_tracing_state().graph(), torch._C.parse_schema(node.schema())

@@ -76,6 +76,10 @@ def test_layers_load_upstream_s_state_dicts(ask_upstream):
 def upstream_function(name):
     if name == "radius_graph_periodic":
         return None
+    if name.endswith("neighbor_sample") or name == "subgraph":
+        return f"pyg_lib.sampler.{name}"
+    if name == "metis":
+        return "pyg_lib.partition.metis"
     if name.startswith("sampled_") or name == "segment_matmul":
         return f"pyg_lib.ops.{name}"
     if name.startswith(("scatter", "segment", "gather")):
@@ -107,5 +111,6 @@ def test_schemas_match(ask_upstream):
     names = [alias["name"] for alias in load_ops().table["aliases"]]
     names = [name for name in names if not name.startswith((*others, *OLD_CALLS))]
     names += [name for name in DRAW_BY_OP if name.startswith("pyg::")]
+    names += ["pyg::neighbor_sample", "pyg::subgraph"]
     for name, (expected, _) in zip(names, ask_upstream([("schema_types", [n]) for n in names])):
         assert oracle.schema_types(name) == expected, name

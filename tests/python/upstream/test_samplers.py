@@ -16,7 +16,9 @@ from . import oracle
 
 pick, between = random.choice, random.randint
 TYPES = "a", "b", "c"
-EDGE_TYPES = [(TYPES[a], f"r{9 - i}", TYPES[b]) for i, (a, b) in enumerate(zip(drawn.SOURCES, drawn.TARGETS))]
+EDGE_TYPES = [
+    (TYPES[a], f"r{9 - i}", TYPES[b]) for i, (a, b) in enumerate(zip(drawn.SOURCES, drawn.TARGETS))
+]
 NAMES = ["__".join(each) for each in EDGE_TYPES]
 
 
@@ -32,12 +34,16 @@ def distinct(nodes):
 def sure_options():
     """Either every edge is taken, or the latest."""
     time = pick([None, "node_time", "edge_time"])
-    return dict(time=time, temporal_strategy="last", csc=flip(), **{} if time else dict(disjoint=flip()))
+    return dict(
+        time=time, temporal_strategy="last", csc=flip(), **{} if time else dict(disjoint=flip())
+    )
 
 
 def pyg_neighbors():
     options = sure_options()
-    counts = [between(0, 3) if options["time"] else pick([-1, 0, 999]) for _ in range(between(0, 3))]
+    counts = [
+        between(0, 3) if options["time"] else pick([-1, 0, 999]) for _ in range(between(0, 3))
+    ]
     sample = drawn.neighbors(40, 120, 6, counts, return_edge_id=flip(), **options)
     if not sample["disjoint"]:
         sample.update(seed=distinct(sample["seed"]), edge_weight=pick([None, torch.rand(120)]))
@@ -132,7 +138,9 @@ CALLS = {
 def as_sets(result):
     nodes, rows, cols, edges = result
     ends = {
-        name: sorted(zip(*(x.tolist() for x in (edges[name], nodes[a][rows[name]], nodes[b][cols[name]]))))
+        name: sorted(
+            zip(*(x.tolist() for x in (edges[name], nodes[a][rows[name]], nodes[b][cols[name]])))
+        )
         for name, (a, _, b) in zip(NAMES, EDGE_TYPES)
         if len(edges[name])
     }
