@@ -28,10 +28,12 @@ def install() -> list[str]:
     imported_torch()  # for its explanation, if that fails
     from .._torch.loader import load_ops_and_aliases
     from ._finder import stand_in_for_missing
+    from ._geometric import serve_geometric
     from ._torchdrug import serve_torchdrug
 
     load_ops_and_aliases()
     missing = stand_in_for_missing()
+    serve_geometric()
     serve_torchdrug()
     if missing and "torch_geometric" in sys.modules:
         warnings.warn(

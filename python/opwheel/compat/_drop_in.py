@@ -19,6 +19,8 @@ def become_stand_in(package: str) -> None:
     # Whole, since two threads can deadlock if one starts at a submodule.
     from .. import ops  # noqa: F401
     from .._torch.loader import load_for_stand_in
+    from ._geometric import serve_geometric
 
     load_for_stand_in(package)
+    serve_geometric()
     SourceFileLoader(package, module.__file__).exec_module(module)
