@@ -52,19 +52,19 @@ def neighbors() -> Iterator[Workload]:
     yield row(", disjoint", disjoint=True)
     yield row(", with replacement", replace=True)
     yield row(", weighted", HOPS[:2], edge_weight=torch.rand(EDGES))
-    times = dict(edge_time=torch.arange(EDGES), seed_time=torch.randint(EDGES, (SEEDS,)))
-    yield row(", by edge time", **times, disjoint=True, temporal_strategy="last")
+    times = {"edge_time": torch.arange(EDGES), "seed_time": torch.randint(EDGES, (SEEDS,))}
+    yield row(", by edge time", HOPS, **times, disjoint=True, temporal_strategy="last")
 
     kinds = ("a", "to", "b"), ("b", "to", "a"), ("a", "to", "a")
     typed = [dict.fromkeys(kinds, each) for each in (rowptr, col)]
     yield drawn(
         "hetero_neighbor_sample [10, 10], 3 relations",
         *(ops.hetero_neighbor_sample, pyg_lib.sampler.hetero_neighbor_sample),
-        *(*typed, {"a": seed}, dict.fromkeys(kinds, [10, 10])),
+        *(*typed, {"a": seed}, {kind: [10, 10] for kind in kinds}),
     )
     theirs = torch.ops.torch_sparse
     by_name = [{"__".join(kind): x for kind, x in each.items()} for each in typed]
-    budget = *by_name, {"a": seed}, dict.fromkeys("ab", [4096] * 2), 2
+    budget = *by_name, {"a": seed}, {name: [4096] * 2 for name in "ab"}, 2
     hgt = drawn("hgt_sample 2 hops of 4,096", ops.hgt_sample, theirs.hgt_sample, *budget)
     hgt.essence = lambda result: sizes(result[:1])
     yield hgt

@@ -1,4 +1,4 @@
-"""What must hold of a sample, whatever was drawn. Each check replays the sampler in plain Python."""
+"""What must hold of a sample, whatever was drawn. Each check replays the sampler in Python."""
 
 import collections
 import itertools
@@ -70,7 +70,7 @@ def edges_within(relation, sources, places, times=()):
 
 
 def check_neighbors(relations, seeds, counts, times, found, replace, directed, disjoint, last):
-    """`found` has lists by relation or type: rows, targets, edges or None, nodes, and two counts."""
+    """Each part of `found` is a list by relation or by type, but the edges may be None."""
     rows, targets, edges, nodes, nodes_per_hop, edges_per_hop = found
     nodes = [[tuple(x) if disjoint else (0, x) for x in each] for each in nodes]
     batches = itertools.count() if disjoint else itertools.repeat(0)

@@ -210,7 +210,7 @@ def bad_types(rowptr, col, counts):
     yield dict(targets=[1]), "targets holds 1, but seed has 1 types of node"
     yield {col: []}, f"{col} has 0 tensors, but {rowptr} has 1"
     twice = {rowptr: [SMALL["rowptr"]] * 2, col: [SMALL["col"]] * 2, "seed": [ints(0)] * 2}
-    plain = dict.fromkeys(checks.LISTED[3:] if rowptr == "rowptr" else (), [])
+    plain = {name: [] for name in checks.LISTED[3:] if rowptr == "rowptr"}
     uneven = dict(twice, **plain, sources=[0, 1], targets=[1, 0], **{counts: [1, 2, 3]})
     yield (
         uneven,

@@ -27,7 +27,7 @@ def neighbor_sample(
     temporal_strategy: str = "uniform",
     return_edge_id: bool = True,
 ) -> Tuple[Tensor, Tensor, Tensor, Optional[Tensor], List[int], List[int]]:
-    """Sample the graph around some nodes. Each hop draws edges of the nodes that the last one found.
+    """Sample the graph around some nodes. Each hop draws edges of those that the last one found.
 
     Args:
         rowptr: The edges of node i are those from rowptr[i] up to rowptr[i + 1].
@@ -99,9 +99,22 @@ def hetero_neighbor_sample(
     out for some types. It is not scriptable.
     """
     return hetero.sample(
-        *((), {each: each for each in rowptr_dict}, rowptr_dict, col_dict, seed_dict),
-        *(num_neighbors_dict, node_time_dict, edge_time_dict, seed_time_dict, edge_weight_dict),
-        *(csc, replace, directed, disjoint, temporal_strategy, return_edge_id),
+        (),
+        {each: each for each in rowptr_dict},
+        rowptr_dict,
+        col_dict,
+        seed_dict,
+        num_neighbors_dict,
+        node_time_dict,
+        edge_time_dict,
+        seed_time_dict,
+        edge_weight_dict,
+        csc,
+        replace,
+        directed,
+        disjoint,
+        temporal_strategy,
+        return_edge_id,
     )
 
 

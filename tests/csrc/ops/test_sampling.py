@@ -130,7 +130,7 @@ def test_two_hops_and_two_relations_draw_independently():
     kinds = ("a", "x", "a"), ("a", "y", "a")
     graph = [dict.fromkeys(kinds, each) for each in (rowptr, col)]
     edges = ops.hetero_neighbor_sample(
-        *graph, {"a": seed}, dict.fromkeys(kinds, [1, 1]), disjoint=True
+        *graph, {"a": seed}, dict.fromkeys(kinds, (1, 1)), disjoint=True
     )[3]
     bits = torch.cat([each.view(2, DRAWS) % 2 for each in edges.values()]).T.tolist()
     assert_distributed(list(map(tuple, bits)), evenly(itertools.product([0, 1], repeat=4)))

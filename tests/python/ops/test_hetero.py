@@ -14,7 +14,7 @@ TYPES = ["author", "paper", "venue"], [WRITES, CITES]
 # By papers: 0 is by the authors 2 and 0, and 1 by 1. Papers 2 and 1 cite 0.
 COLPTR = {WRITES: tensor([0, 2, 3, 3]), CITES: tensor([0, 2, 2, 2])}
 ROW = {WRITES: tensor([2, 0, 1]), CITES: tensor([2, 1])}
-SEED, ALL = {"paper": tensor([0])}, dict.fromkeys([WRITES, CITES], [-1, -1])
+SEED, ALL = {"paper": tensor([0])}, {WRITES: [-1, -1], CITES: [-1, -1]}
 
 
 def joined(by_edge_type):

@@ -57,6 +57,8 @@ def by_name(names, tensors):
 def pyg_hetero():
     counts = [pick([-1, 0, 999]) for _ in range(8)]
     sample = drawn.typed_neighbors([9, 14, 3], 30, [3, 2, 1], counts, **sure_options())
+    # pyg-lib takes a type without rows to end at its highest seed, and writes past that.
+    sample["seed"][2] = torch.tensor([2])
     seed = [x if sample["disjoint"] else distinct(x) for x in sample["seed"]]
     graph = [by_name(NAMES, sample[name]) for name in ("rowptr", "col")]
     counts = dict(zip(NAMES, zip(counts[::2], counts[1::2])))
@@ -125,7 +127,7 @@ CALLS = {
     "torch_sparse::hgt_sample": lambda: [
         *typed_by_columns()[:2],
         dict(a=torch.tensor([4, 0])),
-        dict.fromkeys(TYPES, [99, 99]),
+        dict.fromkeys(TYPES, (99, 99)),
         between(0, 2),
     ],
     "torch_cluster::neighbor_sampler": lambda: [

@@ -47,18 +47,16 @@ KERNELS: dict[str, Callable[..., Any]] = {
         "Tensor? edge_weight=None, bool recursive=False) -> Tensor"
     ): metis.partition,
     f"torch_sparse::partition({_MATRIX}, int num_parts, bool recursive) -> Tensor": (
-        lambda rowptr, col, value, parts, recursive: metis.partition(
-            rowptr, col, parts, None, value, recursive
-        )
+        metis.partition_by_edges
     ),
     (
         f"torch_sparse::partition2({_MATRIX}, Tensor? node_weight, int num_parts, "
         "bool recursive) -> Tensor"
-    ): metis.partition_as_torch_sparse,
+    ): metis.partition_by_edges_and_nodes,
     (
         f"torch_sparse::mt_partition({_MATRIX}, Tensor? node_weight, int num_parts, "
         "bool recursive, int num_workers) -> Tensor"
-    ): metis.partition_as_torch_sparse,
+    ): metis.partition_by_edges_and_nodes,
 }
 
 

@@ -122,12 +122,18 @@ def partition(
     graph = pymetis.CSRAdjacency(
         for_metis(torch.ops.opwheel.ind2ptr(sources, nodes)), for_metis(targets)
     )
-    weights = dict(vweights=for_metis(node_weight), eweights=for_metis(edge_weight))
+    weights = {"vweights": for_metis(node_weight), "eweights": for_metis(edge_weight)}
     parts = pymetis.part_graph(num_partitions, graph, recursive=recursive, **weights).vertex_part
     return torch.tensor(list(parts), dtype=torch.int64, device=rowptr.device)
 
 
-def partition_as_torch_sparse(
+def partition_by_edges(
+    rowptr: Tensor, col: Tensor, value: Tensor | None, num_parts: int, recursive: bool
+) -> Tensor:
+    return partition(rowptr, col, num_parts, None, value, recursive)
+
+
+def partition_by_edges_and_nodes(
     rowptr: Tensor,
     col: Tensor,
     value: Tensor | None,
