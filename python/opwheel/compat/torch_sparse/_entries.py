@@ -27,15 +27,16 @@ def keys_of(row: Tensor, col: Tensor, sizes: Tuple[int, int]) -> Tuple[Tensor, i
     return torch.add(col, row, alpha=sizes[1]), sizes[0] * sizes[1]
 
 
-def sorted_keys(
-    row: Tensor, col: Tensor, sizes: Tuple[int, int]
-) -> Tuple[Tensor, Optional[Tensor]]:
+def sorted_keys(keys: Tensor, bound: int) -> Tuple[Tensor, Optional[Tensor]]:
     """The keys in rising order, and the stable permutation for that unless none is needed."""
-    keys, bound = keys_of(row, col, sizes)
     if not bool((keys[1:] < keys[:-1]).any()):
         return keys, None
     keys, order = ops.index_sort(keys, bound)
     return keys, order
+
+
+def rises(keys: Tensor) -> bool:
+    return bool((keys[1:] > keys[:-1]).all())
 
 
 def where(mask: Tensor) -> Tensor:
@@ -59,7 +60,10 @@ def merged(
     row: Tensor, col: Tensor, value: Optional[Tensor], sizes: Tuple[int, int], reduce: str
 ) -> Tuple[Optional[Tensor], Optional[Tensor]]:
     """One entry of each place, in order, or None if that is all as they lie; and their values."""
-    keys, order = sorted_keys(row, col, sizes)
+    keys, bound = keys_of(row, col, sizes)
+    if rises(keys):
+        return None, value
+    keys, order = sorted_keys(keys, bound)
     value = pick(value, order)
     differs = keys[1:] != keys[:-1]
     if bool(differs.all()):

@@ -29,6 +29,10 @@ def is_shared(self: SparseTensor) -> bool:
     return self.storage.is_shared()
 
 
+def _times(self: SparseTensor, other: Any) -> Any:
+    return matmul(self, other)
+
+
 def _describe(self: SparseTensor) -> str:
     named = zip(("row", "col", "val"), self.coo())
     lines = [f"{name}={x!r}".replace("\n", "\n" + " " * 6) for name, x in named if x is not None]
@@ -42,7 +46,7 @@ def attach(functions: Iterable[Callable[..., Any]]) -> None:
     own = to, share_memory_, is_shared, to_scipy, spmm, spspmm
     methods: dict[str, Any] = {each.__name__: each for each in (*functions, *own)}
     methods.update(from_scipy=staticmethod(from_scipy), __getitem__=getitem, __repr__=_describe)
-    methods.update(__add__=add, __radd__=add, __iadd__=add_, __matmul__=matmul)
+    methods.update(__add__=add, __radd__=add, __iadd__=add_, __matmul__=_times)
     methods.update(__mul__=mul, __rmul__=mul, __imul__=mul_)
     for name, method in methods.items():
         setattr(Unscripted, name, method)

@@ -23,14 +23,13 @@ def _starts(sizes: List[int]) -> List[int]:
 
 def _shifted(parts: List[Tensor], shifts: List[int]) -> Tensor:
     """Part i plus `shifts[i]`, end to end."""
-    out = torch.cat(parts)
-    if out.size(0) > 1024 * len(parts):
-        for piece, shift in zip(out.split([part.size(0) for part in parts]), shifts):
-            piece.add_(shift)
-        return out
+    lengths = [part.size(0) for part in parts]
+    total = sum(lengths)
+    if total > 256 * len(parts):
+        return torch.cat([x if shifts[i] == 0 else x + shifts[i] for i, x in enumerate(parts)])
     # A batch of small graphs is quicker without a call for each.
-    table = torch.tensor([shifts[:-1], [part.size(0) for part in parts]], device=out.device)
-    return out.add_(table[0].repeat_interleave(table[1], output_size=out.size(0)))
+    table = torch.tensor([shifts[:-1], lengths], device=parts[0].device)
+    return torch.cat(parts) + table[0].repeat_interleave(table[1], output_size=total)
 
 
 def _join(tensors: List[SparseTensor], down: bool, across: bool) -> SparseTensor:

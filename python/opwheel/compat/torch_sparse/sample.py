@@ -27,18 +27,16 @@ def sample(src: SparseTensor, num_neighbors: int, subset: Optional[Tensor] = Non
     else:
         rows = as_picks("sample", "subset", subset, src.sparse_size(0), src.device())
     start, counts = spans(src, 0, rows)
-    empty = where(counts == 0)
-    alone = rows.index_select(0, empty)
-    if alone.numel() > 0 and int(alone.max()) >= src.sparse_size(1):
-        raise SparseInputError(f"sample: row {int(alone.max())} of src has no entry to draw")
-    if src.nnz() == 0:
-        return rows.unsqueeze(1).repeat(1, num_neighbors)
     # float32 would reach only 2^24 entries of a row.
     draws = torch.rand([rows.size(0), num_neighbors], dtype=torch.float64, device=rows.device)
-    at = draws.mul_(counts.unsqueeze(1)).long().add_(start.clamp(max=src.nnz() - 1).unsqueeze(1))
-    out = src.storage.col().take(at)
-    out[empty] = alone.unsqueeze(1)
-    return out
+    at = draws.mul_(counts.unsqueeze(1)).long().add_(start.unsqueeze(1))
+    if bool(counts.all()):
+        return src.storage.col().take(at)
+    filled, last = where(counts), int(rows[counts == 0].max())
+    if last >= src.sparse_size(1):
+        raise SparseInputError(f"sample: row {last} of src has no entry to draw")
+    out = rows.unsqueeze(1).repeat(1, num_neighbors)
+    return out.index_copy_(0, filled, src.storage.col().take(at.index_select(0, filled)))
 
 
 def sample_adj(

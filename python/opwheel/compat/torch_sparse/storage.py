@@ -17,7 +17,7 @@ from ._checks import (
     check_pointers,
     extent,
 )
-from ._entries import fits_int64, inverse, keys_of, merged, pick, pointers, sorted_keys
+from ._entries import fits_int64, inverse, keys_of, merged, pick, pointers, rises, sorted_keys
 
 layouts = ["coo", "csr", "csc"]
 
@@ -120,7 +120,7 @@ class SparseStorage:
                 )
 
     def _sort_(self) -> "SparseStorage":
-        order = sorted_keys(self.row(), self._col, self._sparse_sizes)[1]
+        order = sorted_keys(*keys_of(self.row(), self._col, self._sparse_sizes))[1]
         if order is not None:
             self._row = self.row().index_select(0, order)
             self._col = self._col.index_select(0, order)
@@ -334,7 +334,7 @@ class SparseStorage:
                 f"which do not fit a matrix of {height} by {width}"
             )
         # Unsorted columns would become unsorted rows.
-        keys, order = sorted_keys(self.row(), self._col, self._sparse_sizes)
+        keys, order = sorted_keys(*keys_of(self.row(), self._col, self._sparse_sizes))
         row = torch.div(keys, max(columns, 1), rounding_mode="floor")
         out = self._of({"row": row, "col": keys - row * columns}, (rows, columns))
         return out.set_value_(pick(self._value, order), "coo")
@@ -351,8 +351,7 @@ class SparseStorage:
 
     def is_coalesced(self) -> bool:
         """Whether the entries are sorted by row and column, with no place twice."""
-        keys = keys_of(self.row(), self._col, self._sparse_sizes)[0]
-        return bool((keys[1:] > keys[:-1]).all())
+        return rises(keys_of(self.row(), self._col, self._sparse_sizes)[0])
 
     def coalesce(self, reduce: str = "add") -> "SparseStorage":
         """Merge the entries of each place, by "add" (or "sum"), "mean", "min" or "max"."""

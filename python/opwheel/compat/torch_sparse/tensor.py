@@ -14,15 +14,18 @@ class Unscripted:
     """TorchScript compiles a class's own methods alone, so `_methods.py` puts the others here."""
 
 
-def _have_equal_entries(first: SparseStorage, second: SparseStorage) -> bool:
-    # See Note [Order of entries].
-    first, second = first.copy()._sort_(), second.copy()._sort_()
+def _lie_alike(first: SparseStorage, second: SparseStorage) -> bool:
     if not torch.equal(first.row(), second.row()) or not torch.equal(first.col(), second.col()):
         return False
     ours, theirs = first.value(), second.value()
     if ours is None or theirs is None:
         return ours is None and theirs is None
     return ours.shape == theirs.shape and bool((ours == theirs).all())
+
+
+def _have_equal_entries(first: SparseStorage, second: SparseStorage) -> bool:
+    # See Note [Order of entries].
+    return _lie_alike(first, second) or _lie_alike(first.copy()._sort_(), second.copy()._sort_())
 
 
 class SparseTensor(Unscripted):
@@ -240,7 +243,11 @@ class SparseTensor(Unscripted):
         return self.sparse_size(0) == self.sparse_size(1)
 
     def is_symmetric(self) -> bool:
-        return self.is_quadratic() and _have_equal_entries(self.storage, self.storage._transposed())
+        row, col, _ = self.coo()
+        # The sums tell most matrices that are not, without a sort.
+        if not self.is_quadratic() or bool(row.sum() != col.sum()):
+            return False
+        return _have_equal_entries(self.storage, self.storage._transposed())
 
     def to_symmetric(self, reduce: str = "sum") -> "SparseTensor":
         """Merge it with its transpose as `coalesce` does. A sum doubles the diagonal."""
