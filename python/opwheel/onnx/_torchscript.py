@@ -12,7 +12,7 @@ import torch
 from ._catalog import Translation, aliases, as_results, naming, one_or_tuple, op_names, translate
 from ._functions import UnlessForwardDiffers, with_defaults
 from ._graph import CannotExportError, Graph, Value
-from ._lowerings.arrays import flat
+from ._lowerings.arrays import flat, static
 from ._patching import patch
 from ._script_graph import ScriptGraph
 from ._script_repairs import repair, separate_results
@@ -120,6 +120,16 @@ def _set_item(context: Any, items: Any, position: Any, item: Any) -> Any:
     return graph.unwrap(graph.op("ScatterElements", graph.wrap(items), at, new).with_rank(1))
 
 
+def _pointers(context: Any, index: Any, size: Any, out_int32: Any) -> Any:
+    """The exporter lacks it, and PyTorch Geometric calls it before each segment_matmul."""
+    graph = ScriptGraph(context)
+    with naming(context.original_node.kind()):
+        is_narrow = static("out_int32", _argument(graph, out_int32, torch.BoolType.get()))
+        arguments = [graph.wrap(index), _argument(graph, size, torch.IntType.get())]
+        (pointers,) = translate(torch.ops.opwheel.ind2ptr.default._schema, graph, arguments)
+    return graph.unwrap(pointers.to(torch.int32 if is_narrow else torch.int64))
+
+
 def _override(undo: ExitStack, name: str, symbolic: Any) -> None:
     """For every opset, though torchvision registers functions of its own for some."""
     groups = registry._registry
@@ -153,6 +163,7 @@ def register_symbolics(undo: ExitStack) -> None:
     _override(undo, "prim::If", branch)
     _override(undo, "prim::Loop", loop)
     _override(undo, "aten::_set_item", _set_item)
+    _override(undo, "aten::_convert_indices_from_coo_to_csr", _pointers)
     patch(undo, utils, "_optimize_graph", graph)
 
 

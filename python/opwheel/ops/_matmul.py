@@ -8,6 +8,19 @@ from torch import Tensor
 from .._torch.compiling import is_plain_eager, is_recorded
 
 
+def _is_autocasting() -> bool:
+    if hasattr(torch._C, "_is_any_autocast_enabled"):
+        return torch._C._is_any_autocast_enabled()
+    return torch.is_autocast_enabled() or torch.is_autocast_cpu_enabled()
+
+
+def _complex_product(inputs: Tensor, ptr: Tensor, other: Tensor) -> Tensor:
+    right = torch.cat([other.real, other.imag], -2)
+    real = torch.ops.opwheel.segment_matmul(torch.cat([inputs.real, -inputs.imag], -1), ptr, right)
+    imag = torch.ops.opwheel.segment_matmul(torch.cat([inputs.imag, inputs.real], -1), ptr, right)
+    return torch.complex(real, imag)
+
+
 def _add_bias_in_place(out: Tensor, ptr: Tensor, bias: Tensor) -> Tensor:
     # A call for each run pays where runs are long, but the gradient of each would be all of `out`.
     records = torch.is_grad_enabled() and (out.requires_grad or bias.requires_grad)
@@ -35,7 +48,10 @@ def segment_matmul(
     Returns:
         [N, M]. A row of no run gives 0.
     """
-    out = torch.ops.opwheel.segment_matmul(inputs, ptr, other)
+    if inputs.is_complex() and other.is_complex():
+        out = _complex_product(inputs, ptr, other)
+    else:
+        out = torch.ops.opwheel.segment_matmul(inputs, ptr, other)
     if bias is None:
         return out
     if not is_recorded() and (bias.dim() != 2 or bias.size(0) != other.size(0)):
@@ -49,10 +65,15 @@ def segment_matmul(
     return (out + torch.ops.opwheel.gather_csr(bias, ptr.to(bias.device), zeros)).to(out.dtype)
 
 
-def _are_plain_matrices(inputs: List[Tensor]) -> bool:
-    """A linear layer also takes sparse input, and any count of leading dimensions."""
+def _suits_the_op(inputs: List[Tensor]) -> bool:
+    """Else torch.matmul takes all that a linear layer does, and gives its dtype under autocast.
+
+    Scripted, traced and compiled code keeps that too, since every host and exporter has it.
+    """
     if not torch.jit.is_scripting():
-        return all(each.dim() == 2 and each.layout == torch.strided for each in inputs)
+        return not (is_recorded() or _is_autocasting()) and all(
+            x.dim() == 2 and x.layout == torch.strided and not x.is_complex() for x in inputs
+        )
     else:
         return False
 
@@ -70,8 +91,7 @@ def grouped_matmul(
     Returns:
         Each [..., M_i].
     """
-    # Scripted, traced and compiled code keeps torch.matmul, which every host and exporter has.
-    if len(inputs) == len(others) and (is_recorded() or not _are_plain_matrices(inputs)):
+    if len(inputs) == len(others) and not _suits_the_op(inputs):
         outs = [torch.matmul(inputs[i], others[i]) for i in range(len(inputs))]
     else:
         outs = torch.ops.opwheel.grouped_matmul(inputs, others)
@@ -82,4 +102,4 @@ def grouped_matmul(
             "opwheel::grouped_matmul: biases must have as many tensors as inputs, "
             f"which has {len(outs)}, but has {len(biases)}"
         )
-    return [outs[i] + biases[i] for i in range(len(outs))]
+    return [outs[i] + biases[i].to(outs[i].dtype) for i in range(len(outs))]

@@ -349,3 +349,28 @@ def test_verify_tells_small_values_apart_and_mentions_chance(tmp_path):
         opwheel.onnx.verify(Calling(lambda x: x.softmax(0)), x, file)
     with pytest.raises(ExportError, match="The model draws random numbers"):
         opwheel.onnx.export(Calling(torch.rand_like), x, file, dynamo=False, verify=True)
+
+
+@each_exporter
+def test_products_with_biases(dynamo):
+    weight, bias = torch.randn(3, 4, 5), torch.randn(3, 5)
+
+    def model(x, ptr):
+        (whole,) = ops.grouped_matmul([x], [weight[0]], [bias[0]])
+        return whole, ops.segment_matmul(x, ptr[:4], weight, bias)
+
+    others = [(torch.randn(9, 4), torch.tensor([1, 1, 5, 8, 0, 0]))]
+    assert_exports(model, (torch.randn(6, 4), torch.tensor([0, 2, 3, 6, 0])), others, dynamo)
+
+
+def test_a_linear_layer_by_type_as_pytorch_geometric_traces_it():
+    weight = torch.randn(3, 4, 5)
+
+    def model(x, types):
+        types, order = ops.index_sort(types)
+        return ops.segment_matmul(
+            x[order], torch._convert_indices_from_coo_to_csr(types, 3), weight
+        )
+
+    example, other = ((torch.randn(n, 4), torch.randint(3, (n,))) for n in (6, 11))
+    assert_exports(model, example, [other], False)

@@ -14,8 +14,8 @@ def by_slices(inputs, other, bias):
     return torch.nn.functional.pad(torch.cat(runs), [0, 0, 1, 1])
 
 
-def layer():
-    return [torch.randn(each, requires_grad=True) for each in ((7, 4), (3, 4, 5), (3, 5))]
+def layer(dtype=None):
+    return [torch.randn(x, dtype=dtype, requires_grad=True) for x in ((7, 4), (3, 4, 5), (3, 5))]
 
 
 @pytest.mark.parametrize("scripted", [False, True])
@@ -25,6 +25,15 @@ def test_a_bias_reaches_the_rows_of_its_run(scripted):
     results = function(leaves[0], PTR, *leaves[1:]), by_slices(*leaves)
     torch.testing.assert_close(*results)
     torch.testing.assert_close(*(torch.autograd.grad(each, leaves, grad) for each in results))
+
+
+def test_complex_layers():
+    leaves, grad = layer(torch.complex128), torch.randn(7, 5, dtype=torch.complex128)
+    inputs, other, bias = leaves
+    results = ops.segment_matmul(inputs, PTR, other, bias), by_slices(*leaves)
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*(torch.autograd.grad(each, leaves, grad) for each in results))
+    torch.testing.assert_close(ops.grouped_matmul([inputs], [other[0]]), [inputs @ other[0]])
 
 
 def test_a_bias_of_long_runs_without_gradients():
@@ -44,7 +53,7 @@ def test_16_bit_input_meets_float32_weights_under_autocast():
     inputs, other, bias = layer()
     with torch.autocast("cpu", dtype=torch.bfloat16):
         out = ops.segment_matmul(inputs.bfloat16(), PTR, other, bias)
-        (product,) = ops.grouped_matmul([inputs.bfloat16()], [other[0]])
+        (product,) = ops.grouped_matmul([inputs], [other[0]], [torch.ones(5)])
     assert out.dtype == product.dtype == torch.bfloat16
     # As it is taken outside autocast, the backward pass must not meet a mix.
     (out.sum() + product.sum()).backward()
