@@ -7,6 +7,7 @@ from .knn import knn, knn_graph
 from .nearest import nearest
 from .radius import radius, radius_graph
 from .rw import random_walk
+from .sampler import neighbor_sampler
 
 __version__ = "1.6.3"
 
@@ -18,6 +19,7 @@ __all__ = [
     "knn",
     "knn_graph",
     "nearest",
+    "neighbor_sampler",
     "radius",
     "radius_graph",
     "random_walk",
