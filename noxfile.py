@@ -135,6 +135,26 @@ def test_upstream(session: nox.Session) -> None:
     pytest(session, UPSTREAM, *own, PYTHONPATH="benchmarks")
 
 
+@target("stable-on-newest", "drop-ins")
+def test_drop_ins(session: nox.Session) -> None:
+    pytest(session, DEV, *TWO, "tests/python/geometric", "tests/python/drop_ins")
+    on_newest = "tests/python/geometric", "tests/python/drop_ins/test_imports.py"
+    pytest(session, NEWEST, *TWO, *on_newest, *["-k", "not example and not real"] * BRIEF)
+
+
+@target("installed", "drop-ins")
+def test_mixed(session: nox.Session) -> None:
+    """The drop-ins on the pinned libraries, and in every order with real packages."""
+    tests = "tests/python/geometric", "tests/python/drop_ins/test_imports.py"
+    pytest(session, DEV, *TWO, *tests, OPWHEEL_LIBRARY=pinned_dev_library())
+    # The real torch_sparse imports both of the others, and ours has to do without them.
+    lists = [
+        "torch_sparse,torch_scatter+opwheel,pyg_lib+opwheel",
+        "torch_sparse+opwheel,torch_scatter,pyg_lib",
+    ]
+    pytest(session, UPSTREAM, *beside("import_order"), *(f"--upstream-packages={x}" for x in lists))
+
+
 @target("install-dev", "host-dev")
 def test_compile(session: nox.Session) -> None:
     pytest(session, DEV, *BY_FILE, "tests/python/compile", "--host", host_of(DEV), *sample(13))
@@ -247,10 +267,10 @@ def test_large(session: nox.Session) -> None:
 
 
 # Once `installed` is made, the first two write to no common file.
-_ON_INSTALLS = "newest", "oldest", "upstream", "compile", "onnx", "jit", "sanitized"
+_ON_INSTALLS = "newest", "oldest", "upstream", "drop-ins", "compile", "onnx", "jit", "sanitized"
 group("test-installed", "test", *(f"test-{each}" for each in _ON_INSTALLS))
 group("test-shipped", "test-release", "test-hosts", "test-wheels", "test-cuda")
-group("test-slow", "test-install", "test-locking", "test-first-use", "test-further")
+group("test-slow", "test-install", "test-locking", "test-first-use", "test-mixed", "test-further")
 group("test-cuda", "test-flavors", "test-emulated")
 group("test-all", "test-installed", "test-shipped", "test-slow")
 

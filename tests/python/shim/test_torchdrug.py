@@ -1,4 +1,4 @@
-"""opwheel.compat.install() beside a package with torchdrug's layout, which compiles at each call."""
+"""install() beside a package with torchdrug's layout, which compiles at each call."""
 
 import pytest
 

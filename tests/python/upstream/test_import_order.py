@@ -1,9 +1,15 @@
-"""Every order of importing opwheel and the real upstream packages. See --upstream-packages."""
+"""Every order of importing opwheel and the real upstream packages.
+
+--upstream-packages names them. `torch_scatter+opwheel` there stands for that drop-in.
+"""
 
 import json
+import os
+import re
 
 import pytest
 
+from support.drop_ins import unpacked
 from support.processes import UPSTREAM_PACKAGES, output_of, run_python
 
 # Each order runs in a fork of a process that has imported torch alone, which saves minutes.
@@ -41,7 +47,8 @@ def check(order):
     assert torch.ops.pyg.scatter_sum(scores, index).tolist() == [6, 2]
     for package, name in ONE_OP_OF.items():
         is_ours = "opwheel" in torch._C._dispatch_dump(name).split("debug:")[1].splitlines()[0]
-        assert not is_ours or package not in order, name
+        is_real = package in order and package not in os.environ["DROP_INS"].split(",")
+        assert not (is_ours and is_real), name
 
 outcomes, running = {}, {}
 def collect():
@@ -66,10 +73,15 @@ print(json.dumps(outcomes))
 """
 
 
-def test_every_order_survives(request):
-    for packages in request.config.getoption("--upstream-packages") or pytest.fail("name packages"):
+def test_every_order_survives(request, tmp_path_factory):
+    for given in request.config.getoption("--upstream-packages") or pytest.fail("name packages"):
+        packages, drop_ins = given.replace("+opwheel", ""), re.findall(r"(\w+)\+opwheel", given)
+        folder = unpacked(tmp_path_factory.mktemp("drop_ins"), drop_ins)
+        path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
         hidden = [name for name in UPSTREAM_PACKAGES if name not in packages.split(",")]
-        result = run_python(DRIVER, hidden=hidden, PACKAGES=packages)
+        result = run_python(
+            DRIVER, hidden, PACKAGES=packages, DROP_INS=",".join(drop_ins), PYTHONPATH=path
+        )
         outcomes = json.loads(output_of(result))
         assert len(outcomes) >= 6
         assert [order for order, status in outcomes.items() if status != 0] == [], result.stderr
