@@ -19,13 +19,13 @@ from .matrices import check, dense, draw, entries
 
 
 def everything(a: SparseTensor, x: Tensor) -> Tuple[List[SparseTensor], List[Tensor]]:
-    picks, column = torch.tensor([3, 0, 0, -1]), x[:, :1]
+    picks, column = torch.tensor([3, 0, 0, -1], device=x.device), x[:, :1]
     index = torch.stack([a.storage.col(), a.storage.row()])
-    value = torch.arange(a.nnz(), dtype=x.dtype)
+    value = torch.arange(a.nnz(), dtype=x.dtype, device=x.device)
     matrices = [
         SparseTensor(row=index[0], col=index[1], value=value).coalesce("max"),
         a.from_dense(x).clone().float().cpu().detach(),
-        a.eye(3, 4, fill_cache=True).sparse_reshape(2, 6).sparse_resize((3, 6)),
+        a.eye(3, 4, device=x.device, fill_cache=True).sparse_reshape(2, 6).sparse_resize((3, 6)),
         a.to_symmetric(),
         torch_sparse.t(a),
         torch_sparse.narrow(torch_sparse.select(a, 0, 1), 1, 1, 3),
@@ -76,9 +76,38 @@ def test_scripted_and_saved_functions_give_the_same():
         a, x, results = draw(kind, 6, 6), torch.randn(6, 2).double(), []
         for function in everything, scripted:
             torch.manual_seed(1)
-            results.append(function(a.clone(), x))
+            with torch.jit.optimized_execution(False):  # which takes seconds for so long a graph
+                results.append(function(a.clone(), x))
         assert list(map(entries, results[0][0])) == list(map(entries, results[1][0]))
         torch.testing.assert_close(results[1][1], results[0][1], rtol=0, atol=0)
+
+
+@pytest.mark.transforms
+def test_results_are_on_the_device_of_the_matrix():
+    for kind in ("repeats", "numbers"), ("pointers", "pattern"):
+        a, x = draw(kind, 6, 6), torch.randn(6, 2).double()
+        # A tensor that is made without a device then lies elsewhere, as it would beside CUDA.
+        with torch.device("meta"):
+            matrices, tensors = everything(a, x)
+            matrices += [a[::2, [1, 0]], a[[True, False] * 3]]
+        parts = [part for each in matrices for part in each.coo() if part is not None]
+        assert {each.device.type for each in parts + tensors[:-1]} == {"cpu"}
+
+
+def from_edges(index, value, x):
+    a = SparseTensor.from_edge_index(index, value)
+    b = SparseTensor.from_edge_index(index, value, (x.size(0), x.size(0))).coalesce().set_diag()
+    picked = b[index[0] - 1][:, x[:, 0] > 0]
+    joined = torch_sparse.cat([b, b.narrow(0, 1, 2)], (0, 1))
+    return a.sum(1), b.t() @ x, picked.to_dense(), (b @ b).to_dense(), joined.to_dense()
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_a_trace_of_sorted_edges_takes_others():
+    example = torch.tensor([[1, 2, 3], [0, 1, 2]]), torch.ones(3), torch.ones(4, 2)
+    traced = torchscript.trace(from_edges, example, check_trace=False)
+    other = torch.randint(0, 7, (2, 30)), torch.randn(30), torch.randn(9, 2)
+    torch.testing.assert_close(traced(*other), from_edges(*other))
 
 
 def transposed(a: SparseTensor) -> SparseTensor:

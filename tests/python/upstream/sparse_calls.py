@@ -26,10 +26,11 @@ from torch_geometric.data import Data, InMemoryDataset  # noqa: E402
 from torch_geometric.transforms import ToSparseTensor  # noqa: E402
 from torch_sparse import SparseTensor  # noqa: E402
 
-# `a` and `b` are 9 by 9. `index` and `value` are unsorted and repeat, and `pair` is them as a matrix.
+# `a` and `b` are 9 by 9. `index` and `value` are unsorted and repeat, and `pair` is their matrix.
 OF_ANY = """
     a; a.t(); a.t().t(); a.csr(); a.csc(); a.to_dense(); a.get_diag(); repr(a)
-    a.fill_cache_().storage._csr2csc; a.storage.csc2csr(); a.storage.colcount(); a.storage.rowcount()
+    a.fill_cache_().storage._csr2csc; a.storage.csc2csr(); a.storage.colcount()
+    a.storage.rowcount(); a.storage.cached_keys(); a.clone().fill_cache_().storage.cached_keys()
     a.to_symmetric(); a.to_symmetric("max"); a.is_symmetric(); a.to_symmetric().is_symmetric()
     a[picks]; a[:, picks]; a[mask]; a[:, mask]; a[2:5, -4:]; a[3]; a[picks, mask]; a.permute(order)
     a.narrow(1, -3, 2); a.select(0, -1); a.sparse_reshape(3, -1); a.sparse_resize((10, 12))
@@ -39,11 +40,12 @@ OF_ANY = """
     ts.cat([a, b], 0); ts.cat([a, b[:4]], 1); ts.cat([a[:, :2], b], (0, 1))
     ts.cat([a, b], (0, 1)).__narrow_diag__((9, 9), (9, 9))
     a.numel(); a.dim(); a.density(); a.avg_row_length(); a.bandwidth(); a.avg_bandwidth()
-    a.bandwidth_proportion(2); str(a.dtype()); a.half(); a.long(); a.to(torch.float64); a.fill_value(2)
-    a.to_torch_sparse_coo_tensor().to_dense(); SparseTensor.from_dense(a.to_dense())
-    a.saint_subgraph(picks.unique()); a.sample_adj(order[:4], -1)
-    pair.coalesce(); pair.coalesce("mean"); pair.is_coalesced(); ts.coalesce(index, value, 9, 9, "min")
-    ts.transpose(index, value, 9, 9); ts.transpose(index, value, 9, 9, False)
+    a.bandwidth_proportion(2); str(a.dtype()); a.half(); a.long(); a.to(torch.float64)
+    a.fill_value(2); a.to_torch_sparse_coo_tensor().to_dense()
+    SparseTensor.from_dense(a.to_dense()); a.saint_subgraph(picks.unique())
+    a.sample_adj(order[:4], -1); pair.coalesce(); pair.coalesce("mean"); pair.is_coalesced()
+    ts.coalesce(index, value, 9, 9, "min"); ts.transpose(index, value, 9, 9)
+    ts.transpose(index, value, 9, 9, False)
 """
 OF_SCALARS = """
     a @ x; a @ x.double(); a.matmul(x, "mean"); a.matmul(x, "min"); a.matmul(x, "max"); a @ b
@@ -54,8 +56,8 @@ OF_SCALARS = """
     a.reverse_cuthill_mckee(); SparseTensor.eye(3, 5).csc(); ts.eye(3)
 """
 OF_VALUES = """
-    a * b; a.mean(0); a.min(1); a.max(0); a.fill_diag(3.0, -1); a.set_value(a.storage.value(), "csc")
-    ts.spadd(index, value, index.flip(0), value, 9, 9)
+    a * b; a.mean(0); a.min(1); a.max(0); a.fill_diag(3.0, -1)
+    a.set_value(a.storage.value(), "csc"); ts.spadd(index, value, index.flip(0), value, 9, 9)
 """
 OF_NUMBERS = """
     a.set_diag(x[:, 0]); ts.spmm(index, value, 9, 9, x); ts.spmm(index, value, 9, 9, x.repeat(1, 8))

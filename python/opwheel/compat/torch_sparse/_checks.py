@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from opwheel._base.errors import BadInputError
-from opwheel._torch.compiling import is_recorded
+from opwheel._torch.compiling import as_size, is_recorded
 
 
 class SparseInputError(BadInputError, AssertionError, IndexError):
@@ -49,7 +49,7 @@ def as_values(function: str, value: Tensor, col: Tensor) -> Tensor:
     return value.contiguous()
 
 
-def as_size(function: str, size: int) -> int:
+def checked_size(function: str, size: int) -> int:
     if size < 0:
         raise SparseInputError(f"{function}: a size must not be negative, but is {size}")
     # It may be a tensor or a NumPy integer. A graph follows it only as it is.
@@ -59,7 +59,7 @@ def as_size(function: str, size: int) -> int:
 def extent(function: str, name: str, index: Tensor, size: Optional[int], trusted: bool) -> int:
     """The size of the dimension that `index` points into: `size`, or else the least that does."""
     if size is not None:
-        size = as_size(function, size)
+        size = checked_size(function, size)
         if trusted:
             return size
     if index.numel() == 0:
@@ -69,7 +69,7 @@ def extent(function: str, name: str, index: Tensor, size: Optional[int], trusted
     if lowest < 0:
         raise SparseInputError(f"{function}: {name} must not be negative, but holds {lowest}")
     if size is None:
-        return highest + 1
+        return as_size(ends[1]) + 1
     if highest >= size:
         raise SparseInputError(f"{function}: {name} holds {highest}, but the size is {size}")
     return size
@@ -109,7 +109,7 @@ def as_picks(function: str, name: str, index: Tensor, size: int, device: torch.d
         if lowest < -size or highest >= size:
             bad = highest if highest >= size else lowest
             raise SparseInputError(f"{function}: {name} holds {bad}, but the size is {size}")
-        if lowest < 0:
+        if lowest < 0 or torch.jit.is_tracing():
             index = torch.where(index < 0, index + size, index)
     return index.to(device)
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from opwheel import ops
+from opwheel._torch.compiling import as_size
 
 
 def fits_int64(sizes: Tuple[int, int]) -> bool:
@@ -24,12 +25,17 @@ def keys_of(row: Tensor, col: Tensor, sizes: Tuple[int, int]) -> Tuple[Tensor, i
         row = torch.searchsorted(row.sort()[0], row)
         col = torch.searchsorted(col.sort()[0], col)
         sizes = (row.size(0), col.size(0))
-    return torch.add(col, row, alpha=sizes[1]), sizes[0] * sizes[1]
+    return (row * sizes[1]).add_(col), sizes[0] * sizes[1]
+
+
+def may_fall(keys: Tensor) -> bool:
+    """A trace keeps the path that it saw, so it takes no shortcut."""
+    return torch.jit.is_tracing() or bool((keys[1:] < keys[:-1]).any())
 
 
 def sorted_keys(keys: Tensor, bound: int) -> Tuple[Tensor, Optional[Tensor]]:
     """The keys in rising order, and the stable permutation for that unless none is needed."""
-    if not bool((keys[1:] < keys[:-1]).any()):
+    if not may_fall(keys):
         return keys, None
     keys, order = ops.index_sort(keys, bound)
     return keys, order
@@ -61,15 +67,15 @@ def merged(
 ) -> Tuple[Optional[Tensor], Optional[Tensor]]:
     """One entry of each place, in order, or None if that is all as they lie; and their values."""
     keys, bound = keys_of(row, col, sizes)
-    if rises(keys):
+    if not torch.jit.is_tracing() and rises(keys):
         return None, value
     keys, order = sorted_keys(keys, bound)
     value = pick(value, order)
-    differs = keys[1:] != keys[:-1]
-    if bool(differs.all()):
+    is_edge = keys.new_ones(keys.size(0) + 1, dtype=torch.bool)
+    is_edge[1:-1] = keys[1:] != keys[:-1]
+    if not torch.jit.is_tracing() and bool(is_edge.all()):
         return order, value
-    edge = differs.new_ones(1)
-    ptr = where(torch.cat([edge, differs, edge]))
+    ptr = where(is_edge)
     if value is not None:
         value = ops.segment_csr(value, ptr, None, reduce)
     return ptr[:-1] if order is None else order.index_select(0, ptr[:-1]), value
@@ -87,7 +93,7 @@ def inverse(order: Tensor) -> Tensor:
 def runs(start: Tensor, counts: Tensor) -> Tuple[Tensor, Tensor, Tensor]:
     """Lay runs of positions end to end: their pointers, each position's run, and the positions."""
     ptr = pointers(counts)
-    run = ops.ptr2ind(ptr, int(ptr[-1]))
+    run = ops.ptr2ind(ptr, as_size(ptr[-1]))
     at = torch.arange(run.size(0), device=run.device)
     return ptr, run, at.add_((start - ptr[:-1]).index_select(0, run))
 

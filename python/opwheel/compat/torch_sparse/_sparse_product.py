@@ -68,7 +68,7 @@ def sparse_product(left: SparseTensor, right: SparseTensor) -> SparseTensor:
     first, second = left._values(right.dtype()), right._values(left.dtype())
     dtype = torch.promote_types(first.dtype, second.dtype)
     first, second = first.to(dtype), second.to(dtype)
-    if not is_usual or first.is_complex() or is_transformed():
+    if not is_usual or first.is_complex() or is_transformed() or torch.jit.is_tracing():
         return _by_listing(left, first, right, second)
     out = _by_kernel(left, first, right, second)
     if _cannot_cancel(first, second):

@@ -22,11 +22,11 @@ def _starts(sizes: List[int]) -> List[int]:
 
 
 def _shifted(parts: List[Tensor], shifts: List[int]) -> Tensor:
-    """Part i plus `shifts[i]`, end to end."""
+    """Part i plus `shifts[i]`, end to end. `shifts` is a result of `_starts`."""
     lengths = [part.size(0) for part in parts]
     total = sum(lengths)
-    if total > 256 * len(parts):
-        return torch.cat([x if shifts[i] == 0 else x + shifts[i] for i, x in enumerate(parts)])
+    if total > 256 * len(parts) or torch.jit.is_tracing():
+        return torch.cat([x + shifts[i] if i > 0 else x for i, x in enumerate(parts)])
     # A batch of small graphs is quicker without a call for each.
     table = torch.tensor([shifts[:-1], lengths], device=parts[0].device)
     return torch.cat(parts) + table[0].repeat_interleave(table[1], output_size=total)

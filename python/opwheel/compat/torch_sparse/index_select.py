@@ -7,7 +7,7 @@ from torch import Tensor
 from opwheel import ops
 
 from ._checks import as_dim, as_picks
-from ._entries import pick, runs
+from ._entries import may_fall, pick, runs
 from ._parts import entries_at, matrix, spans
 from .storage import get_layout
 from .tensor import SparseTensor
@@ -40,6 +40,6 @@ def index_select_nnz(src: SparseTensor, idx: Tensor, layout: Optional[str] = Non
     at = as_picks("index_select_nnz", "idx", idx, src.nnz(), src.device())
     if get_layout(layout) == "csc":
         at = src.storage.csr2csc().index_select(0, at)
-    if bool((at[1:] < at[:-1]).any()):
+    if may_fall(at):
         at = ops.index_sort(at, src.nnz())[0]
     return entries_at(src, at)

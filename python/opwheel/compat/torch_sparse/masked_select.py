@@ -4,6 +4,8 @@ from typing import Optional
 
 from torch import Tensor
 
+from opwheel._torch.compiling import as_size
+
 from ._checks import as_dim, as_mask
 from ._entries import where
 from ._parts import entries_at, matrix
@@ -21,7 +23,7 @@ def masked_select(src: SparseTensor, dim: int, mask: Tensor) -> SparseTensor:
     # The columns keep their order, so nothing needs sorting.
     row, col, value = entries_at(src, where(mask.index_select(0, src.storage.col()))).coo()
     col = (mask.cumsum(0) - 1).index_select(0, col)
-    return matrix(row, col, value, (src.sparse_size(0), int(mask.sum())))
+    return matrix(row, col, value, (src.sparse_size(0), as_size(mask.sum())))
 
 
 def masked_select_nnz(

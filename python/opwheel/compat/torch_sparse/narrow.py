@@ -4,6 +4,8 @@ from typing import Optional, Tuple
 
 from torch import Tensor
 
+from opwheel._torch.compiling import as_size
+
 from ._checks import SparseInputError, as_dim, check_rising, extent
 from ._entries import where
 from ._parts import entries_at, has_cheap_pointers, matrix
@@ -16,11 +18,12 @@ def _rows(src: SparseTensor, start: int, length: int) -> SparseTensor:
     rowptr: Optional[Tensor] = None
     if has_cheap_pointers(src, 0):
         ptr = storage.rowptr()[start : start + length + 1]
-        first, end = int(ptr[0]), int(ptr[-1])
+        first, end = as_size(ptr[0]), as_size(ptr[-1])
         rowptr = ptr - first
     else:
         check_rising("narrow", "row", storage.row())
-        first, end = int((storage.row() < start).sum()), int((storage.row() < start + length).sum())
+        first = as_size((storage.row() < start).sum())
+        end = as_size((storage.row() < start + length).sum())
     value = storage.value()
     return SparseTensor(
         None if row is None else row[first:end] - start,

@@ -13,6 +13,7 @@ from .tensor import SparseTensor
 
 def saint_subgraph(src: SparseTensor, node_idx: Tensor) -> Tuple[SparseTensor, Tensor]:
     """The matrix among these nodes, numbered by their places; and which entries it has."""
-    storage = src.storage
-    row, col, at = ops.saint_subgraph(node_idx, storage.rowptr(), storage.row(), storage.col())
-    return matrix(row, col, pick(storage.value(), at), (node_idx.size(0), node_idx.size(0))), at
+    rowptr, col, value = src.csr()
+    # It does not read its `row`, which would take memory for the whole graph.
+    row, col, at = ops.saint_subgraph(node_idx, rowptr, col, col)
+    return matrix(row, col, pick(value, at), (node_idx.size(0), node_idx.size(0))), at

@@ -10,11 +10,11 @@ from opwheel import ops
 
 from ._checks import (
     SparseInputError,
-    as_size,
     as_values,
     as_vector,
     check_device,
     check_pointers,
+    checked_size,
     extent,
 )
 from ._entries import fits_int64, inverse, keys_of, merged, pick, pointers, rises, sorted_keys
@@ -89,10 +89,7 @@ class SparseStorage:
         if height is None and rowptr is not None:
             height = max(rowptr.numel() - 1, 0)
         row = _part("row", row, entries, col)
-        if row is None:
-            rows = extent("SparseTensor", "row", col, height, True)
-        else:
-            rows = extent("SparseTensor", "row", row, height, trust_data)
+        rows = extent("SparseTensor", "row", col[:0] if row is None else row, height, trust_data)
         columns = extent("SparseTensor", "col", col, width, trust_data)
 
         self._row: Optional[Tensor] = row
@@ -307,7 +304,7 @@ class SparseStorage:
     def sparse_resize(self, sparse_sizes: Tuple[int, int]) -> "SparseStorage":
         """Add or take away empty rows and columns at the end."""
         height, width = sparse_sizes
-        rows, columns = as_size("sparse_resize", height), as_size("sparse_resize", width)
+        rows, columns = checked_size("sparse_resize", height), checked_size("sparse_resize", width)
         if rows < self._sparse_sizes[0]:
             extent("sparse_resize", "row", self.row(), rows, False)
         if columns < self._sparse_sizes[1]:
@@ -364,8 +361,8 @@ class SparseStorage:
 
     def copy(self) -> "SparseStorage":
         """One that shares the tensors."""
-        out = self._of({"col": self._col, "row": self._col}, self._sparse_sizes)
-        return out._share_(self)
+        # `row` only fills the argument, until `_share_` replaces it.
+        return self._of({"col": self._col, "row": self._col}, self._sparse_sizes)._share_(self)
 
     def _share_(self, other: "SparseStorage") -> "SparseStorage":
         """Take all of `other` but `col` and the sizes, without checking it again."""

@@ -5,7 +5,7 @@ from typing import Any, List, Optional, Tuple
 import torch
 from torch import Tensor
 
-from ._checks import SparseInputError, as_size, check_pair
+from ._checks import SparseInputError, check_pair, checked_size
 from ._entries import pick
 from .storage import SparseStorage
 
@@ -103,7 +103,7 @@ class SparseTensor(Unscripted):
         device: Optional[torch.device] = None,
         fill_cache: bool = False,
     ) -> "SparseTensor":
-        sizes = as_size("eye", M), as_size("eye", M if N is None else N)
+        sizes = checked_size("eye", M), checked_size("eye", M if N is None else N)
         index = torch.arange(min(sizes[0], sizes[1]), device=device)
         value = torch.ones(index.size(0), dtype=dtype, device=device) if has_value else None
         out = SparseTensor(index, None, index.clone(), value, sizes, True, True)
@@ -290,16 +290,20 @@ class SparseTensor(Unscripted):
 
     def to_torch_sparse_coo_tensor(self, dtype: Optional[torch.dtype] = None) -> Tensor:
         index = torch.stack([self.storage.row(), self.storage._col])
-        return torch.sparse_coo_tensor(index, self._values(dtype), self.sizes())
+        return torch.sparse_coo_tensor(
+            index, self._values(dtype), self.sizes(), device=self.device()
+        )
 
     def to_torch_sparse_csr_tensor(self, dtype: Optional[torch.dtype] = None) -> Tensor:
         rowptr, col, _ = self.csr()
-        return torch.sparse_csr_tensor(rowptr, col, self._values(dtype), self.sizes())
+        return torch.sparse_csr_tensor(
+            rowptr, col, self._values(dtype), self.sizes(), device=self.device()
+        )
 
     def to_torch_sparse_csc_tensor(self, dtype: Optional[torch.dtype] = None) -> Tensor:
         colptr, row, value = self.csc()
         values = self._values(dtype) if value is None else value
-        return torch.sparse_csc_tensor(colptr, row, values, self.sizes())
+        return torch.sparse_csc_tensor(colptr, row, values, self.sizes(), device=self.device())
 
     # Devices
 
