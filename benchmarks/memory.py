@@ -29,8 +29,8 @@ def _tensors_in(value: Any) -> Iterator[Tensor]:
         yield from _tensors_in([value.func, *value.args, *value.keywords.values()])
     elif isinstance(value, Backward):
         yield from value.inputs()
-    elif isinstance(value, (list, tuple)):
-        for each in value:
+    elif isinstance(value, (list, tuple, dict)):
+        for each in value.values() if isinstance(value, dict) else value:
             yield from _tensors_in(each)
 
 

@@ -12,7 +12,7 @@ using sampling::NodeSet;
 using sampling::Picks;
 
 Picks edges_between(const SampledGraph& graph, std::string_view name, const Tensor& nodes) {
-  NodeSet set(graph.checked_rows(name, nodes), NodeSet::Repeats::Last);
+  const NodeSet set(graph.checked_rows(name, nodes), NodeSet::Repeats::Last);
   return graph.read(
       [&] { return pick_within(graph.relations[0], set.between(0, set.size()), set); });
 }

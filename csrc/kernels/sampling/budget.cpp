@@ -55,8 +55,7 @@ class Budget {
   std::vector<double> shares_;
 };
 
-void keep_within(Picks& picks, NodeSet& set) {
-  set.expect_lookups(picks.count());
+void keep_within(Picks& picks, const NodeSet& set) {
   int64_t kept = 0;
   for (int64_t i = 0, at = 0; i < picks.rows(); picks.offsets[++i] = kept) {
     for (; at < picks.offsets[i + 1]; ++at) {

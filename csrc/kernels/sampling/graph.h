@@ -14,6 +14,11 @@
 
 namespace opwheel::kernels::sampling {
 
+// Edges that are next to each other.
+struct Span {
+  int64_t first, count;
+};
+
 // A vector in a caller's memory.
 struct Column {
   const char* data = nullptr;
@@ -21,6 +26,12 @@ struct Column {
   DType dtype = DType::Int64;
 
   const char* at(int64_t i) const { return data + i * step; }
+  // Asks memory for the first cache lines of a span.
+  void prefetch(Span span) const {
+    for (int64_t k = 0; k < span.count + 7 && k < 64; k += 8) {
+      __builtin_prefetch(at(span.first + (k < span.count ? k : span.count)));
+    }
+  }
   // Of int32 or int64.
   int64_t operator[](int64_t i) const {
     return dtype == DType::Int64 ? *reinterpret_cast<const int64_t*>(at(i))
@@ -44,11 +55,6 @@ struct Fault {
   int64_t relation;
   int64_t where;  // the node or the edge
   double weight = 0;
-};
-
-// Edges that are next to each other.
-struct Span {
-  int64_t first, count;
 };
 
 // The edges from one type of node to another, in CSR form.

@@ -24,7 +24,7 @@ NodeSet::NodeSet(std::vector<int64_t> first, Repeats repeats,
     : nodes_(std::move(first)), repeats_(repeats), is_disjoint_(batches) {
   if (batches) batches_ = std::move(*batches);
   highest_ = highest_of(nodes_.data(), size());
-  make_room(size(), size());
+  make_room(size());
 }
 
 void NodeSet::index_by_id() {
@@ -52,9 +52,9 @@ void NodeSet::index_by_hash(int64_t nodes) {
   }
 }
 
-void NodeSet::make_room(int64_t nodes, int64_t work) {
+void NodeSet::make_room(int64_t nodes) {
   // A table that is there already may grow twice as far, lest the two kinds take turns.
-  const int64_t most_ids = (by_id_.empty() ? 1 : 2) * kIdsPerNode * work;
+  const int64_t most_ids = (by_id_.empty() ? 1 : 2) * kIdsPerNode * nodes;
   if (!is_disjoint_ && highest_ < most_ids && nodes < INT32_MAX) {
     if (by_id_.empty()) return index_by_id();
     by_id_.resize(highest_ + 1, -1);
@@ -63,15 +63,10 @@ void NodeSet::make_room(int64_t nodes, int64_t work) {
   }
 }
 
-void NodeSet::expect_lookups(int64_t count) {
-  // Most lookups miss, and a miss ends sooner in an emptier table.
-  make_room(count > 4 * size() ? 4 * size() : size(), size() + count);
-}
-
 void NodeSet::add(int64_t* nodes, const int64_t* batches, int64_t count) {
   if (count == 0) return;
   highest_ = std::max(highest_, highest_of(nodes, count));
-  make_room(size() + count, size() + count);
+  make_room(size() + count);
   slots_ ? add_by_hash(nodes, batches, count) : add_by_id(nodes, count);
 }
 

@@ -32,8 +32,6 @@ class NodeSet {
   // Replaces each of `nodes` by its place. `batches` is null unless the set is disjoint.
   void add(int64_t* nodes, const int64_t* batches, int64_t count);
 
-  // Before about that many calls of `find`, which may come from several threads.
-  void expect_lookups(int64_t count);
   // The place, or -1.
   int64_t find(int64_t node, int64_t batch) const {
     if (!slots_) return node < static_cast<int64_t>(by_id_.size()) ? by_id_[node] : -1;
@@ -61,7 +59,7 @@ class NodeSet {
     }
   }
 
-  void make_room(int64_t nodes, int64_t work);
+  void make_room(int64_t nodes);
   void index_by_id();
   void index_by_hash(int64_t nodes);
   void add_by_id(int64_t* nodes, int64_t count);

@@ -12,9 +12,6 @@
 namespace opwheel::kernels::sampling {
 namespace {
 
-// A read at a random place costs about as much as this many in a row.
-constexpr int64_t kReadCost = 16;
-
 template <class T>
 double number_at(const char* element) {
   return load<1>(reinterpret_cast<const T*>(element));
@@ -45,11 +42,9 @@ int64_t count_among(const Rule& rule, int64_t candidates) {
   return rule.count < 0 ? candidates : std::min(rule.count, candidates);
 }
 
-void sum_up(std::vector<int64_t>& offsets) {
-  for (size_t i = 1; i < offsets.size(); ++i) {
-    if (__builtin_add_overflow(offsets[i - 1], offsets[i], &offsets[i])) throw std::bad_alloc();
-  }
-}
+struct Row {
+  Span whole, candidates;
+};
 
 // One thread's part of `pick`.
 class Picker {
@@ -61,22 +56,22 @@ class Picker {
         lists_(relation.has_time() && rule.temporal == Temporal::Unsorted) {}
 
   // Where they are listed, only their count means anything.
-  Span candidates_of(int64_t i) {
-    const int64_t node = frontier_.nodes[i];
-    if (!relation_.has_time()) return relation_.row_of(node);
+  Span candidates_of(int64_t i, Span row) {
+    if (!relation_.has_time()) return row;
     if (lists_) {
-      list_edges_until(relation_, node, frontier_.time_of(i), listed_);
+      list_edges_until(relation_, row, frontier_.time_of(i), listed_);
       return {0, static_cast<int64_t>(listed_.size())};
     }
-    const Span early = edges_until(relation_, node, frontier_.time_of(i));
+    const Span early = edges_until(relation_, frontier_.nodes[i], row, frontier_.time_of(i));
     if (rule_.temporal != Temporal::Last || rule_.count < 0) return early;
     const int64_t count = std::min(early.count, rule_.count);
     return {early.first + early.count - count, count};
   }
 
-  void draw(int64_t i, Span candidates, int64_t count, Random random, int64_t* out) {
+  void draw(int64_t i, Row row, int64_t count, Random random, int64_t* out) {
     const int64_t node = frontier_.nodes[i];
-    if (lists_ && candidates_of(i).count != candidates.count) {
+    const Span candidates = row.candidates;
+    if (lists_ && candidates_of(i, row.whole).count != candidates.count) {
       relation_.fail(Fault::Kind::Changed, node);
     }
     const auto edge_at = [&](int64_t k) { return lists_ ? listed_[k] : candidates.first + k; };
@@ -93,8 +88,9 @@ class Picker {
       }
     }
     for (int64_t k = 0; k < count; ++k) out[k] = edge_at(out[k]);
-    // So not even a long row that the search misjudged lets the future in.
-    for (int64_t k = 0; relation_.has_time() && k < count; ++k) {
+    if (!relation_.has_time() || row.whole.count <= kShortRow) return;
+    // So not even a row that the search misjudged lets the future in.
+    for (int64_t k = 0; k < count; ++k) {
       if (relation_.time_of(out[k]) > frontier_.time_of(i)) {
         relation_.fail(Fault::Kind::UnsortedTimes, node);
       }
@@ -113,22 +109,33 @@ class Picker {
 
 }  // namespace
 
+void Picks::sum_counts() {
+  for (size_t i = 1; i < offsets.size(); ++i) {
+    if (__builtin_add_overflow(offsets[i - 1], offsets[i], &offsets[i])) throw std::bad_alloc();
+  }
+}
+
 Picks pick(const Relation& relation, const Frontier& frontier, const Rule& rule, Streams& streams) {
   Picks picks;
   picks.offsets.resize(frontier.count + 1);
   const uint64_t first_stream = std::exchange(streams.used, streams.used + frontier.count);
   if (frontier.count == 0 || (rule.count == 0 && !rule.share)) return picks;
 
-  const auto candidates = scratch<Span>(frontier.count);
+  const auto rows = scratch<Row>(frontier.count);
   const int64_t reads = relation.has_time() || relation.weight ? 16 : 1;
   parallel_for(frontier.count, reads * kReadCost, [&](int64_t begin, int64_t end) {
     Picker picker(relation, frontier, rule);
-    for (int64_t i = begin; i < end; ++i) candidates[i] = picker.candidates_of(i);
+    for (int64_t i = begin; i < end; ++i) rows[i].whole = relation.row_of(frontier.nodes[i]);
     for (int64_t i = begin; i < end; ++i) {
-      picks.offsets[i + 1] = count_among(rule, candidates[i].count);
+      if (relation.has_time() && i + kRowsAhead < end) {
+        (relation.edge_time ? *relation.edge_time : relation.col)
+            .prefetch(rows[i + kRowsAhead].whole);
+      }
+      rows[i].candidates = picker.candidates_of(i, rows[i].whole);
+      picks.offsets[i + 1] = count_among(rule, rows[i].candidates.count);
     }
   });
-  sum_up(picks.offsets);
+  picks.sum_counts();
 
   const bool has_targets = relation.col.data;
   picks.edges = scratch<int64_t>(picks.count());
@@ -142,9 +149,11 @@ Picks pick(const Relation& relation, const Frontier& frontier, const Rule& rule,
     Picker picker(relation, frontier, rule);
     int64_t read = offsets[begin];
     for (int64_t i = begin; i < end; ++i) {
+      if (relation.weight && i + kRowsAhead < end)
+        relation.weight->prefetch(rows[i + kRowsAhead].whole);
       if (const int64_t count = offsets[i + 1] - offsets[i]) {
         const Random random(streams.seed, first_stream + i);
-        picker.draw(i, candidates[i], count, random, edges + offsets[i]);
+        picker.draw(i, rows[i], count, random, edges + offsets[i]);
       }
       if (!has_targets) continue;
       for (int64_t k = offsets[i]; k < std::min(offsets[i + 1], offsets[i] + kLag); ++k) {
@@ -165,68 +174,6 @@ void add_targets(Picks& picks, const Frontier& frontier, NodeSet& set) {
               frontier.batches[i]);
   }
   set.add(picks.targets.get(), set.is_disjoint() ? batches.get() : nullptr, picks.count());
-}
-
-Picks pick_within(const Relation& relation, const Frontier& frontier, NodeSet& set) {
-  Picks picks;
-  picks.offsets.resize(frontier.count + 1);
-  if (frontier.count == 0) return picks;
-  const auto rows = scratch<Span>(frontier.count);
-  parallel_for(frontier.count, kReadCost, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) rows[i] = relation.row_of(frontier.nodes[i]);
-  });
-  int64_t lookups = 0;
-  for (int64_t i = 0; i < frontier.count; ++i) {
-    lookups = std::min(lookups + rows[i].count, int64_t{1} << 48);
-  }
-  set.expect_lookups(lookups);
-
-  // How many edges a block of rows keeps is not known beforehand, so each has a list of its own.
-  struct Kept {
-    int64_t edge, target;
-  };
-  constexpr int64_t kBlock = 128, kRowsAhead = 4, kAtOnce = 512;
-  std::vector<std::vector<Kept>> blocks((frontier.count + kBlock - 1) / kBlock);
-  const int64_t block_count = blocks.size();
-  parallel_for(block_count, 4 * lookups / block_count, [&](int64_t begin, int64_t end) {
-    for (int64_t block = begin; block < end; ++block) {
-      std::vector<Kept>& kept = blocks[block];
-      Kept recent[kAtOnce];
-      int64_t pending = 0;
-      for (int64_t i = block * kBlock; i < std::min((block + 1) * kBlock, frontier.count); ++i) {
-        if (i + kRowsAhead < frontier.count) {
-          const Span later = rows[i + kRowsAhead];
-          for (int64_t k = 0; k < std::min<int64_t>(later.count, 32); k += 8) {
-            __builtin_prefetch(relation.col.at(later.first + k));
-          }
-        }
-        const int64_t before = kept.size() + pending, batch = frontier.batch_of(i);
-        for (int64_t edge = rows[i].first, stop = edge + rows[i].count; edge < stop; ++edge) {
-          const int64_t place = set.find(relation.target_of(edge), batch);
-          if (relation.has_time() && relation.time_of(edge) > frontier.time_of(i)) continue;
-          recent[pending] = {edge, place};
-          pending += place >= 0;
-          if (pending < kAtOnce) continue;
-          kept.insert(kept.end(), recent, recent + std::exchange(pending, 0));
-        }
-        picks.offsets[i + 1] = kept.size() + pending - before;
-      }
-      kept.insert(kept.end(), recent, recent + pending);
-    }
-  });
-  sum_up(picks.offsets);
-
-  picks.edges = scratch<int64_t>(picks.count());
-  picks.targets = scratch<int64_t>(picks.count());
-  parallel_for(block_count, picks.count() / block_count, [&](int64_t begin, int64_t end) {
-    for (int64_t block = begin, at = picks.offsets[begin * kBlock]; block < end; ++block) {
-      for (const Kept each : blocks[block]) {
-        picks.edges[at] = each.edge;
-        picks.targets[at++] = each.target;
-      }
-    }
-  });
-  return picks;
 }
 
 void sort_rows(Picks& picks) {

@@ -5,6 +5,11 @@
 
 namespace opwheel::kernels::sampling {
 
+// A read at a random place costs about as much as this many in a row.
+constexpr int64_t kReadCost = 16;
+// How far ahead a row is fetched.
+constexpr int64_t kRowsAhead = 8;
+
 // Some edges of each node of a frontier, in CSR form.
 struct Picks {
   std::vector<int64_t> offsets{0};
@@ -12,6 +17,8 @@ struct Picks {
 
   int64_t rows() const { return offsets.size() - 1; }
   int64_t count() const { return offsets.back(); }
+  // Where each offset holds the count of the row before it.
+  void sum_counts();
 };
 
 enum class Temporal {
@@ -41,7 +48,7 @@ Picks pick(const Relation& relation, const Frontier& frontier, const Rule& rule,
 void add_targets(Picks& picks, const Frontier& frontier, NodeSet& set);
 
 // Every edge that leads into `set` and is early enough, with the target's place there.
-Picks pick_within(const Relation& relation, const Frontier& frontier, NodeSet& set);
+Picks pick_within(const Relation& relation, const Frontier& frontier, const NodeSet& set);
 
 // Orders each row by its targets.
 void sort_rows(Picks& picks);

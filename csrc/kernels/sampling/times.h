@@ -7,11 +7,11 @@
 
 namespace opwheel::kernels::sampling {
 
+constexpr int64_t kShortRow = 32;
+
 // The start of a row that is sorted by time. A short row is checked whole, and a long one wherever
 // the search reads it.
-inline Span edges_until(const Relation& relation, int64_t node, int64_t limit) {
-  constexpr int64_t kShortRow = 32;
-  const Span row = relation.row_of(node);
+inline Span edges_until(const Relation& relation, int64_t node, Span row, int64_t limit) {
   // The first edge that is too late is in [low, high], and the times there are within these two.
   int64_t low = 0, high = row.count, earliest = INT64_MIN, latest = INT64_MAX;
   const auto read = [&](int64_t i) {
@@ -40,9 +40,8 @@ inline Span edges_until(const Relation& relation, int64_t node, int64_t limit) {
 }
 
 // The same for a row in any order, which must be read whole.
-inline void list_edges_until(const Relation& relation, int64_t node, int64_t limit,
+inline void list_edges_until(const Relation& relation, Span row, int64_t limit,
                              std::vector<int64_t>& edges) {
-  const Span row = relation.row_of(node);
   edges.clear();
   for (int64_t edge = row.first; edge < row.first + row.count; ++edge) {
     if (relation.time_of(edge) <= limit) edges.push_back(edge);
