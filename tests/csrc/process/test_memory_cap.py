@@ -66,6 +66,9 @@ TOO_LARGE = [
     "ops.radius_graph_periodic(zeros(1, 3), N ** (1 / 3), torch.eye(3))",
     "ops.grid_cluster(huge(N, 1), ones(1))",
     "ops.random_walk(one, one, one, N)",
+    "ops.neighbor_sample(ends, one, one, [N], replace=True)",
+    "ops.sample_adj(ends * N, huge(N, dtype=torch.int64), one, -1)",
+    "ops.edge_sample(one, ends * min(N, 2**46))",
     "ops.spline_basis(huge(N, 1), one + 3, one.byte(), 1)",
     "ops.spline_weighting(ones(1, 1), huge(1, 1, N), ones(1, 1), one[None])",
 ]
