@@ -22,6 +22,7 @@ if SIDE == "ours":
     opwheel.compat.install()
 
 import torch_sparse as ts  # noqa: E402
+from torch_geometric import EdgeIndex  # noqa: E402
 from torch_geometric.data import Data, InMemoryDataset  # noqa: E402
 from torch_geometric.transforms import ToSparseTensor  # noqa: E402
 from torch_sparse import SparseTensor  # noqa: E402
@@ -45,7 +46,7 @@ OF_ANY = """
     SparseTensor.from_dense(a.to_dense()); a.saint_subgraph(picks.unique())
     a.sample_adj(order[:4], -1); pair.coalesce(); pair.coalesce("mean"); pair.is_coalesced()
     ts.coalesce(index, value, 9, 9, "min"); ts.transpose(index, value, 9, 9)
-    ts.transpose(index, value, 9, 9, False)
+    ts.transpose(index, value, 9, 9, False); from_wrapped(index, value).to_symmetric()
 """
 OF_SCALARS = """
     a @ x; a @ x.double(); a.matmul(x, "mean"); a.matmul(x, "min"); a.matmul(x, "max"); a @ b
@@ -109,6 +110,11 @@ def inputs(seed, features):
         mask=torch.rand(9) < 0.6,
         order=torch.randperm(9),
     )
+
+
+def from_wrapped(index, value):
+    """Upstream's native ops cannot read PyTorch Geometric's subclass of Tensor."""
+    return SparseTensor.from_edge_index(EdgeIndex(index) if SIDE == "ours" else index, value)
 
 
 def results():

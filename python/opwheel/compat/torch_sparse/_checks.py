@@ -22,6 +22,11 @@ def as_vector(function: str, name: str, index: Tensor, length: Optional[int] = N
         if index.dtype != torch.int32:
             raise SparseInputError(f"{function}: {name} must be int64, but is {index.dtype}")
         index = index.long()
+    # TorchScript skips only a branch with this test alone.
+    if not torch.jit.is_scripting():  # noqa: SIM102
+        if type(index) is not Tensor:
+            # PyTorch Geometric's Index fails in some arithmetic, and its view is a plain tensor.
+            index = index.view(-1)
     return index.contiguous()
 
 

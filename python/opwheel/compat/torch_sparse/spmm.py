@@ -5,7 +5,7 @@ from torch import Tensor
 
 from opwheel import ops
 
-from ._checks import SparseInputError, check_pair
+from ._checks import SparseInputError, as_vector, check_pair
 
 
 def spmm(index: Tensor, value: Tensor, m: int, n: int, matrix: Tensor) -> Tensor:
@@ -24,11 +24,11 @@ def spmm(index: Tensor, value: Tensor, m: int, n: int, matrix: Tensor) -> Tensor
     check_pair("spmm", "index", index)
     if matrix.dim() < 2 or matrix.size(-2) != n:
         raise SparseInputError(f"spmm: matrix must be [..., {n}, K], but is {list(matrix.shape)}")
-    row, col = index[0], index[1]
+    row, col = as_vector("spmm", "index", index[0]), as_vector("spmm", "index", index[1])
     # For wide rows, sorting costs less than a row of products for each entry.
     if matrix.size(-1) >= 16 and value.shape == row.shape:
         dtype = torch.promote_types(value.dtype, matrix.dtype)
-        row, order = ops.index_sort(row.contiguous(), m)
+        row, order = ops.index_sort(row, m)
         col, value = col.index_select(0, order), value.index_select(0, order)
         return ops.spmm(ops.ind2ptr(row, m), col, value.to(dtype), matrix.to(dtype))
     products = matrix.index_select(-2, col) * value.unsqueeze(-1)
