@@ -14,7 +14,7 @@ Shape checked_pointers(const Tensor& ptr, int64_t rows) {
   check_index_dtype("ptr", ptr);
   check_rank("ptr", ptr, 1);
   if (on_cuda() && !ptr.device().is_cpu() && cuda_call().records_graph) {
-    fail("ptr must be on the CPU while a CUDA graph is recorded");
+    fail("with ptr on the GPU, a CUDA graph cannot record it; pass ptr on the CPU");
   }
   const Tensor copy = on_host(ptr);
   const DeviceScope host(Device{});

@@ -42,6 +42,9 @@ def moved(value, device):
         return value
     value = value.detach()
     elements = value.untyped_storage().nbytes() // value.element_size()
+    # A result must not come back as a view, which autograd would not let a caller write to.
+    if value.is_contiguous() and value.numel() == elements > 0 and not value.storage_offset():
+        return value.to(device, copy=True)
     whole = value.as_strided([elements], [1], 0).to(device, copy=True)
     return whole.as_strided(value.shape, value.stride(), value.storage_offset())
 

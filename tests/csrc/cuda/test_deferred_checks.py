@@ -27,6 +27,8 @@ NEED_THE_HOST = {
     "radius_graph_periodic",
     "nearest",
     "fps",
+    "segment_matmul",
+    "_segment_outer",
 }
 
 
@@ -80,6 +82,16 @@ def test_an_op_can_be_recorded_in_a_graph(case, device):
     with devices.deterministic_algorithms(True), recording_a_graph(device):
         actual = run(case, sample)
     torch.testing.assert_close(actual, expected, rtol=0, atol=0, check_device=False)
+
+
+def test_segment_matmul_can_be_recorded_with_ptr_on_the_cpu(device):
+    input, other = torch.ones(3, 2).to(device), torch.arange(4.0).view(2, 2, 1).to(device)
+    ptr = torch.tensor([0, 1, 3])
+    # cuBLAS cannot set itself up within a graph.
+    torch.ops.opwheel.segment_matmul(input, ptr, other)
+    with recording_a_graph(device):
+        out = torch.ops.opwheel.segment_matmul(input, ptr, other)
+    assert out.cpu().tolist() == [[1], [5], [5]]
 
 
 @pytest.mark.parametrize(

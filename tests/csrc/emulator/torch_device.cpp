@@ -1,10 +1,12 @@
 // Makes the emulated memory a torch device. torch's own ops on it go through the CPU.
 #include <ATen/EmptyTensor.h>
+#include <ATen/Parallel.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <ATen/native/CPUFallback.h>
 #include <ATen/ops/_reshape_alias_native.h>
 #include <ATen/ops/as_strided_native.h>
 #include <ATen/ops/from_blob.h>
+#include <ATen/ops/matmul.h>
 #include <ATen/ops/view_native.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/library.h>
@@ -101,12 +103,25 @@ at::Tensor copy_and_resize(const at::Tensor& from, const at::Tensor& to) {
   return copy(from, resize(to, from.sizes(), {}), false);
 }
 
+// As on a GPU, it waits for nothing, and the host's count of threads does not change its bits.
+at::Tensor& multiply(const at::Tensor& left, const at::Tensor& right, at::Tensor& out) {
+  const DeviceAccess access;
+  const int threads = at::get_num_threads();
+  at::set_num_threads(1);
+  const at::Tensor product = at::matmul(as_cpu(left), as_cpu(right));
+  at::set_num_threads(threads);
+  as_cpu(resize(out, product.sizes(), {})).copy_(product);
+  return out;
+}
+
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("empty.memory_format", empty);
   library.impl("empty_strided", empty_strided);
   library.impl("_copy_from", copy);
   library.impl("_copy_from_and_resize", copy_and_resize);
   library.impl("resize_", resize);
+  library.impl("mm.out", multiply);
+  library.impl("bmm.out", multiply);
   library.impl("as_strided", at::native::as_strided_tensorimpl);
   library.impl("view", at::native::view);
   library.impl("_reshape_alias", at::native::_reshape_alias);
