@@ -58,7 +58,7 @@ def checked_size(function: str, size: int) -> int:
     if size < 0:
         raise SparseInputError(f"{function}: a size must not be negative, but is {size}")
     # It may be a tensor or a NumPy integer. A graph follows it only as it is.
-    return size if is_recorded() else int(size)
+    return size if isinstance(size, int) or is_recorded() else int(size)
 
 
 def extent(function: str, name: str, index: Tensor, size: Optional[int], trusted: bool) -> int:

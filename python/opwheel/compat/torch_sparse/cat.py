@@ -23,13 +23,15 @@ def _starts(sizes: List[int]) -> List[int]:
 
 def _shifted(parts: List[Tensor], shifts: List[int]) -> Tensor:
     """Part i plus `shifts[i]`, end to end. `shifts` is a result of `_starts`."""
-    lengths = [part.size(0) for part in parts]
-    total = sum(lengths)
-    if total > 256 * len(parts) or torch.jit.is_tracing():
-        return torch.cat([x + shifts[i] if i > 0 else x for i, x in enumerate(parts)])
+    out, lengths = torch.cat(parts), [part.size(0) for part in parts]
+    if out.size(0) > 256 * len(parts) or torch.jit.is_tracing():
+        starts = _starts(lengths)
+        for i in range(1, len(parts)):
+            out.narrow(0, starts[i], lengths[i]).add_(shifts[i])
+        return out
     # A batch of small graphs is quicker without a call for each.
-    table = torch.tensor([shifts[:-1], lengths], device=parts[0].device)
-    return torch.cat(parts) + table[0].repeat_interleave(table[1], output_size=total)
+    table = torch.tensor([shifts[:-1], lengths], device=out.device)
+    return out.add_(table[0].repeat_interleave(table[1], output_size=out.size(0)))
 
 
 def _join(tensors: List[SparseTensor], down: bool, across: bool) -> SparseTensor:
