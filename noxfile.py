@@ -129,7 +129,7 @@ def test_upstream(session: nox.Session) -> None:
     pytest(
         session, UPSTREAM, *beside("import_order", "accelerate", "geometric"), *orders, *sample(3)
     )
-    pytest(session, UPSTREAM, *beside("exports", "vesin"))
+    pytest(session, UPSTREAM, *beside("exports", "vesin", "sparse_tensor"))
     pytest(session, DEV, *beside("oracle", "samplers"), "--oracle", UPSTREAM.python)
     own = "--confcutdir", "tests/benchmarks", "tests/benchmarks"
     pytest(session, UPSTREAM, *own, PYTHONPATH="benchmarks")

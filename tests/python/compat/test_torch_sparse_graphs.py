@@ -38,6 +38,7 @@ def test_subgraphs(state):
     assert torch.equal(few.storage.rowcount(), a.storage.rowcount()[nodes].clamp(max=2))
 
 
+@pytest.mark.pymetis
 @pytest.mark.parametrize(
     "options", [{}, dict(recursive=True), dict(balance_edge=True), dict(weighted=True)], ids=str
 )

@@ -123,8 +123,6 @@ def test_import_is_quiet_and_a_loaded_model_can_return_a_matrix(tmp_path):
             warnings.simplefilter("error")
             import torch_sparse
         print(torch_sparse.__version__, "scipy" in sys.modules)
-        if not hasattr(torch.jit, "load"):
-            torch_sparse._torchscript.register_classes()
         model = opwheel.load_model({str(tmp_path / "model.pt")!r})
         print(model(torch_sparse.SparseTensor.eye(2, 3)).sizes())
         """

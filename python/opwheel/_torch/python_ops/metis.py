@@ -20,10 +20,12 @@ def _refuse(problem: str) -> ValueError:
 def _imported_pymetis() -> Any:
     try:
         import pymetis
+        from pymetis import CSRAdjacency  # noqa: F401  (old releases lack it)
     except ImportError as error:
         raise OpwheelError(
-            f"opwheel::metis needs pymetis ({error}), which the extra opwheel[metis] has.\n"
-            "To mend this, run: pip install pymetis"
+            f"opwheel::metis needs pymetis 2025.2 or later ({error}), which the extra opwheel[metis] "
+            "has.\n"
+            "To mend this, run: pip install --upgrade pymetis"
         ) from None
     return pymetis
 

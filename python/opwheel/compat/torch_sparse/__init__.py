@@ -88,4 +88,4 @@ _methods.attach(
         *(random_walk, sample, sample_adj, saint_subgraph, partition, reverse_cuthill_mckee),
     ]
 )
-_torchscript.register_if_torch_loads_files()
+_torchscript.register_classes()

@@ -15,9 +15,3 @@ def register_classes() -> None:
     with warnings.catch_warnings(), contextlib.suppress(OSError, RuntimeError):
         warnings.simplefilter("ignore")  # that TorchScript is deprecated
         torch.jit.annotations.try_ann_to_type(SparseTensor, fake_range())
-
-
-# It is most of the import's time, so it is left out where torch no longer loads such files.
-def register_if_torch_loads_files() -> None:
-    if hasattr(torch.jit, "load"):
-        register_classes()
