@@ -96,8 +96,8 @@ def is_tame(call, results):
         return False
     items = [x for value in call.values() for x in (value if isinstance(value, list) else [value])]
     numbers = [torch.tensor(float(x)) for x in items if type(x) in (int, float)]
-    sizes = torch.cat([in_double(each).flatten().abs() for each in [*tensors_in(call), *numbers]])
-    return bool(((sizes == 0) | ((sizes > 1e-6) & (sizes < 2000))).all())
+    sizes = (in_double(each).abs() for each in [*tensors_in(call), *numbers])
+    return all(((each == 0) | ((each > 1e-6) & (each < 2000))).all() for each in sizes)
 
 
 def assert_same(actual, expected, tolerance=0.0):

@@ -23,8 +23,8 @@ def _imported_pymetis() -> Any:
         from pymetis import CSRAdjacency  # noqa: F401  (old releases lack it)
     except ImportError as error:
         raise OpwheelError(
-            f"opwheel::metis needs pymetis 2025.2 or later ({error}), which the extra opwheel[metis] "
-            "has.\n"
+            f"opwheel::metis needs pymetis 2025.2 or later ({error}), which the extra "
+            "opwheel[metis] has.\n"
             "To mend this, run: pip install --upgrade pymetis"
         ) from None
     return pymetis
