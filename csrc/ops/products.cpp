@@ -71,7 +71,7 @@ DType product_dtype(DType dtype) { return on_cuda() ? dtype : wide(dtype); }
 
 Tensor as_factor(const Tensor& tensor) {
   const DType dtype = product_dtype(tensor.dtype());
-  if (on_cuda() || tensor.numel() == 0) return dense(tensor, dtype);
+  if (tensor.numel() == 0) return dense(tensor, dtype);
   const bool is_aligned = reinterpret_cast<uintptr_t>(tensor.data()) % kAlignment == 0;
   if (tensor.dtype() == dtype && tensor.is_contiguous() && is_aligned) return tensor;
 
@@ -81,7 +81,7 @@ Tensor as_factor(const Tensor& tensor) {
   const size_t last = shape.size() - 1;
   std::swap(shape[last - 1], shape[last]);
   std::swap(strides[last - 1], strides[last]);
-  if (const Tensor flipped = tensor.view(shape, strides); flipped.is_contiguous()) {
+  if (const Tensor flipped = tensor.view(shape, strides); !on_cuda() && flipped.is_contiguous()) {
     kernels::transpose_each(dtype, product(shape, 0, last - 1), shape[last - 1], shape[last],
                             dense(flipped, dtype).data(), copy.data());
   } else {
