@@ -65,15 +65,17 @@ def segment_matmul(
     return (out + torch.ops.opwheel.gather_csr(bias, ptr.to(bias.device), zeros)).to(out.dtype)
 
 
+def _is_real_matrix(tensor: Tensor) -> bool:
+    return tensor.dim() == 2 and tensor.layout == torch.strided and not tensor.is_complex()
+
+
 def _suits_the_op(inputs: List[Tensor]) -> bool:
     """Else torch.matmul takes all that a linear layer does, and gives its dtype under autocast.
 
     Scripted, traced and compiled code keeps that too, since every host and exporter has it.
     """
     if not torch.jit.is_scripting():
-        return not (is_recorded() or _is_autocasting()) and all(
-            x.dim() == 2 and x.layout == torch.strided and not x.is_complex() for x in inputs
-        )
+        return not (is_recorded() or _is_autocasting()) and all(map(_is_real_matrix, inputs))
     else:
         return False
 
