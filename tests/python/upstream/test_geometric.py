@@ -9,7 +9,7 @@ from support.processes import UPSTREAM_PACKAGES, output_of, run_python
 # On a CPU it calls torch_scatter only where the edges are sorted, hence the CSR matrix.
 TRAINING = """
 import json, torch, opwheel
-stood_in = opwheel.compat.install()
+stood_in = opwheel.compat.install() if {stand_in} else []
 import torch_geometric
 from torch_geometric.datasets import KarateClub
 from torch_geometric.nn import GAT
@@ -34,9 +34,10 @@ print(json.dumps([torch_geometric.typing.WITH_TORCH_SCATTER, stood_in, namespace
 
 def train(real):
     hidden = [package for package in UPSTREAM_PACKAGES if package not in real]
-    has_scatter, stood_in, namespaces, losses = json.loads(output_of(run_python(TRAINING, hidden)))
+    result = run_python(TRAINING.replace("{stand_in}", str(not real)), hidden)
+    has_scatter, stood_in, namespaces, losses = json.loads(output_of(result))
     assert has_scatter
-    assert set(stood_in) == set(hidden) - {"torchvision"}
+    assert set(stood_in) == (set() if real else set(hidden) - {"torchvision"})
     assert {"opwheel", "torch_scatter"} & set(namespaces) == {
         "torch_scatter" if real else "opwheel"
     }
