@@ -234,6 +234,16 @@ def test_a_product_that_is_cut_into_tiles(shape, dtype):
         assert torch.equal(product, x @ y)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_threads_do_not_change_a_small_product(dtype, set_threads):
+    for shape in (19, 9, 33), (5, 19, 64), (33, 64, 19), (1, 131, 70):
+        sample, results = groups(dtype, shape), []
+        for threads in 1, 2, 3:
+            set_threads(threads)
+            results.append(OPS.grouped_matmul(**sample)[0])
+        assert all(torch.equal(each, results[0]) for each in results)
+
+
 def test_grouped_matmul_of_no_groups_and_of_several_dtypes():
     assert OPS.grouped_matmul([], []) == []
     factors = [torch.ones(2, 2, dtype=dtype) for dtype in FLOATS]

@@ -15,6 +15,8 @@ constexpr double kLeastWork = 1 << 20, kMostWork = 1 << 28;
 constexpr double kWantedTiles = 16;
 // A call of torch costs about as much as touching this many elements.
 constexpr int64_t kCallCost = 4096;
+// From this cost on, parallel_for opens a parallel region.
+constexpr int64_t kCostOfTwoThreads = 32768;
 
 // A BLAS adds the terms of a narrow product one by one, and those of a broad one in blocks.
 int64_t deepest_block(const Product& product) {
@@ -171,11 +173,11 @@ void multiply_in_tiles(const std::vector<Product>& products, Multiply multiply) 
   }
 
   // Threads share out the cost, and a tile goes with its start. So skewed sizes even out, and even
-  // a tile that is alone runs within a parallel region, where a BLAS starts no threads of its own.
+  // one small tile runs within a parallel region, where a BLAS starts no threads of its own.
   const std::vector<int64_t>& starts = plan.starts;
-  parallel_for(starts.back(), 0, [&](int64_t begin, int64_t end) {
+  parallel_for(std::max(starts.back(), kCostOfTwoThreads), 0, [&](int64_t begin, int64_t end) {
     size_t i = std::lower_bound(starts.begin(), starts.end(), begin) - starts.begin();
-    for (; starts[i] < end; ++i) run(plan.tiles[i], multiply);
+    for (; i < plan.tiles.size() && starts[i] < end; ++i) run(plan.tiles[i], multiply);
   });
   if (plan.shared.empty()) return;
   const Shared& first = plan.shared.front();
