@@ -26,15 +26,12 @@ Temporal checked_strategy(std::string_view name) {
 
 // The weights and times join the relations. Gives whether any has times.
 bool attach(const Attributes& given, SampledGraph& graph) {
-  std::vector<std::optional<sampling::Column>> node_times(given.node_time.size());
   bool by_node = false, by_edge = false;
-  for (size_t type = 0; type < node_times.size(); ++type) {
-    if (!given.node_time[type]) continue;
-    node_times[type] = index_column(graph.name_of("node_time", type), *given.node_time[type]);
-    by_node = true;
-  }
+  for (const OptionalTensor& time : given.node_time) by_node |= time.has_value();
   for (sampling::Relation& relation : graph.relations) {
-    relation.target_time = node_times[relation.target];
+    if (const OptionalTensor& time = given.node_time[relation.target]) {
+      relation.target_time = index_column(graph.name_of("node_time", relation.target), *time);
+    }
     if (const OptionalTensor& time = given.edge_time[relation.number]) {
       const std::string name = graph.name_of("edge_time", relation.number);
       relation.edge_time = index_column(name, *time);
@@ -111,6 +108,10 @@ Shape edges_per_hop(const sampling::Sample& sample, bool directed) {
   return directed ? counts : Shape{};
 }
 
+std::vector<OptionalTensor> of_one(const OptionalTensor& attribute) {
+  return {attribute ? OptionalTensor(squeezed(*attribute)) : std::nullopt};
+}
+
 sampling::Counts hops_of(const Shape& num_neighbors) {
   return {num_neighbors.data(), static_cast<int64_t>(num_neighbors.size())};
 }
@@ -123,8 +124,8 @@ std::tuple<Tensor, Tensor, Tensor, OptionalTensor, Shape, Shape> neighbor_sample
     const Tensor& random_seed) {
   SampledGraph graph(rowptr, col);
   const sampling::Sample found =
-      sample(graph, {graph.checked_rows("seed", seed)}, hops_of(num_neighbors),
-             {{node_time}, {edge_time}, {seed_time}, {edge_weight}},
+      sample(graph, {graph.checked_rows("seed", squeezed(seed))}, hops_of(num_neighbors),
+             {of_one(node_time), of_one(edge_time), of_one(seed_time), of_one(edge_weight)},
              {replace, directed, disjoint, temporal_strategy}, random_seed);
   const Tensor rows = rows_of(found.edges[0]), targets = targets_of(found.edges[0]);
   return {csc ? targets : rows,
@@ -142,7 +143,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> neighbor_sample_csc(
   SampledGraph graph(colptr, row, kByColumns);
   const std::vector<OptionalTensor> none(1);
   const sampling::Sample found =
-      sample(graph, {graph.checked_rows("seed", seed)}, hops_of(num_neighbors),
+      sample(graph, {graph.checked_rows("seed", squeezed(seed))}, hops_of(num_neighbors),
              {none, none, none, none}, {replace, directed, false, "uniform"}, random_seed);
   const auto& pieces = found.edges[0];
   return {tensor_of(found.nodes[0]), targets_of(pieces), rows_of(pieces), edges_of(pieces)};
@@ -157,7 +158,7 @@ std::vector<OptionalTensor> with_gaps(std::string_view name, const Tensors& list
   }
   std::vector<OptionalTensor> items(count);
   for (size_t i = 0; i < list.size(); ++i) {
-    if (list[i].dim() > 0) items[i] = list[i];
+    if (list[i].dim() > 0) items[i] = squeezed(list[i]);
   }
   return items;
 }

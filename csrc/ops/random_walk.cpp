@@ -28,25 +28,22 @@ std::tuple<Tensor, Tensor> random_walk(const Tensor& rowptr, const Tensor& col, 
   // checked.
   check_rank("rowptr", rowptr, 1);
   check_rank("col", col, 1);
-  const Tensor pointers = as_int64("rowptr", rowptr), targets = as_int64("col", col);
+  const bool is_narrow = !on_cuda() && rowptr.dtype() == DType::Int32 && col.dtype() == DType::Int32;
+  const Tensor pointers = is_narrow ? dense(rowptr) : as_int64("rowptr", rowptr);
+  const Tensor targets = is_narrow ? dense(col) : as_int64("col", col);
   const int64_t node_count = rowptr.numel() - 1;
   const bool checks_all = node_count < 0 || node_count + col.numel() <
                                                 kIndicesPerCall + kIndicesPerStep * edges.numel();
   if (checks_all) checked_graph(pointers, targets);
   starts.check_below(node_count, "the count of nodes is");
 
-  const kernels::Walks walks{data_of<int64_t>(pointers),
-                             data_of<int64_t>(targets),
-                             node_count,
-                             col.numel(),
-                             checks_all,
-                             starts.data(),
-                             starts.count(),
-                             walk_length,
-                             p,
-                             q,
-                             checked_seed(seed)};
-  if (!OPWHEEL_KERNEL(random_walk)(walks, data_of<int64_t>(nodes), data_of<int64_t>(edges))) {
+  const auto walks = [&](auto index) {
+    using Index = decltype(index);
+    return kernels::WalksOf<Index>{data_of<Index>(pointers), data_of<Index>(targets), node_count, col.numel(), checks_all, starts.data(), starts.count(), walk_length, p, q, checked_seed(seed)};
+  };
+  int64_t *const visited = data_of<int64_t>(nodes), *const taken = data_of<int64_t>(edges);
+  if (!(is_narrow ? kernels::random_walk_on_int32(walks(int32_t{}), visited, taken)
+                  : OPWHEEL_KERNEL(random_walk)(walks(int64_t{}), visited, taken))) {
     checked_graph(pointers, targets);
     fail("rowptr or col changed during the call");
   }

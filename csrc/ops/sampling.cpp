@@ -36,6 +36,11 @@ Tensor joined(const std::vector<Piece>& pieces, const Write& write) {
 
 }  // namespace
 
+Tensor squeezed(const Tensor& tensor) {
+  if (tensor.dim() != 2 || tensor.size(1) != 1) return tensor;
+  return tensor.view({tensor.size(0)}, {tensor.strides()[0]});
+}
+
 sampling::Column index_column(std::string_view name, const Tensor& tensor) {
   check_on_cpu(name, tensor);
   check_index_dtype(name, tensor);
@@ -59,7 +64,7 @@ std::vector<int64_t> checked_nodes(std::string_view name, const Tensor& nodes) {
 std::vector<std::vector<int64_t>> checked_seeds(const Tensors& seed) {
   std::vector<std::vector<int64_t>> seeds;
   for (const Tensor& nodes : seed) {
-    seeds.push_back(checked_nodes(text("seed[", seeds.size(), "]"), nodes));
+    seeds.push_back(checked_nodes(text("seed[", seeds.size(), "]"), squeezed(nodes)));
   }
   return seeds;
 }

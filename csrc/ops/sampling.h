@@ -16,6 +16,9 @@ struct GraphNames {
 };
 constexpr GraphNames kByColumns{"colptr", "row"};
 
+// One of [n, 1] as a vector, and any other as it is. Loaders pass on such seeds, times and weights.
+Tensor squeezed(const Tensor& tensor);
+
 // Of a vector. Its values are not read.
 sampling::Column column_of(std::string_view name, const Tensor& tensor);
 // The same for one that must be of int32 or int64, and on the CPU.

@@ -10,15 +10,17 @@ namespace opwheel::kernels {
 namespace {
 
 struct Contains {
-  bool operator()(const int64_t* first, const int64_t* last, int64_t node) const {
+  template <class Index>
+  bool operator()(const Index* first, const Index* last, int64_t node) const {
     return std::find(first, last, node) != last;
   }
 };
 
 // Walks take their steps in turn, so that their cache misses overlap. Gives false at a fault.
-bool walk_together(const Walks& walks, int64_t first, int64_t count, int64_t* nodes,
+template <class Index>
+bool walk_together(const WalksOf<Index>& walks, int64_t first, int64_t count, int64_t* nodes,
                    int64_t* edges) {
-  Stepper<Contains> stepper(walks);
+  Stepper<Contains, Index> stepper(walks);
   const int64_t length = walks.length;
   for (int64_t walk = first; walk < first + count; ++walk)
     nodes[walk * (length + 1)] = walks.start[walk];
@@ -39,9 +41,8 @@ bool walk_together(const Walks& walks, int64_t first, int64_t count, int64_t* no
   return !stepper.met_fault();
 }
 
-}  // namespace
-
-bool random_walk(const Walks& walks, int64_t* nodes, int64_t* edges) {
+template <class Index>
+bool walk_all(const WalksOf<Index>& walks, int64_t* nodes, int64_t* edges) {
   constexpr int64_t kTogether = 32;
   std::atomic<bool> is_sound{true};
   parallel_for(walks.count, 16 * walks.length, [&](int64_t begin, int64_t end) {
@@ -51,6 +52,16 @@ bool random_walk(const Walks& walks, int64_t* nodes, int64_t* edges) {
     }
   });
   return is_sound;
+}
+
+}  // namespace
+
+bool random_walk(const Walks& walks, int64_t* nodes, int64_t* edges) {
+  return walk_all(walks, nodes, edges);
+}
+
+bool random_walk_on_int32(const WalksOf<int32_t>& walks, int64_t* nodes, int64_t* edges) {
+  return walk_all(walks, nodes, edges);
 }
 
 }  // namespace opwheel::kernels

@@ -10,10 +10,10 @@ namespace opwheel::kernels {
 
 // `Contains{}(first, last, node)` tells whether a row of col holds the node. At a fault in the
 // graph this takes note, and carries on with values that are safe to use.
-template <class Contains>
+template <class Contains, class Index = int64_t>
 class Stepper {
  public:
-  OPWHEEL_PORTABLE explicit Stepper(const Walks& walks) : walks_(walks) {
+  OPWHEEL_PORTABLE explicit Stepper(const WalksOf<Index>& walks) : walks_(walks) {
     // Scaled so that the largest is 1.
     const double smallest = std::min(std::min(walks.p, walks.q), 1.0);
     back_ = smallest / walks.p;
@@ -75,7 +75,7 @@ class Stepper {
     return far_;
   }
 
-  Walks walks_;
+  WalksOf<Index> walks_;
   double back_, near_, far_;
   bool met_fault_ = false;
 };

@@ -243,6 +243,8 @@ def test_a_mapped_graph_of_terabytes(dtype, tmp_path):
         ]
 
     torch.testing.assert_close(results(rowptr, col), results(*small.values()), rtol=0, atol=0)
+    walks = torch.ops.pyg.random_walk(rowptr, rowptr, nodes[:1], 1, 1.0, 1.0)
+    assert walks.tolist()[0][1] in rowptr[: rowptr[1]].tolist()
 
 
 def test_a_hub_costs_only_what_is_drawn_of_it():
@@ -254,6 +256,16 @@ def test_a_hub_costs_only_what_is_drawn_of_it():
         rowptr, col, seed, [2], node_time=seed, disjoint=True, temporal_strategy="last"
     )
     assert latest[3].tolist() == [2**44 - 2, 2**44 - 1]
+
+
+def test_seeds_times_and_weights_may_be_columns():
+    given = dict(seed=tensor([0, 0]), node_time=torch.arange(7), seed_time=tensor([3, 5]))
+    given.update(edge_weight=torch.rand(6))
+    results = []
+    for each in given, {name: torch.stack([x, x], 1)[:, 1:] for name, x in given.items()}:
+        torch.manual_seed(0)
+        results.append(ops.neighbor_sample(*star(6), num_neighbors=[2], disjoint=True, **each))
+    torch.testing.assert_close(*results)
 
 
 def test_a_repeated_seed_keeps_the_later_nodes_in_their_places():

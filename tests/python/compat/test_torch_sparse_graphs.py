@@ -81,3 +81,13 @@ def test_reverse_cuthill_mckee_straightens_a_path():
     out, perm = path.reverse_cuthill_mckee()
     check(out, dense(path.to_symmetric())[perm][:, perm])
     assert out.bandwidth() == 1
+
+
+def test_rows_and_columns_may_be_two_tensors():
+    pair, value = (T([1, 0]), T([0, 1])), T([2.0, 3.0])
+    assert SparseTensor.from_edge_index(pair, value).to_dense().tolist() == [[0, 3], [2, 0]]
+    assert torch_sparse.coalesce(list(pair), value, 2, 2)[1].tolist() == [3, 2]
+    for coalesced in True, False:
+        flipped, moved = torch_sparse.transpose(pair, value, 2, 2, coalesced)
+        assert (flipped.tolist(), moved.tolist()) == ([[0, 1], [1, 0]], [2, 3])
+    assert torch_sparse.spmm(pair, value, None, 2, torch.ones(2, 16))[:, 0].tolist() == [3, 2]

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch_geometric
 from torch_geometric import nn
-from torch_geometric.utils import sort_edge_index
+from torch_geometric.utils import index_sort, sort_edge_index, to_undirected
 from torch_sparse import SparseTensor
 
 from support import torchscript
@@ -97,3 +97,39 @@ def test_node2vec_walks_on_edges_and_learns():
         model.loss(steps, others).backward()
         optimizer.step()
     assert model.loss(steps, others) < before / 2
+
+
+def forms_of(layer, call):
+    """Eager comes first, since PyTorch Geometric can script RGCNConv only after a call."""
+    yield call(layer)
+    yield call(torchscript.script(layer))
+    yield call(torch.compile(layer, backend="eager"))
+
+
+@pytest.mark.parametrize("aggr, reduce", [("mean", torch.mean), ("max", torch.amax)])
+def test_rgcn_aggregates_each_relation_alone(aggr, reduce):
+    """With so many relations, PyTorch Geometric turns to segment_matmul by itself."""
+    layer = nn.RGCNConv(4, 2, 400, aggr=aggr, root_weight=False, bias=False)
+    x, edges = torch.randn(4, 4), torch.tensor([[1, 2, 3], [0, 0, 0]])
+    expected = reduce(x[1:3], 0) @ layer.weight[7] + x[3] @ layer.weight[9]
+    for found in forms_of(layer, lambda form: form(x, edges, torch.tensor([7, 7, 9]))):
+        torch.testing.assert_close(found[0], expected)
+
+
+def test_each_of_many_types_gets_its_own_result():
+    layer = nn.HeteroDictLinear(4, 3, list("abcdefghij"))
+    features = {kind: torch.randn(2, 4) for kind in "jihgfedcba"}
+    expected = {kind: layer.lins[kind](x) for kind, x in features.items()}
+    for found in forms_of(layer, lambda form: form(features)):
+        torch.testing.assert_close(found, expected)
+
+
+def test_hetero_linear_of_no_rows():
+    none = torch.empty(0, dtype=torch.int64)
+    assert nn.HeteroLinear(4, 3, 2)(torch.ones(0, 4), type_vec=none).shape == (0, 3)
+
+
+def test_a_sort_that_is_not_for_our_kernel():
+    assert to_undirected(torch.tensor([[], []]), num_nodes=3).shape == (2, 0)
+    assert index_sort(torch.tensor([2.5, -1]))[1].tolist() == [1, 0]
+    assert index_sort(torch.empty(5, dtype=torch.int64, device="meta"))[1].is_meta

@@ -2,6 +2,8 @@
 
 import torch
 
+from opwheel.compat._geometric_layers import guard_layers as _guard_layers
+
 from . import ops as ops
 from . import partition as partition
 from . import sampler as sampler
@@ -10,6 +12,8 @@ from .home import get_home_dir, set_home_dir
 __version__ = "0.8.0"
 
 __all__ = ["__version__", "cuda_version", "get_home_dir", "set_home_dir"]
+
+_guard_layers()
 
 
 def cuda_version() -> int:

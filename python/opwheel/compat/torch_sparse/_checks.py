@@ -30,11 +30,15 @@ def as_vector(function: str, name: str, index: Tensor, length: Optional[int] = N
     return index.contiguous()
 
 
-def check_pair(function: str, name: str, index: Tensor) -> None:
+def as_pair(function: str, name: str, index: Tensor) -> Tensor:
+    """Eager code may also pass (row, col)."""
+    if not isinstance(index, Tensor):
+        index = torch.stack(list(index))
     if index.dim() != 2 or index.size(0) != 2:
         raise SparseInputError(
             f"{function}: {name} must have the shape [2, E], but is {list(index.shape)}"
         )
+    return index
 
 
 def check_device(function: str, name: str, tensor: Tensor, col: Tensor) -> None:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from opwheel import ops
 
-from ._checks import SparseInputError, as_vector, check_pair
+from ._checks import SparseInputError, as_vector, as_pair
 
 
 def spmm(index: Tensor, value: Tensor, m: int, n: int, matrix: Tensor) -> Tensor:
@@ -21,12 +21,12 @@ def spmm(index: Tensor, value: Tensor, m: int, n: int, matrix: Tensor) -> Tensor
     Returns:
         [..., m, K].
     """
-    check_pair("spmm", "index", index)
+    index = as_pair("spmm", "index", index)
     if matrix.dim() < 2 or matrix.size(-2) != n:
         raise SparseInputError(f"spmm: matrix must be [..., {n}, K], but is {list(matrix.shape)}")
     row, col = as_vector("spmm", "index", index[0]), as_vector("spmm", "index", index[1])
     # For wide rows, sorting costs less than a row of products for each entry.
-    if matrix.size(-1) >= 16 and value.shape == row.shape:
+    if matrix.size(-1) >= 16 and m is not None and value.shape == row.shape:
         dtype = torch.promote_types(value.dtype, matrix.dtype)
         row, order = ops.index_sort(row, m)
         col, value = col.index_select(0, order), value.index_select(0, order)

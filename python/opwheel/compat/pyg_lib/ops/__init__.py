@@ -5,7 +5,6 @@ from opwheel.ops import (
     gather_csr,
     grid_cluster,
     grouped_matmul,
-    index_sort,
     sampled_add,
     sampled_div,
     sampled_mul,
@@ -40,6 +39,7 @@ from ._segment import (
     segment_min_csr,
     segment_sum_csr,
 )
+from ._sort import index_sort
 
 __all__ = [
     "edge_sample",
