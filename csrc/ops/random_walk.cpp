@@ -28,7 +28,8 @@ std::tuple<Tensor, Tensor> random_walk(const Tensor& rowptr, const Tensor& col, 
   // checked.
   check_rank("rowptr", rowptr, 1);
   check_rank("col", col, 1);
-  const bool is_narrow = !on_cuda() && rowptr.dtype() == DType::Int32 && col.dtype() == DType::Int32;
+  const bool is_narrow =
+      !on_cuda() && rowptr.dtype() == DType::Int32 && col.dtype() == DType::Int32;
   const Tensor pointers = is_narrow ? dense(rowptr) : as_int64("rowptr", rowptr);
   const Tensor targets = is_narrow ? dense(col) : as_int64("col", col);
   const int64_t node_count = rowptr.numel() - 1;
@@ -39,7 +40,17 @@ std::tuple<Tensor, Tensor> random_walk(const Tensor& rowptr, const Tensor& col, 
 
   const auto walks = [&](auto index) {
     using Index = decltype(index);
-    return kernels::WalksOf<Index>{data_of<Index>(pointers), data_of<Index>(targets), node_count, col.numel(), checks_all, starts.data(), starts.count(), walk_length, p, q, checked_seed(seed)};
+    return kernels::WalksOf<Index>{data_of<Index>(pointers),
+                                   data_of<Index>(targets),
+                                   node_count,
+                                   col.numel(),
+                                   checks_all,
+                                   starts.data(),
+                                   starts.count(),
+                                   walk_length,
+                                   p,
+                                   q,
+                                   checked_seed(seed)};
   };
   int64_t *const visited = data_of<int64_t>(nodes), *const taken = data_of<int64_t>(edges);
   if (!(is_narrow ? kernels::random_walk_on_int32(walks(int32_t{}), visited, taken)

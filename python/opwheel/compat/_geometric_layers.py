@@ -26,7 +26,9 @@ def _suits_rgcn(layer: Any, *_: Any, **__: Any) -> bool:
 
     A trace of it would also keep whether the example's relations were sorted.
     """
-    return layer.aggr in ("sum", "add") and not torch.jit.is_tracing() and _has_kernels(layer.weight)
+    return (
+        layer.aggr in ("sum", "add") and not torch.jit.is_tracing() and _has_kernels(layer.weight)
+    )
 
 
 def _suits_hetero_linear(layer: Any, x: Tensor, *_: Any, **__: Any) -> bool:

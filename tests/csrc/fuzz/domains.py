@@ -69,7 +69,9 @@ DOMAINS = {
     "_roi_pool_backward": lambda height, width, **_: height * width > 0,
     "knn|radius|nearest": are_comparable,
     "radius_graph_periodic": has_few_clear_images,
-    "_?(hetero_)?neighbor_sample.*|hgt_sample": lambda **call: all(x.dim() < 2 for x in tensors_in(call)),
+    "_?(hetero_)?neighbor_sample.*|hgt_sample": lambda **call: all(
+        x.dim() < 2 for x in tensors_in(call)
+    ),
     "fps": lambda seed, **_: seed is None,
     "generalized_r?spmm_m..": lambda indices, rows, **_: len(indices[0].unique()) == rows,
     "_spmm(_transposed|_sampled)?": win_in_their_rows,

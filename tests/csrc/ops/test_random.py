@@ -64,6 +64,11 @@ def test_only_the_random_aliases_are_marked():
         "graclus",
         "graclus_cluster",
         "random_walk",
+        "neighbor_sample",
+        "neighbor_sampler",
+        "edge_sample",
+        "sample_adj",
+        "ego_k_hop_sample_adj",
     }
 
 

@@ -30,7 +30,7 @@ def as_vector(function: str, name: str, index: Tensor, length: Optional[int] = N
     return index.contiguous()
 
 
-def as_pair(function: str, name: str, index: Tensor) -> Tensor:
+def checked_pair(function: str, name: str, index: Tensor) -> Tensor:
     """Eager code may also pass (row, col)."""
     if not isinstance(index, Tensor):
         index = torch.stack(list(index))

@@ -5,7 +5,7 @@ from typing import List, Optional, Tuple
 import torch
 from torch import Tensor
 
-from ._checks import as_values, as_vector, as_pair, check_rising, extent
+from ._checks import as_values, as_vector, check_rising, checked_pair, extent
 from ._entries import pick, shape_with
 from .tensor import SparseTensor
 
@@ -21,7 +21,7 @@ def checked_matrix(
     function: str, name: str, index: Tensor, value: Optional[Tensor], m: int, n: int
 ) -> SparseTensor:
     """Likewise, for the functions that take an index of [2, E] from their caller."""
-    index = as_pair(function, name, index)
+    index = checked_pair(function, name, index)
     row, col = as_vector(function, name, index[0]), as_vector(function, name, index[1])
     rows = extent(function, name + "[0]", row, m, False)
     columns = extent(function, name + "[1]", col, n, False)

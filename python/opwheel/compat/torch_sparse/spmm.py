@@ -5,7 +5,7 @@ from torch import Tensor
 
 from opwheel import ops
 
-from ._checks import SparseInputError, as_vector, as_pair
+from ._checks import SparseInputError, as_vector, checked_pair
 
 
 def spmm(index: Tensor, value: Tensor, m: int, n: int, matrix: Tensor) -> Tensor:
@@ -21,7 +21,7 @@ def spmm(index: Tensor, value: Tensor, m: int, n: int, matrix: Tensor) -> Tensor
     Returns:
         [..., m, K].
     """
-    index = as_pair("spmm", "index", index)
+    index = checked_pair("spmm", "index", index)
     if matrix.dim() < 2 or matrix.size(-2) != n:
         raise SparseInputError(f"spmm: matrix must be [..., {n}, K], but is {list(matrix.shape)}")
     row, col = as_vector("spmm", "index", index[0]), as_vector("spmm", "index", index[1])

@@ -5,7 +5,7 @@ from typing import Any, List, Optional, Tuple
 import torch
 from torch import Tensor
 
-from ._checks import SparseInputError, as_pair, checked_size
+from ._checks import SparseInputError, checked_pair, checked_size
 from ._entries import pick
 from .storage import SparseStorage
 
@@ -66,7 +66,7 @@ class SparseTensor(Unscripted):
         is_sorted: bool = False,
         trust_data: bool = False,
     ) -> "SparseTensor":
-        edge_index = as_pair("from_edge_index", "edge_index", edge_index)
+        edge_index = checked_pair("from_edge_index", "edge_index", edge_index)
         row, col = edge_index[0], edge_index[1]
         return SparseTensor(row, None, col, edge_attr, sparse_sizes, is_sorted, trust_data)
 
@@ -84,7 +84,7 @@ class SparseTensor(Unscripted):
     def from_torch_sparse_coo_tensor(cls, mat: Tensor, has_value: bool = True) -> "SparseTensor":
         mat = mat.coalesce()
         index, value = mat.indices(), mat.values() if has_value else None
-        index = as_pair("from_torch_sparse_coo_tensor", "the indices of mat", index)
+        index = checked_pair("from_torch_sparse_coo_tensor", "the indices of mat", index)
         return SparseTensor(index[0], None, index[1], value, (mat.size(0), mat.size(1)), True, True)
 
     @classmethod

@@ -4,7 +4,7 @@ from typing import Optional, Tuple
 
 from torch import Tensor
 
-from ._checks import as_pair
+from ._checks import checked_pair
 from ._parts import as_pair, checked_matrix, matrix
 from .tensor import SparseTensor
 
@@ -19,7 +19,7 @@ def transpose(
 ) -> Tuple[Tensor, Optional[Tensor]]:
     """The index and values of an m by n matrix's transpose; sorted and merged if `coalesced`."""
     if not coalesced:
-        index = as_pair("transpose", "index", index)
+        index = checked_pair("transpose", "index", index)
         return index.flip(0), value
     src = checked_matrix("transpose", "index", index, value, m, n)
     row, col, value = src.coo()
