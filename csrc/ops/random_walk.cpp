@@ -75,8 +75,8 @@ constexpr void add_ops(TableLines& table) {
       "float p, float q) -> (Tensor, Tensor)",
       "random_walk(rowptr, col, start, walk_length, p, q, new_seed)");
   table.alias(
-      "pyg::random_walk(Tensor rowptr, Tensor col, Tensor seed, SymInt walk_length, float p=1.0, "
-      "float q=1.0) -> Tensor",
+      "pyg::random_walk(Tensor rowptr, Tensor col, Tensor seed, SymInt walk_length, float p, "
+      "float q) -> Tensor",
       "random_walk(rowptr, col, seed, walk_length, p, q, new_seed)[0]");
   table.alias(
       "torch_sparse::random_walk(Tensor rowptr, Tensor col, Tensor start, SymInt walk_length)"

@@ -69,7 +69,6 @@ def _following(name: str, call: Any) -> Any:
     is_tracing = torch._C._is_tracing
     needs_twin = name in ("opwheel::spspmm_sum", "torch_sparse::spspmm_sum")
 
-    @functools.wraps(call)
     @untraced
     def entry(*given: Any, **named: Any) -> Any:
         if needs_twin and is_tracing():
@@ -79,7 +78,8 @@ def _following(name: str, call: Any) -> Any:
             follow_sizes(name, results, given, named)
         return results
 
-    return entry
+    # No plain function, which TorchScript would try to compile where a module keeps the op.
+    return functools.update_wrapper(functools.partial(entry), call)
 
 
 def let_traces_follow_sizes(name: str) -> None:

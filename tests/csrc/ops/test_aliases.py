@@ -86,7 +86,7 @@ def test_defaults_of_the_pyg_names():
     assert pyg.nearest(src.T, src.T[1:]).tolist() == [0, 0, 1]
     assert len(pyg.fps(src.T, torch.tensor([0, 3]))) == 2
     cycle = torch.arange(3), torch.tensor([1, 0])
-    assert pyg.random_walk(*cycle, index[1:], 2).tolist() == [[0, 1, 0], [1, 0, 1]]
+    assert pyg.random_walk(*cycle, index[1:], 2, 1, 1).tolist() == [[0, 1, 0], [1, 0, 1]]
     assert pyg.spline_basis(src / 8, index + 2, index)[0].shape == (1, 8)
 
 

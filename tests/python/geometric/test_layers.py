@@ -89,6 +89,7 @@ def test_spline_conv_blends_its_control_points():
 def test_node2vec_walks_on_edges_and_learns():
     edges = graph().edge_index
     model = nn.Node2Vec(edges, 8, walk_length=4, context_size=2, p=0.5, q=2.0, num_nodes=60)
+    assert torchscript.script(model).sample(torch.arange(60))[0].shape == (180, 2)
     ((steps, others),) = model.loader(batch_size=60)
     assert set(pairs(steps.T)) <= set(pairs(edges))
     optimizer, before = torch.optim.Adam(model.parameters(), 0.1), model.loss(steps, others)
