@@ -56,7 +56,7 @@ def neighbors() -> Iterator[Workload]:
     yield row(", by edge time", HOPS, **times, disjoint=True, temporal_strategy="last")
 
     kinds = ("a", "to", "b"), ("b", "to", "a"), ("a", "to", "a")
-    typed = [dict.fromkeys(kinds, each) for each in (rowptr, col)]
+    typed = dict.fromkeys(kinds, rowptr), {kind: (col + i) % NODES for i, kind in enumerate(kinds)}
     yield drawn(
         "hetero_neighbor_sample [10, 10], 3 relations",
         *(ops.hetero_neighbor_sample, pyg_lib.sampler.hetero_neighbor_sample),
