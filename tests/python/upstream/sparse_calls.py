@@ -192,7 +192,7 @@ def read(folder):
     return found
 
 
-assert ("opwheel" in Path(ts.__file__).parts) == (SIDE == "ours")
+assert (Path(ts.__file__).parents[1].name == "compat") == (SIDE == "ours")
 other = FOLDER / ("real" if SIDE == "ours" else "ours")
 write(FOLDER / SIDE)
 if other.exists():
