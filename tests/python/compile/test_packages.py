@@ -118,7 +118,9 @@ def test_inspect_lists_the_ops(package_of):
 
 @pytest.mark.completeness
 def test_every_op_can_be_called_from_a_package(host, tmp_path):
-    calls = [(op_of(case), sample) for case in CASES for sample in kinds_of_call(case)]
+    # AOTInductor has no form for a list of numbers as a result.
+    cases = [x for x in CASES if x.op not in ("neighbor_sample", "hetero_neighbor_sample")]
+    calls = [(op_of(case), sample) for case in cases for sample in kinds_of_call(case)]
     inputs = tuple([x.clone() for x in tensors_in(sample)] for _, sample in calls)
 
     def call_all(*given):
