@@ -118,8 +118,9 @@ def test_inspect_lists_the_ops(package_of):
 
 @pytest.mark.completeness
 def test_every_op_can_be_called_from_a_package(host, tmp_path):
-    # AOTInductor has no form for a list of numbers as a result.
-    cases = [x for x in CASES if x.op not in ("neighbor_sample", "hetero_neighbor_sample")]
+    # AOTInductor takes no list of numbers as a result, nor one of tensors that values size.
+    left_out = "neighbor_sample", "hetero_neighbor_sample", "hgt_sample"
+    cases = [case for case in CASES if case.op not in left_out]
     calls = [(op_of(case), sample) for case in cases for sample in kinds_of_call(case)]
     inputs = tuple([x.clone() for x in tensors_in(sample)] for _, sample in calls)
 
