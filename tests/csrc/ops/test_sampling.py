@@ -13,6 +13,7 @@ from torch.utils.data import DataLoader
 from contract.case import as_tuple
 from contract.sampling_cases import skewed_graph
 from opwheel import ops
+from support import devices
 from support.torchscript import script
 
 DRAWS = 20_000
@@ -243,7 +244,8 @@ def test_a_mapped_graph_of_terabytes(dtype, tmp_path):
         ]
 
     torch.testing.assert_close(results(rowptr, col), results(*small.values()), rtol=0, atol=0)
-    walks = torch.ops.pyg.random_walk(rowptr, rowptr, nodes[:1], 1, 1.0, 1.0)
+    with devices.on_cpu():
+        walks = torch.ops.pyg.random_walk(rowptr, rowptr, nodes[:1], 1, 1.0, 1.0)
     assert walks.tolist()[0][1] in rowptr[: rowptr[1]].tolist()
 
 
