@@ -37,5 +37,5 @@ def test_right_or_refused(name):
         sizes_served(function, lambda n, i=i: [calls_of(n)[i]])
         for i in range(len(calls_of(SIZES[0])))
     ]
-    # Its gradient always has a size that depends on values.
-    assert any(compiled) or name == "torch_sparse::spspmm_sum"
+    # The gradient of the first, and the counts that the second gives, always depend on values.
+    assert any(compiled) or name in ("torch_sparse::spspmm_sum", "pyg::neighbor_sample")
