@@ -19,7 +19,7 @@ import torch
 from torch.autograd import forward_ad
 
 from .._base.op_table import Argument, Op, namespace_of
-from .formulas import as_tuple, evaluate, needs_tangents, tangents_of, used_slots
+from .formulas import as_tuple, evaluate, needs_tangents, tangents_of, tensors_among, used_slots
 from .table import defaults_of, find_op, fragment, replace_kernel
 from .untraced import untraced
 
@@ -156,7 +156,7 @@ def register_derivatives(op: Op) -> None:
         arguments = given + defaults[len(given) :]
         inputs = [arguments[i] for i in used_by if arguments[i] is not None]
         if argument_lists:
-            inputs = [x for each in inputs for x in (each if isinstance(each, list) else [each])]
+            inputs = tensors_among(inputs)
         has_tangents = needs_tangents(op, inputs)
         if not (has_tangents or (torch.is_grad_enabled() and any(x.requires_grad for x in inputs))):
             return run(arguments)

@@ -92,7 +92,7 @@ def _as_tangent_of(result: torch.Tensor, total: torch.Tensor | None) -> torch.Te
     return torch.zeros_like(result) if total is None else total.to(result.dtype)
 
 
-def _tensors_among(values: Sequence[Any]) -> list[torch.Tensor]:
+def tensors_among(values: Sequence[Any]) -> list[torch.Tensor]:
     """Those of a list stand in its place."""
     return [x for each in values for x in (each if isinstance(each, list) else [each])]
 
@@ -118,17 +118,17 @@ def tangents_of(op: Op, arguments: Sequence[Any], results: Sequence[Any]) -> tup
         for each in op["gradients"]
         for i in each["arguments"]
         if arguments[i] is not None
-        and any(_unpacked(x)[1] is not None for x in _tensors_among([arguments[i]]))
+        and any(_unpacked(x)[1] is not None for x in tensors_among([arguments[i]]))
     }
     terms = [term for term in op["tangents"] if duals.intersection(term["arguments"])]
     read = {i for term in terms for i in term["arguments"] if arguments[i] is not None}
     primals = [_map(_primal, x) if i in duals else x for i, x in enumerate(arguments)]
     tangents = [_map(_tangent_or_zeros, x) if i in read else None for i, x in enumerate(arguments)]
 
-    tensors = _tensors_among(results)
+    tensors = tensors_among(results)
     sums: list[Any] = [None] * len(tensors)
     for term in terms:
         value = evaluate(term["formula"], op["name"], [*primals, *results, *tangents])
-        for i, part in enumerate(_tensors_among(as_tuple(value))):
+        for i, part in enumerate(tensors_among(as_tuple(value))):
             sums[i] = part if sums[i] is None else sums[i] + part
     return tuple(map(_as_tangent_of, tensors, sums))

@@ -128,6 +128,30 @@ def _squared_deviations(src: Tensor, index: Tensor, dim: int, dim_size: Optional
     return deviations.pow_(2) if _may_overwrite(deviations) else deviations * deviations
 
 
+def _std(
+    src: Tensor,
+    index: Tensor,
+    dim: int,
+    out: Optional[Tensor],
+    dim_size: Optional[int],
+    unbiased: bool,
+    eps: float,
+) -> Tensor:
+    """`eps` is added to each count."""
+    values = _widened("scatter_std", src)
+    initial = None if out is None else out.to(torch.float64, copy=True)
+    groups = dim_size if out is None else out.size(dim)
+    squares = torch.ops.opwheel.scatter_sum(
+        _squared_deviations(values, index, dim, groups), index, dim, initial, groups
+    )
+    counts = torch.ops.opwheel.scatter_sum(torch.ones_like(values), index, dim, None, groups)
+    divisor = (counts - int(unbiased)).clamp(min=1.0) + eps
+    # The root has no slope at 0, so a group without spread gets the gradient 0 and not NaN.
+    flat = squares == 0
+    result = (squares.masked_fill(flat, 1.0) / divisor).sqrt().masked_fill(flat, 0.0)
+    return store("scatter_std", result.to(src.dtype), out)
+
+
 def scatter_std(
     src: Tensor,
     index: Tensor,
@@ -140,16 +164,5 @@ def scatter_std(
 
     `out` is added to the sums of squares. `unbiased` divides by one less than the count.
     """
-    values = _widened("scatter_std", src)
-    initial = None if out is None else out.to(torch.float64, copy=True)
-    groups = dim_size if out is None else out.size(dim)
-    squares = torch.ops.opwheel.scatter_sum(
-        _squared_deviations(values, index, dim, groups), index, dim, initial, groups
-    )
-    counts = torch.ops.opwheel.scatter_sum(torch.ones_like(values), index, dim, None, groups)
     # The 1e-6 is upstream's, and trained models have seen it.
-    divisor = (counts - int(unbiased)).clamp(min=1.0) + 1e-6
-    # The root has no slope at 0, so a group without spread gets the gradient 0 and not NaN.
-    flat = squares == 0
-    result = (squares.masked_fill(flat, 1.0) / divisor).sqrt().masked_fill(flat, 0.0)
-    return store("scatter_std", result.to(src.dtype), out)
+    return _std(src, index, dim, out, dim_size, unbiased, 1e-6)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from opwheel import ops
 from opwheel._torch.out import store
-from opwheel.ops._composite import _squared_deviations, _widened
+from opwheel.ops._composite import _std
 
 
 def scatter_log_softmax(
@@ -44,14 +44,4 @@ def scatter_std(
     unbiased: bool = True,
 ) -> Tensor:
     """As `opwheel.ops.scatter_std`, without the 1e-6 that torch_scatter adds to each count."""
-    values = _widened("scatter_std", src)
-    groups = dim_size if out is None else out.size(dim)
-    start = None if out is None else out.to(torch.float64, copy=True)
-    deviations = _squared_deviations(values, index, dim, groups)
-    squares = ops.scatter_sum(deviations, index, dim, start, groups)
-    counts = ops.scatter_sum(torch.ones_like(values), index, dim, None, groups)
-    variances = squares / (counts - int(unbiased)).clamp(min=1.0)
-    # The root has no slope at 0, so a group without spread gets the gradient 0 and not NaN.
-    flat = variances == 0
-    result = variances.masked_fill(flat, 1.0).sqrt().masked_fill(flat, 0.0)
-    return store("scatter_std", result.to(src.dtype), out)
+    return _std(src, index, dim, out, dim_size, unbiased, 0.0)
