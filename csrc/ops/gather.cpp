@@ -47,11 +47,7 @@ Tensor gather(const Tensor& src, const Tensor& index, int64_t dim, OptionalSize 
 }
 
 Tensor gather_coo(const Tensor& src, const Tensor& index) {
-  const int64_t dim = last_dim_of("index", index, src);
-  const Shape members = with_size(src.shape(), dim, index.size(dim));
-  const CompactIndex compact = compact_index(index, members, dim);
-  compact.values.check_sorted();
-  return gather_by_index(src, compact, members, dim, false);
+  return gather(src, index, last_dim_of("index", index, src), std::nullopt, false);
 }
 
 // Without a size, the result ends where the last segment does.
@@ -121,10 +117,11 @@ Tensor write_winners(const Tensor& src, const Tensor& arg, int64_t dim, int64_t 
 
 constexpr void add_ops(TableLines& table) {
   table
-      .op<gather_coo>("opwheel::gather_coo(Tensor src, Tensor index) -> Tensor",
-                      {{"src", "segment_sum_coo(grad, index, None, src.size(index.last_dim))"}})
+      .op<gather_coo>(
+          "opwheel::gather_coo(Tensor src, Tensor index) -> Tensor",
+          {{"src", "scatter_sum(grad, index, index.last_dim, None, src.size(index.last_dim))"}})
       .linear_in("src")
-      .gives("output", "For each entry of the sorted index, that group's element of src.");
+      .gives("output", "For each entry of index, that group's element of src.");
   table
       .op<gather_csr>(
           "opwheel::gather_csr(Tensor src, Tensor indptr, Tensor? initial=None) -> Tensor",

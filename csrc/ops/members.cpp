@@ -63,18 +63,6 @@ Tensor starts_of(const Tensor& initial, const kernels::GroupIndex& groups, const
   return starts;
 }
 
-Tensor broadcast_index(const CompactIndex& index, const kernels::GroupIndex& groups,
-                       const Shape& members) {
-  const Tensor places = allocate(members, DType::Int64);
-  if (places.numel() == 0) return places;
-  const Shape shape{groups.batches, groups.members, groups.width};
-  const int64_t width = groups.index_width();
-  const Shape strides{groups.per_batch ? groups.members * width : 0, width, groups.per_column};
-  places.view(shape, {groups.members * groups.width, groups.width, 1})
-      .copy_from(index.values.tensor().view(shape, strides));
-  return places;
-}
-
 // What a scatter would change of `initial`, as the arguments of torch's scatter_: the values, and
 // their places along `dim`. `reduce` counts through kernels::Reduce.
 std::tuple<Tensor, Tensor> updates(const Tensor& src, const Tensor& index, int64_t dim,
@@ -87,9 +75,7 @@ std::tuple<Tensor, Tensor> updates(const Tensor& src, const Tensor& index, int64
   check_real("src", src);
   dim = checked_dim(dim, "src", src);
   const Shape members = src.shape();
-  check_dtype(kInitial, initial, src.dtype());
-  check_rank(kInitial, initial, src.dim());
-  check_shape(kInitial, initial, with_size(members, dim, initial.size(dim)));
+  check_initial(initial, src, dim);
   const CompactIndex compact = compact_index(index, members, dim);
   if (sorted) compact.values.check_sorted();
   const auto groups =

@@ -20,6 +20,28 @@ void check_reducible(std::string_view name, const Tensor& values) {
   (R == Reduce::Sum || is_mean(R) ? check_numbers : check_real)(name, values);
 }
 
+// It is like `src`, but for its size along `dim`.
+inline void check_initial(const Tensor& initial, const Tensor& src, int64_t dim,
+                          std::optional<int64_t> groups = std::nullopt) {
+  check_dtype(kInitial, initial, src.dtype());
+  check_rank(kInitial, initial, src.dim());
+  check_shape(kInitial, initial, with_size(src.shape(), dim, groups.value_or(initial.size(dim))));
+}
+
+// The derivatives of a min or max. Where `initial` was not beaten, the winner is the count of
+// members.
+#define WHERE_UNBEATEN(values, dim) \
+  "aten.masked_fill.Scalar(" values ", aten.lt.Scalar(result1, src.size(" dim ")), 0)"
+#define GRADIENTS_OF_WINNERS(dim)                                           \
+  {                                                                         \
+    {"src", "_write_winners(grad, result1, " dim ", src.size(" dim "))"}, { \
+      "initial", WHERE_UNBEATEN("grad", dim)                                \
+    }                                                                       \
+  }
+#define TANGENTS_OF_WINNERS(dim)                                 \
+  tangent("src", "_read_winners(src.tangent, result1, " dim ")") \
+      .tangent("initial", WHERE_UNBEATEN("initial.tangent", dim))
+
 // Converts the operands to `dtype`, allocates, and calls `kernel(const kernels::Reduction&)`.
 // Gives the result in the dtype of `src`, and with WithArg the winners too.
 template <Reduce R, bool WithArg = has_winner(R), class Kernel>

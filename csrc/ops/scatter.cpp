@@ -1,6 +1,7 @@
 // Reductions by an index: scatter_*, and segment_*_coo, whose index must be sorted.
 #include "kernels/scatter/scatter.h"
 
+#include "kernels/scatter/gather.h"
 #include "ops/groups.h"
 #include "ops/reduction.h"
 #include "ops/table_lines.h"
@@ -14,27 +15,30 @@ int64_t count_of_groups(const Tensor& given, const CompactIndex& index) {
   return Indices("index", given, given.numel(), given.dim()).highest() + 1;
 }
 
-template <Reduce R>
-auto reduce_by_index(const Tensor& src, const Tensor& given, const CompactIndex& index, int64_t dim,
-                     const OptionalTensor& initial, OptionalSize dim_size) {
-  check_reducible<R>("src", src);
-  const Shape members = src.shape();
-  // As upstream, `initial` overrules dim_size.
+// As upstream, `initial` overrules dim_size.
+kernels::GroupIndex groups_to_reduce(const Tensor& src, const Tensor& given,
+                                     const CompactIndex& index, int64_t dim,
+                                     const OptionalTensor& initial, OptionalSize dim_size) {
   if (initial) {
-    check_dtype(kInitial, *initial, src.dtype());
-    check_rank(kInitial, *initial, src.dim());
+    check_initial(*initial, src, dim);
     dim_size = initial->size(dim);
-    check_shape(kInitial, *initial, with_size(members, dim, *dim_size));
   }
   const int64_t count = dim_size ? *dim_size : count_of_groups(given, index);
   check_size("dim_size", count);
   const std::string_view bound = initial ? "the size of out (initial) is" : "dim_size is";
+  return checked_groups(index, src.shape(), dim, count, bound);
+}
+
+template <Reduce R>
+auto reduce_by_index(const Tensor& src, const Tensor& given, const CompactIndex& index, int64_t dim,
+                     const OptionalTensor& initial, OptionalSize dim_size) {
+  check_reducible<R>("src", src);
   OptionalTensor repeated;
-  const auto groups =
-      of_parts(checked_groups(index, members, dim, count, bound), index, src.dtype(), repeated);
+  const auto groups = of_parts(groups_to_reduce(src, given, index, dim, initial, dim_size), index,
+                               src.dtype(), repeated);
   const DType dtype = index.per_column ? wide(src.dtype()) : kernel_dtype(src.dtype());
   return run_reduction<R>(
-      src, initial, with_size(members, dim, count), dtype,
+      src, initial, with_size(src.shape(), dim, groups.groups), dtype,
       [&](const auto& reduction) { OPWHEEL_KERNEL(scatter)(reduction, groups); });
 }
 
@@ -53,6 +57,27 @@ auto segment_coo(const Tensor& src, const Tensor& index, const OptionalTensor& i
   const CompactIndex compact = compact_index(index, src.shape(), dim);
   compact.values.check_sorted();
   return reduce_by_index<R>(src, index, compact, dim, initial, dim_size);
+}
+
+// pyg-lib's mean, in which `initial` is only what an empty segment gives.
+Tensor mean_or_initial(const Tensor& src, const Tensor& index, const OptionalTensor& initial,
+                       OptionalSize dim_size) {
+  if (!initial) return segment_coo<Reduce::Mean>(src, index, std::nullopt, dim_size);
+  check_numbers("src", src);
+  const int64_t dim = last_dim_of("index", index, src);
+  const CompactIndex compact = compact_index(index, src.shape(), dim);
+  const auto groups = groups_to_reduce(src, index, compact, dim, initial, dim_size);
+  const Tensor means = segment_coo<Reduce::Mean>(src, index, std::nullopt, groups.groups);
+
+  const Tensor out = allocate(means.shape(), src.dtype());
+  out.copy_from(*initial);
+  if (src.numel() == 0) return out;
+  const Tensor own_means = allocate(src.shape(), src.dtype());
+  OptionalTensor repeated;
+  OPWHEEL_KERNEL(gather)(of_parts(groups, compact, src.dtype(), repeated), part_of(src.dtype()),
+                         means.data(), own_means.data());
+  out.scatter_from(dim, broadcast_index(compact, groups, src.shape()), own_means);
+  return out;
 }
 
 // The result stays in the wide dtype, so that the gradient of a product is rounded only once.
@@ -78,18 +103,6 @@ Tensor product_of_others(const Tensor& src, const Tensor& index, int64_t dim,
   return out;
 }
 
-// Where `initial` was not beaten, the winner is the count of members.
-#define WHERE_UNBEATEN(values, dim) \
-  "aten.masked_fill.Scalar(" values ", aten.lt.Scalar(result1, src.size(" dim ")), 0)"
-#define TO_WINNERS(dim) "_write_winners(grad, result1, " dim ", src.size(" dim "))"
-#define TANGENTS_OF_WINNERS(dim)                                 \
-  tangent("src", "_read_winners(src.tangent, result1, " dim ")") \
-      .tangent("initial", WHERE_UNBEATEN("initial.tangent", dim))
-constexpr GradientText kScatterWinner = {"src", TO_WINNERS("dim")};
-constexpr GradientText kScatterUnbeaten = {"initial", WHERE_UNBEATEN("grad", "dim")};
-constexpr GradientText kCooWinner = {"src", TO_WINNERS("index.last_dim")};
-constexpr GradientText kCooUnbeaten = {"initial", WHERE_UNBEATEN("grad", "index.last_dim")};
-
 constexpr AutocastLike kLikeInitial{"initial"};
 
 // The reductions of one kind differ in their name and results only.
@@ -104,11 +117,12 @@ constexpr AutocastLike kLikeInitial{"initial"};
                  "pyg::" op "(Tensor src, Tensor index, int dim=-1, Tensor(a!)? out=None, "   \
                  "SymInt? dim_size=None) -> " results},                                       \
                 op "(src, index, dim, out, dim_size)")
-#define COO_ALIASES(op, results)                                                              \
-  table.aliases({"torch_scatter::" op                                                         \
-                 "(Tensor src, Tensor index, Tensor(a!)? out, SymInt? dim_size) -> " results, \
-                 "pyg::" op "(Tensor src, Tensor index, Tensor(a!)? out=None, "               \
-                 "SymInt? dim_size=None) -> " results},                                       \
+#define COO_IN_TORCH_SCATTER(op, results) \
+  "torch_scatter::" op "(Tensor src, Tensor index, Tensor(a!)? out, SymInt? dim_size) -> " results
+#define COO_IN_PYG(op, results) \
+  "pyg::" op "(Tensor src, Tensor index, Tensor(a!)? out=None, SymInt? dim_size=None) -> " results
+#define COO_ALIASES(op, results)                                              \
+  table.aliases({COO_IN_TORCH_SCATTER(op, results), COO_IN_PYG(op, results)}, \
                 op "(src, index, out, dim_size)")
 
 #define OTHERS "_product_of_others(src, index, dim, None, result0.size(dim))"
@@ -154,12 +168,12 @@ constexpr void add_ops(TableLines& table) {
       .gives("output", SCATTER_SUMMARY("product"));
   table
       .op<scatter<Reduce::Min>>(SCATTER("scatter_min") " -> (Tensor, Tensor)",
-                                {kScatterWinner, kScatterUnbeaten}, kLikeInitial)
+                                GRADIENTS_OF_WINNERS("dim"), kLikeInitial)
       .TANGENTS_OF_WINNERS("dim")
       .gives("output, arg", SCATTER_SUMMARY("minimum"));
   table
       .op<scatter<Reduce::Max>>(SCATTER("scatter_max") " -> (Tensor, Tensor)",
-                                {kScatterWinner, kScatterUnbeaten}, kLikeInitial)
+                                GRADIENTS_OF_WINNERS("dim"), kLikeInitial)
       .TANGENTS_OF_WINNERS("dim")
       .gives("output, arg", SCATTER_SUMMARY("maximum"));
   table
@@ -188,13 +202,20 @@ constexpr void add_ops(TableLines& table) {
       .linear_in("src, initial")
       .gives("output", COO_SUMMARY("mean"));
   table
+      .op<mean_or_initial>(
+          COO("_segment_mean_coo") " -> Tensor",
+          {{"src", "_gather(grad, index, index.last_dim, src.size(index.last_dim), True)"},
+           {"initial", "_segment_mean_coo(aten.zeros_like(src), index, grad)"}},
+          kLikeInitial)
+      .linear_in("src, initial");
+  table
       .op<segment_coo<Reduce::Min>>(COO("segment_min_coo") " -> (Tensor, Tensor)",
-                                    {kCooWinner, kCooUnbeaten}, kLikeInitial)
+                                    GRADIENTS_OF_WINNERS("index.last_dim"), kLikeInitial)
       .TANGENTS_OF_WINNERS("index.last_dim")
       .gives("output, arg", COO_SUMMARY("minimum"));
   table
       .op<segment_coo<Reduce::Max>>(COO("segment_max_coo") " -> (Tensor, Tensor)",
-                                    {kCooWinner, kCooUnbeaten}, kLikeInitial)
+                                    GRADIENTS_OF_WINNERS("index.last_dim"), kLikeInitial)
       .TANGENTS_OF_WINNERS("index.last_dim")
       .gives("output, arg", COO_SUMMARY("maximum"));
 
@@ -204,7 +225,10 @@ constexpr void add_ops(TableLines& table) {
   SCATTER_ALIASES("scatter_min", "(Tensor(a!), Tensor)");
   SCATTER_ALIASES("scatter_max", "(Tensor(a!), Tensor)");
   COO_ALIASES("segment_sum_coo", "Tensor(a!)");
-  COO_ALIASES("segment_mean_coo", "Tensor(a!)");
+  table.alias(COO_IN_TORCH_SCATTER("segment_mean_coo", "Tensor(a!)"),
+              "segment_mean_coo(src, index, out, dim_size)");
+  table.alias(COO_IN_PYG("segment_mean_coo", "Tensor(a!)"),
+              "_segment_mean_coo(src, index, out, dim_size)");
   COO_ALIASES("segment_min_coo", "(Tensor(a!), Tensor)");
   COO_ALIASES("segment_max_coo", "(Tensor(a!), Tensor)");
 }

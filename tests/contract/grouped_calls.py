@@ -3,7 +3,7 @@
 import inspect
 from functools import partial
 
-from contract.case import also_in_pyg
+from contract.case import also_in_pyg, without
 from support.growing_inputs import index, pointers, rows
 
 
@@ -28,9 +28,32 @@ def _calls(op, function, n):
             yield sample
 
 
+def _overwrites(name):
+    """Whether its `out` is not the op's `initial`."""
+    is_csr_reduction = "::segment_" in name and name.endswith("csr")
+    return is_csr_reduction and (name.startswith("torch_scatter") or "mean" in name)
+
+
+def _growing_for_upstream(op, n):
+    *others, last = _growing(op, n)
+    overwritten = [dict(without(last, "initial"), out=last["initial"].clone())]
+    return [*others, last, *overwritten * _overwrites(f"torch_scatter::{op}")]
+
+
 def reached_by(op, order, *further_functions):
+    upstream = {
+        name: order.replace("initial", "out") if _overwrites(name) else order
+        for name in also_in_pyg(f"torch_scatter::{op}", order)
+        if name not in REACHED_BY_PYGS_MEAN["upstream"]
+    }
     return dict(
-        growing=partial(_growing, op),
-        upstream=also_in_pyg(f"torch_scatter::{op}", order),
+        growing=partial(_growing_for_upstream, op),
+        upstream=upstream,
         calls={name: partial(_calls, op, name) for name in (op, *further_functions)},
     )
+
+
+REACHED_BY_PYGS_MEAN = dict(
+    growing=partial(_growing, "segment_mean_coo"),
+    upstream={"pyg::segment_mean_coo": "src index initial dim_size"},
+)

@@ -16,7 +16,7 @@ from contract.case import (
     random_pointers,
     values,
 )
-from contract.grouped_calls import reached_by
+from contract.grouped_calls import REACHED_BY_PYGS_MEAN, reached_by
 from contract.hard_groups import LONG, extreme_groups, extreme_rows, tenths, zeros
 
 resized = reference.resized
@@ -81,6 +81,14 @@ def csr_samples(dtype):
     yield sample((0, 3), ints())
 
 
+def csr_samples_with_initial(dtype):
+    yield from csr_samples(dtype)
+    for sample in list(csr_samples(dtype))[::2]:
+        indptr = sample["indptr"]
+        groups = max(indptr.size(-1) - 1, 0)
+        yield dict(sample, initial=per_group(sample, indptr.dim() - 1, groups, dtype))
+
+
 def large_scatter():
     return dict(src=torch.randn(70_000, 5), index=random_index(3000, 70_000), dim=0)
 
@@ -129,12 +137,9 @@ def bad_scatter():
     yield from bad_dim()
 
 
-UNSORTED = dict(index=ints(0, 2, 1, 2)), "index must be sorted, but falls from 2 to 1 at position 2"
-
-
 def bad_coo():
     yield from bad_reduction()
-    yield UNSORTED
+    yield dict(index=ints(0, 2, 1, 2)), "index must be sorted, but falls from 2 to 1 at position 2"
     yield dict(index=torch.tensor(0)), "index must be at least 1-dimensional"
 
 
@@ -148,6 +153,12 @@ def bad_indptr():
     yield dict(indptr=ints(-1, 2, 2, 4)), "indptr must not be negative, but holds -1"
     yield dict(indptr=torch.zeros(2, 4).long()), r"indptr has shape \[2, 4\], which does not"
     yield dict(indptr=torch.zeros(1, 1, 4).long()), r"indptr has shape \[1, 1, 4\], which is more"
+
+
+def bad_csr():
+    yield from bad_indptr()
+    yield from bad_initial()
+    yield dict(initial=torch.zeros(4, 3)), r"initial\) must have shape \[3, 3\], but .* \[4, 3\]"
 
 
 def per_group(sample, dim, groups, dtype):
@@ -168,6 +179,8 @@ def gather_coo_samples(dtype):
         index = sample["index"]
         groups = int(index.max()) + 1 if index.numel() else 0
         yield dict(src=per_group(sample, index.dim() - 1, groups, dtype), index=index)
+    yield dict(src=values(dtype, 4, 3), index=ints(3, 0, 3, 1, 0))
+    yield dict(src=values(dtype, 2, 4, 3), index=random_index(4, 2, 9))
 
 
 def gather_csr_samples(dtype):
@@ -302,22 +315,35 @@ def cases():
         yield Case(
             f"segment_{reduce}_csr",
             csr,
-            csr_samples,
+            csr_samples_with_initial,
             large_csr,
-            bad_indptr,
+            bad_csr,
             dtypes=dtypes_of(reduce),
             long=partial(long_segments, reduce, indptr=ints(0, LONG)),
             extreme=partial(extreme_csr, reduce),
+            differentiable=("src", "initial"),
+            indices=("indptr",),
             **reached_by(f"segment_{reduce}_csr", "src indptr initial", "segment_csr"),
-            **by_indptr,
         )
+    yield Case(
+        "_segment_mean_coo",
+        reference.mean_or_initial,
+        coo_samples,
+        lambda: dict(large_coo(), initial=torch.randn(30_000, 5)),
+        bad_coo,
+        dtypes=dtypes_of("mean"),
+        long=lambda: [dict(src=tenths(LONG, 3), index=zeros(LONG), initial=tenths(2, 3))],
+        extreme=partial(extreme_coo, "mean"),
+        **REACHED_BY_PYGS_MEAN,
+        **with_initial,
+    )
 
     yield Case(
         "gather_coo",
         reference.gather_coo,
         gather_coo_samples,
         large_coo,
-        lambda: [*bad_index(), UNSORTED],
+        bad_index,
         dtypes=gathered,
         long=lambda: [dict(src=tenths(1, 3), index=zeros(LONG))],
         extreme=partial(extreme_copies, index=ints(1, 1)),

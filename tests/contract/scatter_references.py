@@ -60,6 +60,14 @@ def segment_coo(reduce, src, index, initial=None, dim_size=None):
     return scatter(reduce, src, index, index.dim() - 1, initial, dim_size, "trunc")
 
 
+def mean_or_initial(src, index, initial=None, dim_size=None):
+    if initial is None:
+        return segment_coo("mean", src, index, None, dim_size)
+    groups = initial.size(index.dim() - 1)
+    sizes = segment_coo("sum", torch.ones(src.shape), index, None, groups)
+    return torch.where(sizes == 0, initial, segment_coo("mean", src, index, None, groups))
+
+
 def segment_of_each_member(indptr, shape):
     """A member of no segment gets the count of segments."""
     dim, groups = indptr.dim() - 1, indptr.size(-1) - 1
@@ -71,9 +79,9 @@ def last_pointer(indptr):
     return int(indptr.max()) if indptr.numel() else 0
 
 
-def segment_csr(reduce, src, indptr):
-    index = segment_of_each_member(indptr, src.shape)
-    return reduce_members(reduce, src, index, indptr.dim() - 1, max(indptr.size(-1) - 1, 0))
+def segment_csr(reduce, src, indptr, initial=None):
+    index, groups = segment_of_each_member(indptr, src.shape), max(indptr.size(-1) - 1, 0)
+    return reduce_members(reduce, src, index, indptr.dim() - 1, groups, initial)
 
 
 def spread(src, index, dim, mean):

@@ -9,7 +9,7 @@ from .._torch.out import store
 
 
 def gather_coo(src: Tensor, index: Tensor, out: Optional[Tensor] = None) -> Tensor:
-    """Pick `src[..., index[..., i]]` along the last dimension of the sorted `index`.
+    """Pick `src[..., index[..., i]]` along the last dimension of `index`, sorted or not.
 
     `out` is overwritten with the result.
     """

@@ -229,7 +229,9 @@ def test_cat_of_large_matrices():
     assert torch.equal(joined.t().to_dense(), torch.block_diag(block, block).t())
 
 
-@pytest.mark.parametrize("kind", itertools.product(STATES, ["pattern", "numbers"]), ids="-".join)
+@pytest.mark.parametrize(
+    "kind", list(itertools.product(STATES, ["pattern", "numbers"])), ids="-".join
+)
 def test_products(kind):
     a, x = draw(kind), torch.randn(2, 7, 3).double()
     torch.testing.assert_close(a @ x, dense(a) @ x)

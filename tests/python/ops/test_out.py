@@ -1,5 +1,7 @@
 """`out=`, in opwheel.ops and under the upstream names."""
 
+import math
+
 import pytest
 import torch
 from torch import tensor
@@ -28,7 +30,17 @@ EXPECTED = {
     "gather_csr": [5, 1, 4],
 }
 
-pytestmark = pytest.mark.parametrize("module", [ops, torch.ops.torch_scatter], ids=["ops", "alias"])
+IN_PYG = {
+    **EXPECTED,
+    "segment_mean_coo": [1.5, 7, 3.5],
+    "segment_sum_csr": [8, 7, 10],
+    "segment_min_csr": [1, 7, 3],
+    "segment_max_csr": [5, 7, 4],
+}
+
+pytestmark = pytest.mark.parametrize(
+    "module", [ops, torch.ops.torch_scatter, torch.ops.pyg], ids=["ops", "alias", "pyg"]
+)
 each_op = pytest.mark.parametrize("name", EXPECTED)
 
 
@@ -48,8 +60,13 @@ def test_result_lands_in_out(module, name):
     storage = tensor([5.0, -1, 7, -1, 3, -1])
     out = storage[::2]
     assert call(module, name, out) is out
-    assert out.tolist() == EXPECTED[name]
+    assert out.tolist() == (IN_PYG if module is torch.ops.pyg else EXPECTED)[name]
     assert storage[1::2].tolist() == [-1, -1, -1]
+
+
+def test_a_mean_that_overwrites_does_not_read_out(module):
+    name = "segment_mean_coo" if module is torch.ops.pyg else "segment_mean_csr"
+    assert call(module, name, tensor([math.nan, 0, math.inf])).tolist() == [1.5, 0, 3.5]
 
 
 @each_op
@@ -61,7 +78,7 @@ def test_gradients_pass_through_out(module, name):
 @each_op
 def test_bad_index_leaves_out_untouched(module, name):
     out = tensor([5.0, 7, 3])
-    with pytest.raises(RuntimeError, match=f"opwheel::{name}: ind.* holds"):
+    with pytest.raises(RuntimeError, match=f"opwheel::_?{name}: ind.* holds"):
         call(module, name, out, shift=2)
     assert out.tolist() == [5, 7, 3]
 
@@ -77,7 +94,7 @@ def test_bad_index_leaves_out_untouched(module, name):
     ids=["shape", "dtype", "expanded"],
 )
 def test_unfit_out_is_refused(module, name, out, pattern):
-    with pytest.raises(RuntimeError, match=f"opwheel::{name}: out .*{pattern}"):
+    with pytest.raises(RuntimeError, match=f"opwheel::_?{name}: out .*{pattern}"):
         call(module, name, out)
     assert (out == 9).all()
 

@@ -132,8 +132,8 @@ def test_every_function(name):
 @pytest.mark.parametrize("name", [x for x, case in CASE_OF.items() if case in WITH_ANY_ORDER])
 def test_every_upstream_name(name):
     namespace, op = name.split("::")
-    for sample in CASE_OF[name].growing(4):
-        check_call(getattr(getattr(torch.ops, namespace), op), upstream_arguments(name, sample))
+    for call in filter(None, (upstream_arguments(name, x) for x in CASE_OF[name].growing(4))):
+        check_call(getattr(getattr(torch.ops, namespace), op), call)
 
 
 @pytest.mark.parametrize("module", [ops, torch.ops.torch_scatter], ids=["ops", "alias"])

@@ -57,13 +57,13 @@ def scatter(call: Call) -> Any:
 
 
 @rule("gather_coo")
-def by_sorted_index(call: Call) -> Any:
+def by_leading_index(call: Call) -> Any:
     return call.run(index=_leading(call, "index"))
 
 
-@rule(*(f"segment_{each}_coo" for each in _REDUCTIONS))
+@rule("_segment_mean_coo", *(f"segment_{each}_coo" for each in _REDUCTIONS))
 def segment_coo(call: Call) -> Any:
-    results = by_sorted_index(call)
+    results = by_leading_index(call)
     _check_count_of_groups(call, results, call.rank("index"))
     return results
 

@@ -47,7 +47,7 @@ def scatter_extreme(
     return with_positions(scatter(src, index, dim, initial, dim_size))
 
 
-@fake("segment_sum_coo", "segment_mean_coo")
+@fake("segment_sum_coo", "segment_mean_coo", "_segment_mean_coo")
 def segment_coo(src: Tensor, index: Tensor, initial: Tensor | None, dim_size: int | None) -> Tensor:
     return scatter(src, index, _last_dim("index", index, src), initial, dim_size)
 
@@ -60,13 +60,15 @@ def segment_extreme_coo(
 
 
 @fake("segment_sum_csr", "segment_mean_csr")
-def segment_csr(src: Tensor, indptr: Tensor) -> Tensor:
+def segment_csr(src: Tensor, indptr: Tensor, initial: Tensor | None) -> Tensor:
     return resized(src, _last_dim("indptr", indptr, src), torch.sym_max(indptr.size(-1) - 1, 0))
 
 
 @fake("segment_min_csr", "segment_max_csr")
-def segment_extreme_csr(src: Tensor, indptr: Tensor) -> tuple[Tensor, Tensor]:
-    return with_positions(segment_csr(src, indptr))
+def segment_extreme_csr(
+    src: Tensor, indptr: Tensor, initial: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    return with_positions(segment_csr(src, indptr, initial))
 
 
 @fake("gather_coo")

@@ -165,10 +165,12 @@ def segments(pointers: Value, count: Size, like: Value, dim: int) -> Groups:
     return Groups(lined_up(slots, like, dim), dim, pointers.size(-1) + 1)
 
 
-def reduce_segments(how: str, src: Value, groups: Groups, dtype: torch.dtype) -> list[Value]:
+def reduce_segments(
+    how: str, src: Value, groups: Groups, dtype: torch.dtype, initial: Value | None = None
+) -> list[Value]:
     """The result in `dtype`, and for a min or max also the positions."""
     if how in ("min", "max"):
-        values, *others = extreme(how, src, groups, None, dtype)
+        values, *others = extreme(how, src, groups, initial, dtype if initial is None else None)
     else:
-        values, others = accumulate(how, src, groups, None, dtype), []
+        values, others = accumulate(how, src, groups, initial, dtype), []
     return [narrow(each, groups.dim, 1, -1) for each in (values.to(dtype), *others)]

@@ -53,6 +53,9 @@ def scatter(
     elif dim_size is None:
         dim_size = highest(index) + 1
     groups = Groups(lined_up(index, src, dim), dim, dim_size)
+    if how == "mean_or_initial":
+        how, is_empty = "mean", groups.populations(src.size(dim)).equals(0)
+        initial = None if initial is None else where(is_empty, widened(initial), 0)
     if how in ("min", "max"):
         values, *others = extreme(how, src, groups, initial, None)
     else:
@@ -62,6 +65,7 @@ def scatter(
 
 @lowers("segment_sum_coo", "sum")
 @lowers("segment_mean_coo", "mean")
+@lowers("_segment_mean_coo", "mean_or_initial")
 @lowers("segment_min_coo", "min")
 @lowers("segment_max_coo", "max")
 def segment_coo(
@@ -70,14 +74,23 @@ def segment_coo(
     return scatter(how, g, src, index, index.rank - 1, initial, dim_size)
 
 
+def _with_outer_slots(per_segment: Value, groups: Groups) -> Value:
+    zeros = full(per_segment.graph, 0, per_segment.dtype, groups.resized(per_segment, 1))
+    return concat(groups.dim, zeros, per_segment, zeros)
+
+
 @lowers("segment_sum_csr", "sum")
 @lowers("segment_mean_csr", "mean")
 @lowers("segment_min_csr", "min")
 @lowers("segment_max_csr", "max")
-def segment_csr(how: str, g: Graph, src: Value, indptr: Value) -> list[Value]:
+def segment_csr(
+    how: str, g: Graph, src: Value, indptr: Value, initial: Value | None
+) -> list[Value]:
     dim = indptr.rank - 1
     groups = segments(indptr, src.size(dim), src, dim)
-    return [each.with_rank(src.known_rank) for each in reduce_segments(how, src, groups, src.dtype)]
+    initial = None if initial is None else _with_outer_slots(widened(initial), groups)
+    results = reduce_segments(how, src, groups, src.dtype, initial)
+    return [each.with_rank(src.known_rank) for each in results]
 
 
 @lowers("_sum_of_group", "sum")
@@ -133,8 +146,7 @@ def gather_csr(g: Graph, src: Value, indptr: Value, initial: Value | None) -> Va
     dim, values = indptr.rank - 1, widened(src)
     size = at_least(highest(indptr), 0) if initial is None else initial.size(dim)
     groups = segments(indptr, size, src, dim)
-    zeros = full(g, 0, values.dtype, groups.resized(src, 1))
-    result = groups.spread(concat(dim, zeros, values, zeros), size)
+    result = groups.spread(_with_outer_slots(values, groups), size)
     if initial is not None:
         result = where(_is_in_a_segment(groups), result, initial.to(values.dtype))
     return result.to(src.dtype).with_rank(src.known_rank)
@@ -171,14 +183,17 @@ def _faults_of_scatter(given: Arguments) -> Faults:
     yield from faults.outside("index", given, _count_of_groups(given, given["dim"]))
 
 
-@checks(r"segment_\w+_coo")
+@checks(r"_?segment_\w+_coo")
 def _faults_of_segment_coo(given: Arguments) -> Faults:
     yield from faults.unsorted("index", given, _count_of_groups(given, _last_dim(given["index"])))
 
 
 @checks(r"segment_\w+_csr")
 def _faults_of_segment_csr(given: Arguments) -> Faults:
-    yield from faults.bad_pointers("indptr", given, _size_along(given["src"], given["indptr"]))
+    indptr = given["indptr"]
+    yield from faults.bad_pointers("indptr", given, _size_along(given["src"], indptr))
+    if given["initial"] is not None:
+        yield "indptr", at_least(indptr.size(-1), 1) != _size_along(given["initial"], indptr) + 1
 
 
 @checks("_(sum|max)_of_group")
@@ -193,7 +208,7 @@ def _faults_of_gather(given: Arguments) -> Faults:
 
 @checks("gather_coo")
 def _faults_of_gather_coo(given: Arguments) -> Faults:
-    yield from faults.unsorted("index", given, _size_along(given["src"], given["index"]))
+    yield from faults.outside("index", given, _size_along(given["src"], given["index"]))
 
 
 @checks("gather_csr")

@@ -2,6 +2,7 @@
 
 from opwheel.ops import (
     edge_sample,
+    gather_coo,
     gather_csr,
     grid_cluster,
     grouped_matmul,
@@ -30,7 +31,6 @@ from opwheel.ops import (
 from ._composite import scatter_log_softmax, scatter_logsumexp, scatter_std
 from ._points import fps, graclus_cluster, knn, nearest, radius, spline_basis
 from ._segment import (
-    gather_coo,
     segment_add_csr,
     segment_coo,
     segment_csr,
