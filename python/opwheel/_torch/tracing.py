@@ -20,6 +20,13 @@ def _traced_value(tensor: torch.Tensor) -> Any:
     return torch._C._get_value_trace(tensor)  # type: ignore[attr-defined]
 
 
+def _constant(graph: Any, before: Any, number: Any) -> Any:
+    """torch 1.11 cannot move the graph's point of insertion."""
+    value = graph.insertConstant(number)
+    value.node().moveBefore(before)
+    return value
+
+
 def _as_traced(graph: Any, before: Any, kind: Any, given: Any) -> Any:
     """None unless `given` holds a number that the tracer follows."""
     kind = kind.getElementType() if isinstance(kind, torch.OptionalType) else kind
@@ -27,8 +34,7 @@ def _as_traced(graph: Any, before: Any, kind: Any, given: Any) -> Any:
         items = [_as_traced(graph, before, kind.getElementType(), each) for each in given]
         if not any(items):
             return None
-        with graph.insert_point_guard(before):
-            inputs = [item or graph.insertConstant(each) for item, each in zip(items, given)]
+        inputs = [item or _constant(graph, before, each) for item, each in zip(items, given)]
         node = graph.create("prim::ListConstruct", inputs, 1)
     elif str(kind) in ("int", "float") and isinstance(given, torch.Tensor):
         node = graph.create(f"aten::{str(kind).title()}", [_traced_value(given)], 1)
