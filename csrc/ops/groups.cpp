@@ -62,18 +62,6 @@ kernels::GroupIndex checked_groups(const CompactIndex& index, const Shape& membe
           index.values.is_sorted() && !index.per_column};
 }
 
-Tensor broadcast_index(const CompactIndex& index, const kernels::GroupIndex& groups,
-                       const Shape& members) {
-  const Tensor places = allocate(members, DType::Int64);
-  if (places.numel() == 0) return places;
-  const Shape shape{groups.batches, groups.members, groups.width};
-  const int64_t width = groups.index_width();
-  const Shape strides{groups.per_batch ? groups.members * width : 0, width, groups.per_column};
-  places.view(shape, {groups.members * groups.width, groups.width, 1})
-      .copy_from(index.values.tensor().view(shape, strides));
-  return places;
-}
-
 kernels::GroupIndex renumbered(kernels::GroupIndex groups, OptionalTensor& numbers) {
   numbers = allocate({groups.index_batches(), groups.members, groups.index_width()}, DType::Int64);
   if (numbers->numel() > 0) OPWHEEL_KERNEL(renumber_groups)(groups, data_of<int64_t>(*numbers));

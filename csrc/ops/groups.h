@@ -26,10 +26,6 @@ CompactIndex compact_index(const Tensor& index, const Shape& members, int64_t di
 kernels::GroupIndex checked_groups(const CompactIndex& index, const Shape& members, int64_t dim,
                                    int64_t groups, std::string_view bound);
 
-// Each member's group, as torch's scatter_ wants it.
-Tensor broadcast_index(const CompactIndex& index, const kernels::GroupIndex& groups,
-                       const Shape& members);
-
 // The same groups under numbers below the count of members, which `numbers` then holds.
 kernels::GroupIndex renumbered(kernels::GroupIndex groups, OptionalTensor& numbers);
 

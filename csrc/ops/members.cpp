@@ -63,6 +63,18 @@ Tensor starts_of(const Tensor& initial, const kernels::GroupIndex& groups, const
   return starts;
 }
 
+Tensor broadcast_index(const CompactIndex& index, const kernels::GroupIndex& groups,
+                       const Shape& members) {
+  const Tensor places = allocate(members, DType::Int64);
+  if (places.numel() == 0) return places;
+  const Shape shape{groups.batches, groups.members, groups.width};
+  const int64_t width = groups.index_width();
+  const Shape strides{groups.per_batch ? groups.members * width : 0, width, groups.per_column};
+  places.view(shape, {groups.members * groups.width, groups.width, 1})
+      .copy_from(index.values.tensor().view(shape, strides));
+  return places;
+}
+
 // What a scatter would change of `initial`, as the arguments of torch's scatter_: the values, and
 // their places along `dim`. `reduce` counts through kernels::Reduce.
 std::tuple<Tensor, Tensor> updates(const Tensor& src, const Tensor& index, int64_t dim,

@@ -66,17 +66,17 @@ Tensor mean_or_initial(const Tensor& src, const Tensor& index, const OptionalTen
   check_numbers("src", src);
   const int64_t dim = last_dim_of("index", index, src);
   const CompactIndex compact = compact_index(index, src.shape(), dim);
-  const auto groups = groups_to_reduce(src, index, compact, dim, initial, dim_size);
-  const Tensor means = segment_coo<Reduce::Mean>(src, index, std::nullopt, groups.groups);
-
+  compact.values.check_sorted();
+  OptionalTensor repeated;
+  const auto groups = of_parts(groups_to_reduce(src, index, compact, dim, initial, dim_size),
+                               compact, src.dtype(), repeated);
+  const Tensor means =
+      reduce_by_index<Reduce::Mean>(src, index, compact, dim, std::nullopt, groups.groups);
   const Tensor out = allocate(means.shape(), src.dtype());
   out.copy_from(*initial);
-  if (src.numel() == 0) return out;
-  const Tensor own_means = allocate(src.shape(), src.dtype());
-  OptionalTensor repeated;
-  OPWHEEL_KERNEL(gather)(of_parts(groups, compact, src.dtype(), repeated), part_of(src.dtype()),
-                         means.data(), own_means.data());
-  out.scatter_from(dim, broadcast_index(compact, groups, src.shape()), own_means);
+  if (src.numel() > 0) {
+    OPWHEEL_KERNEL(copy_filled_groups)(groups, part_of(src.dtype()), means.data(), out.data());
+  }
   return out;
 }
 

@@ -166,6 +166,19 @@ void gather_segments(const Segments& segments, DType dtype, const void* src, con
   });
 }
 
+void copy_filled_groups(const GroupIndex& groups, DType dtype, const void* src, void* out) {
+  const int64_t bytes = groups.width * size_of(dtype);
+  const auto copy_for_first_members = [&](int64_t batch, int64_t begin, int64_t end) {
+    const int64_t* const index = groups.of_batch(batch);
+    for (int64_t member = begin; member < end; ++member) {
+      if (member > 0 && index[member] == index[member - 1]) continue;
+      const int64_t at = (batch * groups.groups + index[member]) * bytes;
+      std::memcpy(static_cast<char*>(out) + at, static_cast<const char*>(src) + at, bytes);
+    }
+  };
+  parallel_for_batches(groups.batches, groups.members, groups.width, copy_for_first_members);
+}
+
 void read_winners(const Extents& extents, const int64_t* arg, DType dtype, const void* src,
                   void* out) {
   if (extents.width == 0) return;

@@ -41,6 +41,14 @@ __global__ void index_segments(Segments segments, int64_t count, int64_t* index)
   }
 }
 
+template <class T>
+__global__ void copy_for_first_members(GroupIndex groups, const T* src, T* out) {
+  for (const int64_t i : each_thread(member_elements(groups))) {
+    const int64_t at = group_element(groups, i);
+    if (i < groups.width || at != group_element(groups, i - groups.width)) out[at] = src[at];
+  }
+}
+
 // The winner's element for the groups' element `i`, or -1.
 __device__ int64_t winner_element(const Extents& extents, const int64_t* arg, int64_t i) {
   const Place place = place_of(i, extents.groups, extents.width);
@@ -107,6 +115,14 @@ void gather_segments(const Segments& segments, DType dtype, const void* src, con
   visit_row_unit(dtype, segments.width, copy, src, initial, out);
 }
 OPWHEEL_CUDA_TWIN(gather_segments);
+
+void copy_filled_groups(const GroupIndex& groups, DType dtype, const void* src, void* out) {
+  visit_bits(dtype, [&](auto bits) {
+    launch_threads(copy_for_first_members<decltype(bits)>, member_elements(groups), groups, src,
+                   out);
+  });
+}
+OPWHEEL_CUDA_TWIN(copy_filled_groups);
 
 void read_winners(const Extents& extents, const int64_t* arg, DType dtype, const void* src,
                   void* out) {

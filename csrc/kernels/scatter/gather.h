@@ -21,6 +21,9 @@ void gather_strided(const GroupIndex& groups, GroupStrides strides, DType dtype,
 void gather_segments(const Segments& segments, DType dtype, const void* src, const void* initial,
                      void* out);
 
+// Copies the groups that have members, and leaves the rest of `out`. The index is sorted.
+void copy_filled_groups(const GroupIndex& groups, DType dtype, const void* src, void* out);
+
 // `arg` is shaped like the groups and names a member for each element, as a min or max gives it.
 // A value that is no member names none.
 
