@@ -76,9 +76,11 @@ Tensor broadcast_index(const CompactIndex& index, const kernels::GroupIndex& gro
 }
 
 // What a scatter would change of `initial`, as the arguments of torch's scatter_: the values, and
-// their places along `dim`. `reduce` counts through kernels::Reduce.
+// their places along `dim`. `reduce` counts through kernels::Reduce. With `overwrites`, the values
+// of `initial` take no part.
 std::tuple<Tensor, Tensor> updates(const Tensor& src, const Tensor& index, int64_t dim,
-                                   const Tensor& initial, int64_t reduce, bool sorted) {
+                                   const Tensor& initial, int64_t reduce, bool sorted,
+                                   bool overwrites) {
   constexpr decltype(&reduce_to_members<Reduce::Sum>) kReductions[] = {
       reduce_to_members<Reduce::Sum>,       reduce_to_members<Reduce::Mean>,
       reduce_to_members<Reduce::FloorMean>, reduce_to_members<Reduce::Product>,
@@ -95,8 +97,9 @@ std::tuple<Tensor, Tensor> updates(const Tensor& src, const Tensor& index, int64
 
   // A group gets the number of its first member, and so finds its own start in that member's place.
   OptionalTensor numbers;
-  return {kReductions[reduce](src, renumbered(groups, numbers),
-                              starts_of(initial, groups, members, dim)),
+  const OptionalTensor starts =
+      overwrites ? OptionalTensor() : starts_of(initial, groups, members, dim);
+  return {kReductions[reduce](src, renumbered(groups, numbers), starts),
           broadcast_index(compact, groups, members)};
 }
 
@@ -112,7 +115,7 @@ constexpr void add_ops(TableLines& table) {
       {{"src", "unsupported"}});
   table.op<updates>(
       "opwheel::_updates(Tensor src, Tensor index, int dim, Tensor initial, int reduce, bool "
-      "sorted) -> (Tensor, Tensor)",
+      "sorted, bool overwrites=False) -> (Tensor, Tensor)",
       {{"src, initial", "unsupported"}});
 }
 

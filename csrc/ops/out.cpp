@@ -15,7 +15,7 @@ namespace {
 struct Accumulation {
   std::string_view op;
   Reduce reduce;
-  bool is_coo;
+  bool is_coo, overwrites = false;
 };
 constexpr Accumulation kAccumulations[] = {
     {"opwheel::scatter_sum", Reduce::Sum, false},
@@ -23,6 +23,7 @@ constexpr Accumulation kAccumulations[] = {
     {"opwheel::scatter_mul", Reduce::Product, false},
     {"opwheel::segment_sum_coo", Reduce::Sum, true},
     {"opwheel::segment_mean_coo", Reduce::Mean, true},
+    {"opwheel::_segment_mean_coo", Reduce::Mean, true, true},
 };
 
 // Below this ratio, a copy of `out` costs less than finding what changes.
@@ -95,7 +96,8 @@ bool try_to_update(const Operator& op, const Values& arguments, const Tensor& ou
     if (binding::wants_gradient(src) || binding::wants_gradient(out)) return false;
     if (is_compiled(out)) return false;
     dim = kind->is_coo ? last_dim_of("index", index, src) : std::get<int64_t>(arguments[2]);
-    Values own{src, index, dim, out, static_cast<int64_t>(kind->reduce), kind->is_coo};
+    Values own{src,          index,           dim, out, static_cast<int64_t>(kind->reduce),
+               kind->is_coo, kind->overwrites};
     found = binding::call(table().op_named("opwheel::_updates"), own);
   } catch (const std::exception&) {
     return false;

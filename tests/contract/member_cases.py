@@ -25,10 +25,10 @@ def to_members(reduce, src, index, dim, dim_size=None, initial=None, rounding="t
     return per_group.gather(dim, reference.broadcast(index, src.shape, dim % src.dim()))
 
 
-def updates(src, index, dim, initial, reduce, sorted):
+def updates(src, index, dim, initial, reduce, sorted, overwrites=False):
     how, rounding = REDUCTIONS[reduce]
     places = reference.broadcast(index, src.shape, dim % src.dim())
-    return to_members(how, src, index, dim, None, initial, rounding), places
+    return to_members(how, src, index, dim, None, None if overwrites else initial, rounding), places
 
 
 def member_samples(dtype):
@@ -42,9 +42,8 @@ def update_samples(dtype):
     for number, each in enumerate(scatter.scatter_samples(dtype)):
         src, dim = each["src"], each.get("dim", -1)
         initial = scatter.per_group(each, dim % src.dim(), 6 if number else 3, dtype)
-        yield dict(
-            src=src, index=each["index"], dim=dim, initial=initial, reduce=number % 6, sorted=False
-        )
+        sample = dict(src=src, index=each["index"], dim=dim, initial=initial)
+        yield dict(sample, reduce=number % 6, sorted=False, overwrites=number % 5 == 1)
 
 
 def large_members():

@@ -10,17 +10,18 @@ from torch import Tensor
 
 from .compiling import is_plain_eager, is_recorded
 
-# For each op that accumulates, the `reduce` and `sorted` of opwheel::_updates.
+# For each op that accumulates, the `reduce`, `sorted` and `overwrites` of opwheel::_updates.
 _ACCUMULATIONS = {
-    "scatter_sum": (0, False),
-    "scatter_mean": (2, False),
-    "scatter_mul": (3, False),
-    "scatter_min": (4, False),
-    "scatter_max": (5, False),
-    "segment_sum_coo": (0, True),
-    "segment_mean_coo": (1, True),
-    "segment_min_coo": (4, True),
-    "segment_max_coo": (5, True),
+    "scatter_sum": (0, False, False),
+    "scatter_mean": (2, False, False),
+    "scatter_mul": (3, False, False),
+    "scatter_min": (4, False, False),
+    "scatter_max": (5, False, False),
+    "segment_sum_coo": (0, True, False),
+    "segment_mean_coo": (1, True, False),
+    "_segment_mean_coo": (1, True, True),
+    "segment_min_coo": (4, True, False),
+    "segment_max_coo": (5, True, False),
 }
 # Below this ratio, a copy of `out` costs less than finding what changes.
 _OUT_PER_SRC, _SMALLEST_OUT = 8, 4096
@@ -100,13 +101,13 @@ def find_updates(
         return None
     if torch.is_grad_enabled() and (src.requires_grad or out.requires_grad):
         return None
-    reduce, is_coo = _ACCUMULATIONS[op]
+    reduce, is_coo, overwrites = _ACCUMULATIONS[op]
     try:
         check_writable(op, out)
         dim = index.dim() - 1 if is_coo else dim
         if is_coo and dim < 0:
             return None
-        return torch.ops.opwheel._updates(src, index, dim, out, reduce, is_coo)
+        return torch.ops.opwheel._updates(src, index, dim, out, reduce, is_coo, overwrites)
     except RuntimeError:
         return None
 

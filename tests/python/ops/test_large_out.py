@@ -11,6 +11,7 @@ INDEX = tensor([3, 3, 70, 4999])
 SCATTERS = ["scatter_sum", "scatter_mean", "scatter_mul"]
 SEGMENTS = ["segment_sum_coo", "segment_mean_coo"]
 CALLS = [(module, name) for module in ("ops", "alias") for name in SCATTERS + SEGMENTS]
+CALLS += [("pyg", "_segment_mean_coo")]
 CALLS += [
     ("ops", name) for name in ("scatter_min", "scatter_max", "segment_min_coo", "segment_max_coo")
 ]
@@ -26,6 +27,8 @@ def arguments_of(name, src, index, out):
 
 def call(module, name, src, index, out):
     arguments = arguments_of(name, src, index, out)
+    if module == "pyg":
+        return torch.ops.pyg.segment_mean_coo(*arguments)
     family, reduce, *layout = name.split("_")
     if reduce in ("min", "max"):
         return getattr(ops, "_".join([family, *layout]))(*arguments, reduce)

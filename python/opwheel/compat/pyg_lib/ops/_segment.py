@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from opwheel import ops
-from opwheel._torch.out import store
+from opwheel._torch.out import store, try_to_update
 
 
 def segment_sum_csr(src: Tensor, indptr: Tensor, out: Optional[Tensor] = None) -> Tensor:
@@ -47,6 +47,8 @@ def segment_mean_coo(
     src: Tensor, index: Tensor, out: Optional[Tensor] = None, dim_size: Optional[int] = None
 ) -> Tensor:
     """Average each segment. Only an empty one keeps its value in `out`."""
+    if out is not None and try_to_update("_segment_mean_coo", src, index, -1, out):
+        return out
     means = torch.ops.opwheel._segment_mean_coo(src, index, out, dim_size)
     return store("segment_mean_coo", means, out)
 
