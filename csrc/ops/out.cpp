@@ -96,8 +96,8 @@ bool try_to_update(const Operator& op, const Values& arguments, const Tensor& ou
     if (binding::wants_gradient(src) || binding::wants_gradient(out)) return false;
     if (is_compiled(out)) return false;
     dim = kind->is_coo ? last_dim_of("index", index, src) : std::get<int64_t>(arguments[2]);
-    Values own{src,          index,           dim, out, static_cast<int64_t>(kind->reduce),
-               kind->is_coo, kind->overwrites};
+    const auto reduce = static_cast<int64_t>(kind->reduce);
+    Values own{src, index, dim, out, reduce, kind->is_coo, kind->overwrites};
     found = binding::call(table().op_named("opwheel::_updates"), own);
   } catch (const std::exception&) {
     return false;

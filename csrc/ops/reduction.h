@@ -32,12 +32,7 @@ inline void check_initial(const Tensor& initial, const Tensor& src, int64_t dim,
 // members.
 #define WHERE_UNBEATEN(values, dim) \
   "aten.masked_fill.Scalar(" values ", aten.lt.Scalar(result1, src.size(" dim ")), 0)"
-#define GRADIENTS_OF_WINNERS(dim)                                           \
-  {                                                                         \
-    {"src", "_write_winners(grad, result1, " dim ", src.size(" dim "))"}, { \
-      "initial", WHERE_UNBEATEN("grad", dim)                                \
-    }                                                                       \
-  }
+#define TO_WINNERS(dim) "_write_winners(grad, result1, " dim ", src.size(" dim "))"
 #define TANGENTS_OF_WINNERS(dim)                                 \
   tangent("src", "_read_winners(src.tangent, result1, " dim ")") \
       .tangent("initial", WHERE_UNBEATEN("initial.tangent", dim))

@@ -103,6 +103,11 @@ Tensor product_of_others(const Tensor& src, const Tensor& index, int64_t dim,
   return out;
 }
 
+constexpr GradientText kScatterWinner = {"src", TO_WINNERS("dim")};
+constexpr GradientText kScatterUnbeaten = {"initial", WHERE_UNBEATEN("grad", "dim")};
+constexpr GradientText kCooWinner = {"src", TO_WINNERS("index.last_dim")};
+constexpr GradientText kCooUnbeaten = {"initial", WHERE_UNBEATEN("grad", "index.last_dim")};
+
 constexpr AutocastLike kLikeInitial{"initial"};
 
 // The reductions of one kind differ in their name and results only.
@@ -168,12 +173,12 @@ constexpr void add_ops(TableLines& table) {
       .gives("output", SCATTER_SUMMARY("product"));
   table
       .op<scatter<Reduce::Min>>(SCATTER("scatter_min") " -> (Tensor, Tensor)",
-                                GRADIENTS_OF_WINNERS("dim"), kLikeInitial)
+                                {kScatterWinner, kScatterUnbeaten}, kLikeInitial)
       .TANGENTS_OF_WINNERS("dim")
       .gives("output, arg", SCATTER_SUMMARY("minimum"));
   table
       .op<scatter<Reduce::Max>>(SCATTER("scatter_max") " -> (Tensor, Tensor)",
-                                GRADIENTS_OF_WINNERS("dim"), kLikeInitial)
+                                {kScatterWinner, kScatterUnbeaten}, kLikeInitial)
       .TANGENTS_OF_WINNERS("dim")
       .gives("output, arg", SCATTER_SUMMARY("maximum"));
   table
@@ -210,12 +215,12 @@ constexpr void add_ops(TableLines& table) {
       .linear_in("src, initial");
   table
       .op<segment_coo<Reduce::Min>>(COO("segment_min_coo") " -> (Tensor, Tensor)",
-                                    GRADIENTS_OF_WINNERS("index.last_dim"), kLikeInitial)
+                                    {kCooWinner, kCooUnbeaten}, kLikeInitial)
       .TANGENTS_OF_WINNERS("index.last_dim")
       .gives("output, arg", COO_SUMMARY("minimum"));
   table
       .op<segment_coo<Reduce::Max>>(COO("segment_max_coo") " -> (Tensor, Tensor)",
-                                    GRADIENTS_OF_WINNERS("index.last_dim"), kLikeInitial)
+                                    {kCooWinner, kCooUnbeaten}, kLikeInitial)
       .TANGENTS_OF_WINNERS("index.last_dim")
       .gives("output, arg", COO_SUMMARY("maximum"));
 

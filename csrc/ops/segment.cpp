@@ -24,6 +24,9 @@ auto segment_csr(const Tensor& src, const Tensor& given, const OptionalTensor& i
       [&](const auto& reduction) { OPWHEEL_KERNEL(segment)(reduction, segments); });
 }
 
+constexpr GradientText kCsrWinner = {"src", TO_WINNERS("indptr.last_dim")};
+constexpr GradientText kCsrUnbeaten = {"initial", WHERE_UNBEATEN("grad", "indptr.last_dim")};
+
 #define CSR(op) "opwheel::" op "(Tensor src, Tensor indptr, Tensor? initial=None)"
 
 // torch_scatter overwrites `out`. In pyg-lib it takes part, but for a mean.
@@ -57,14 +60,12 @@ constexpr void add_ops(TableLines& table) {
       .gives("output", CSR_SUMMARY("mean"));
   table
       .op<segment_csr<Reduce::Min>>(CSR("segment_min_csr") " -> (Tensor, Tensor)",
-                                    GRADIENTS_OF_WINNERS("indptr.last_dim"),
-                                    AutocastLike{"initial"})
+                                    {kCsrWinner, kCsrUnbeaten}, AutocastLike{"initial"})
       .TANGENTS_OF_WINNERS("indptr.last_dim")
       .gives("output, arg", CSR_SUMMARY("minimum"));
   table
       .op<segment_csr<Reduce::Max>>(CSR("segment_max_csr") " -> (Tensor, Tensor)",
-                                    GRADIENTS_OF_WINNERS("indptr.last_dim"),
-                                    AutocastLike{"initial"})
+                                    {kCsrWinner, kCsrUnbeaten}, AutocastLike{"initial"})
       .TANGENTS_OF_WINNERS("indptr.last_dim")
       .gives("output, arg", CSR_SUMMARY("maximum"));
 
