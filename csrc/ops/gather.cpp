@@ -5,8 +5,8 @@
 
 #include "kernels/scatter/mean.h"
 #include "ops/groups.h"
+#include "ops/reduction.h"
 #include "ops/table_lines.h"
-#include "ops/tensors.h"
 
 namespace opwheel::ops {
 namespace {
@@ -24,18 +24,6 @@ Tensor group_values(const Tensor& src, const Groups& groups, bool mean, const Di
   return shares;
 }
 
-Tensor gather_by_index(const Tensor& src, const CompactIndex& index, const Shape& members,
-                       int64_t dim, bool mean) {
-  check_numbers("src", src);
-  OptionalTensor repeated;
-  const auto groups = of_parts(checked_groups(index, members, dim, src.size(dim), kSrcBound), index,
-                               src.dtype(), repeated);
-  const Tensor values = group_values(src, groups, mean, OPWHEEL_KERNEL(divide_by_group_size));
-  const Tensor out = allocate(members, src.dtype());
-  OPWHEEL_KERNEL(gather)(groups, part_of(src.dtype()), values.data(), out.data());
-  return out;
-}
-
 // Without a size, the result is as long as the index.
 Tensor gather(const Tensor& src, const Tensor& index, int64_t dim, OptionalSize size, bool mean) {
   dim = checked_dim(dim, "src", src);
@@ -43,7 +31,15 @@ Tensor gather(const Tensor& src, const Tensor& index, int64_t dim, OptionalSize 
   if (!size) size = index_dim < index.dim() ? index.size(index_dim) : 1;
   check_size("size", *size);
   const Shape members = with_size(src.shape(), dim, *size);
-  return gather_by_index(src, compact_index(index, members, dim), members, dim, mean);
+  const CompactIndex compact = compact_index(index, members, dim);
+  check_numbers("src", src);
+  OptionalTensor repeated;
+  const auto groups = of_parts(checked_groups(compact, members, dim, src.size(dim), kSrcBound),
+                               compact, src.dtype(), repeated);
+  const Tensor values = group_values(src, groups, mean, OPWHEEL_KERNEL(divide_by_group_size));
+  const Tensor out = allocate(members, src.dtype());
+  OPWHEEL_KERNEL(gather)(groups, part_of(src.dtype()), values.data(), out.data());
+  return out;
 }
 
 Tensor gather_coo(const Tensor& src, const Tensor& index) {
@@ -56,8 +52,7 @@ Tensor gather_segments(const Tensor& src, const Tensor& given, const OptionalTen
   check_numbers("src", src);
   const int64_t dim = last_dim_of("indptr", given, src), count = src.size(dim);
   if (initial) {
-    check_dtype(kInitial, *initial, src.dtype());
-    check_rank(kInitial, *initial, src.dim());
+    check_initial(*initial, src, dim);
     size = initial->size(dim);
   }
   const Tensor indptr = count == 0 && size.value_or(0) == 0 ? with_first_pointer(given) : given;
@@ -68,7 +63,6 @@ Tensor gather_segments(const Tensor& src, const Tensor& given, const OptionalTen
   }
   const Shape members =
       with_size(src.shape(), dim, size ? *size : std::max<int64_t>(compact.values.highest(), 0));
-  if (initial) check_shape(kInitial, *initial, members);
   const std::string_view bound = initial ? "the size of out (initial) is" : "size is";
   const auto segments =
       of_parts(checked_segments(compact, members, dim, count, bound), src.dtype());

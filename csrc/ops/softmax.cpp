@@ -38,6 +38,35 @@ Tensor backward_from_result(const Tensor& out_grad, const Tensor& src, const Ten
   return softmax_or_gradient(out_grad, src, ptr, dim, true);
 }
 
+Tensor by_index(const OptionalTensor& out_grad, const Tensor& src, const Tensor& index,
+                OptionalSize dim_size) {
+  check_floating("src", src);
+  check_rank_at_least("src", src, 1);
+  check_shape("index", index, {src.size(0)});
+  const CompactIndex compact{false, false, Indices("index", index)};
+  OptionalTensor numbers;
+  const auto groups = labelled_groups(compact, {src.size(0)}, 0, dim_size, numbers);
+  const OptionalTensor grad =
+      out_grad ? OptionalTensor(checked_grad(*out_grad, src.shape(), src.dtype())) : std::nullopt;
+
+  const Tensor out = allocate(src.shape(), wide(src.dtype()));
+  if (out.numel() > 0) {
+    OPWHEEL_KERNEL(softmax_by_index)(
+        {out.dtype(), dense(src, out.dtype()).data(), data_or_null(grad), out.data()},
+        {extents_of(src.shape(), 0, groups.groups), groups.index, false, false, false});
+  }
+  return dense(out, src.dtype());
+}
+
+Tensor edge_softmax(const Tensor& src, const Tensor& index, OptionalSize dim_size) {
+  return by_index(std::nullopt, src, index, dim_size);
+}
+
+Tensor edge_softmax_backward(const Tensor& out_grad, const Tensor& src, const Tensor& index,
+                             OptionalSize dim_size) {
+  return by_index(out_grad, src, index, dim_size);
+}
+
 // The softmax's Jacobian is symmetric, and so is its derivative. So each formula serves both modes.
 #define JACOBIAN_TIMES(values) "_softmax_csr_backward(" values ", src, ptr, dim)"
 #define DIM_FIRST(values) "aten.transpose.int(" values ", 0, dim)"
@@ -50,6 +79,14 @@ Tensor backward_from_result(const Tensor& out_grad, const Tensor& src, const Ten
 
 #define TIMES(a, b) "aten.mul.Tensor(" a ", " b ")"
 #define MINUS(a, b) "aten.sub.Tensor(" a ", " b ")"
+
+#define EDGE_JACOBIAN_TIMES(values) "_edge_softmax_backward(" values ", src, index, dim_size)"
+#define EDGE_CENTRED(values)            \
+  MINUS(values, "_sum_of_group(" TIMES( \
+                    values, "edge_softmax(src, index, dim_size)") ", index, 0, dim_size)")
+#define EDGE_CURVATURE_ALONG(direction) \
+  EDGE_JACOBIAN_TIMES(TIMES(EDGE_CENTRED("out_grad"), EDGE_CENTRED(direction)))
+
 #define IS_IN_RUN "aten.sign(" SUM_OF_RUN("aten.ones_like(src)") ")"
 constexpr const char* kGradientOfResult =
     MINUS(TIMES("grad", MINUS(TIMES("out_grad", IS_IN_RUN), SUM_OF_RUN(TIMES("src", "out_grad")))),
@@ -73,6 +110,20 @@ constexpr void add_ops(TableLines& table) {
       " -> Tensor",
       {{"out_grad", "_softmax_csr_backward_from_result(grad, src, ptr, dim)"},
        {"src", kGradientOfResult}});
+
+  table
+      .op<edge_softmax>(
+          "opwheel::edge_softmax(Tensor src, Tensor index, SymInt? dim_size=None) -> Tensor",
+          {{"src", EDGE_JACOBIAN_TIMES("grad")}})
+      .tangent("src", EDGE_JACOBIAN_TIMES("src.tangent"))
+      .gives("output", "The softmax among the rows of src that share a value of index.");
+  table
+      .op<edge_softmax_backward>(
+          "opwheel::_edge_softmax_backward(Tensor out_grad, Tensor src, Tensor index, "
+          "SymInt? dim_size=None) -> Tensor",
+          {{"out_grad", EDGE_JACOBIAN_TIMES("grad")}, {"src", EDGE_CURVATURE_ALONG("grad")}})
+      .linear_in("out_grad")
+      .tangent("src", EDGE_CURVATURE_ALONG("src.tangent"));
 
   table.alias("pyg::softmax_csr(Tensor src, Tensor ptr, int dim=0) -> Tensor",
               "softmax_csr(src, ptr, dim)");

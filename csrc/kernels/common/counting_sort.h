@@ -17,12 +17,17 @@ struct SortedPlaces {
   int64_t end;
   Counter* next;  // by group
 
+  // About where an item that comes soon after i will go.
+  int64_t later(int64_t i) const {
+    constexpr int64_t kAhead = 16;
+    return next[index[std::min(i + kAhead, end - 1)]];
+  }
+
   // For each i of the part in turn. It fetches the later places of the arrays that are named.
   template <class... T>
   int64_t take(int64_t i, const T*... destinations) const {
-    constexpr int64_t kAhead = 16;
-    const int64_t later = next[index[std::min(i + kAhead, end - 1)]];
-    (__builtin_prefetch(destinations + later, 1), ...);
+    const int64_t place = later(i);
+    (__builtin_prefetch(destinations + place, 1), ...);
     return next[index[i]]++;
   }
 };

@@ -240,6 +240,13 @@ template <int N, class Body>
   }
 }
 
+// For short rows, where a call of memcpy would cost more than the copy.
+template <class T>
+[[gnu::always_inline]] inline void copy_row(const T* from, int64_t count, T* to) {
+  for_each_vector<kLanes<T>>(
+      count, [=](auto lanes, int64_t k) { store<lanes()>(to + k, load<lanes()>(from + k)); });
+}
+
 // Lanes First, First + 1, ... of a and of b, in turn.
 template <int First, class V, int... Lane>
 inline V interleave(V a, V b, std::integer_sequence<int, Lane...>) {

@@ -16,7 +16,9 @@ __global__ void sum_shares(Sums sums, int64_t items, int lanes) {
   const int items_per_warp = kWarp / lanes, first = lane() % lanes;
   for (const int64_t warp : each_warp(divide_up(items, items_per_warp))) {
     const int64_t item = warp * items_per_warp + lane() / lanes;
-    const auto sum = warp_reduce(item < items ? sums.share(item, first, lanes) : 0, Plus{}, lanes);
+    using Sum = decltype(sums.share(item, first, lanes));
+    const Sum share = item < items ? sums.share(item, first, lanes) : Sum{};
+    const Sum sum = warp_reduce(share, Plus{}, lanes);
     if (item < items && first == 0) sums.store(item, sum);
   }
 }

@@ -40,7 +40,8 @@ template <class T>
 struct Powers {
   using Value = Totals<T>;
 
-  __device__ Value term(int64_t member, int64_t column) const {
+  __device__ Value term(int64_t j, int64_t column) const {
+    const int64_t member = order ? order[j] : j;
     const Place place = place_of(column, extents.width, 1);
     const int64_t at = (place.batch * extents.members + member) * extents.width + place.row;
     if (src_is_result) return {1, src[at] * grad[at], 0};
@@ -59,6 +60,7 @@ struct Powers {
   const T *src, *grad;
   bool src_is_result;
   Normaliser<T>* normalisers;
+  const int64_t* order;  // without it, the members are in order
 };
 
 template <class T>
@@ -77,12 +79,31 @@ __global__ void normalise(Powers<T> powers, const int64_t* ptr, const int64_t* g
       out[i] = powers.src[i] * (powers.grad[i] - of_group.mean_grad);
       continue;
     }
-    // As upstream, a member that is alone gets 1 even if it is infinite.
-    const bool is_alone = ptr[group + 1] - ptr[group] == 1 && powers.src[i] == powers.src[i];
+    // As upstream, a member that is alone in its run gets 1 even if it is infinite.
+    const bool is_alone =
+        !powers.order && ptr[group + 1] - ptr[group] == 1 && powers.src[i] == powers.src[i];
     const T share = is_alone ? 1 : exp(powers.src[i] - of_group.largest) * of_group.scale;
     const T* const grad = powers.grad;
     out[i] = grad ? share * (grad[i] - (is_alone ? grad[i] : of_group.mean_grad)) : share;
   }
+}
+
+void softmax_in_order(const Softmax& operands, const Segments& segments, const int64_t* groups,
+                      const int64_t* order) {
+  visit_wide_floating(operands.dtype, [&](auto element) {
+    using T = decltype(element);
+    const Scratch<Normaliser<T>> normalisers(segments.groups, segments.batches, segments.width);
+    const Powers<T> powers{segments,
+                           static_cast<const T*>(operands.src),
+                           static_cast<const T*>(operands.out_grad),
+                           operands.src_is_result,
+                           normalisers.get(),
+                           order};
+    fold_groups<Reduce::Sum>(powers, {segments.ptr, segments.groups, segments.members,
+                                      segments.batches * segments.width});
+    launch_threads(normalise<T>, member_elements(segments), powers, segments.ptr, groups,
+                   operands.out);
+  });
 }
 
 }  // namespace
@@ -91,18 +112,15 @@ void softmax(const Softmax& operands, const Segments& segments) {
   if (member_elements(segments) == 0) return;
   const Scratch<int64_t> groups(segments.members);
   cuda::index_from_pointers(segments.ptr, segments.groups, segments.members, groups.get());
-  visit_wide_floating(operands.dtype, [&](auto element) {
-    using T = decltype(element);
-    const Scratch<Normaliser<T>> normalisers(segments.groups, segments.batches, segments.width);
-    const Powers<T> powers{segments, static_cast<const T*>(operands.src),
-                           static_cast<const T*>(operands.out_grad), operands.src_is_result,
-                           normalisers.get()};
-    fold_groups<Reduce::Sum>(powers, {segments.ptr, segments.groups, segments.members,
-                                      segments.batches * segments.width});
-    launch_threads(normalise<T>, member_elements(segments), powers, segments.ptr, groups.get(),
-                   operands.out);
-  });
+  softmax_in_order(operands, segments, groups.get(), nullptr);
 }
 OPWHEEL_CUDA_TWIN(softmax);
+
+void softmax_by_index(const Softmax& operands, const GroupIndex& groups) {
+  const Scratch<int64_t> ptr(groups.groups + 1), order(groups.members);
+  cuda::sort_by_group(groups.index, groups.members, groups.groups, ptr.get(), order.get());
+  softmax_in_order(operands, {groups, ptr.get(), false}, groups.index, order.get());
+}
+OPWHEEL_CUDA_TWIN(softmax_by_index);
 
 }  // namespace opwheel::kernels::cuda

@@ -1,4 +1,4 @@
-// Softmax within runs of members, in float32 or float64. A member of no run gives 0.
+// Softmax within groups of members, in float32 or float64. A member of no group gives 0.
 #pragma once
 
 #include "kernels/common/cpu.h"
@@ -20,6 +20,9 @@ struct Softmax {
 
 // All batches share one row of pointers.
 void softmax(const Softmax& operands, const Segments& segments);
+
+// For one batch, and an index that all columns share. An infinite member that is alone gets NaN.
+void softmax_by_index(const Softmax& operands, const GroupIndex& groups);
 
 template <Isa>
 void softmax_range(const Softmax& operands, const Segments& segments, int64_t batch,

@@ -1,36 +1,8 @@
-#include "kernels/common/careful_sum.h"
-#include "kernels/common/simd.h"
+#include "kernels/common/dot.h"
 #include "kernels/sparse/spmm.h"
 
 namespace opwheel::kernels {
 namespace {
-
-// Adds the products from `column` on to `sum`, and folds it in half for each narrower remainder.
-template <int N, class T>
-inline Wide<T> dot(const T* a, const T* b, int64_t column, int64_t width, Vec<Wide<T>, N> sum) {
-  for (; column + N <= width; column += N) sum += load<N>(a + column) * load<N>(b + column);
-  if constexpr (N == 1) {
-    return sum;
-  } else {
-    struct Halves {
-      Vec<Wide<T>, N / 2> low, high;
-    };
-    const auto halves = bit_cast<Halves>(sum);
-    return dot<N / 2>(a, b, column, width, halves.low + halves.high);
-  }
-}
-
-// In blocks, of which each lane takes its share: Note [Sums of groups].
-template <int N, class T>
-inline Wide<T> long_dot(const T* a, const T* b, int64_t width) {
-  constexpr int64_t kBlock = N * kTermsPerBlock;
-  if (width <= kBlock) return dot<N>(a, b, 0, width, Vec<Wide<T>, N>{});
-  double total = 0;
-  for (int64_t column = 0; column < width; column += kBlock) {
-    total += dot<N>(a, b, column, min(column + kBlock, width), Vec<Wide<T>, N>{});
-  }
-  return static_cast<Wide<T>>(total);
-}
 
 template <class T>
 void sample_rows(const SpmmShape& shape, bool mean, const SampledProduct& product,
@@ -50,8 +22,11 @@ void sample_rows(const SpmmShape& shape, bool mean, const SampledProduct& produc
         for (int64_t k = 0; k < fetched && entry + kAhead < shape.entries; k += kLine) {
           __builtin_prefetch(right + shape.col[entry + kAhead] * width + k);
         }
-        const T* other = right + shape.col[entry] * width;
-        out[entry] += long_dot<N>(left + row * width, other, width) / divisor;
+        const T *own = left + row * width, *other = right + shape.col[entry] * width;
+        const auto products = [=](auto lanes, int64_t k) {
+          return load<lanes()>(own + k) * load<lanes()>(other + k);
+        };
+        out[entry] += sum_along<W, N>(width, products) / divisor;
       }
     }
   }

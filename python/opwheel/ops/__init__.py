@@ -15,6 +15,7 @@ from ._boxes import (
 )
 from ._composite import scatter_log_softmax, scatter_logsumexp, scatter_softmax, scatter_std
 from ._deform_conv2d import deform_conv2d
+from ._edges import edge_dot, edge_leaky_dot, edge_softmax, edge_sum
 from ._fps import fps
 from ._gather import gather_coo, gather_csr
 from ._generalized_spmm import generalized_rspmm, generalized_spmm, sparse_coo_tensor
@@ -79,7 +80,11 @@ __all__ = [
     "box_iou_rotated",
     "clip_boxes_to_image",
     "deform_conv2d",
+    "edge_dot",
+    "edge_leaky_dot",
     "edge_sample",
+    "edge_softmax",
+    "edge_sum",
     "ego_k_hop_sample_adj",
     "fps",
     "gather_coo",
