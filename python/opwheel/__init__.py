@@ -28,6 +28,7 @@ __all__ = [
     "OpwheelError",
     "__version__",
     "accelerate",
+    "accelerated",
     "library_path",
     "load",
     "load_extension",
@@ -69,17 +70,29 @@ def load_model(path: str | os.PathLike[str], device: str | torch.device | None =
 
 
 def accelerate() -> None:
-    """Run the installed torchvision's ops on opwheel's CPU kernels from now on, backward too.
+    """Run PyTorch Geometric and torchvision on opwheel's CPU kernels from now on, backward too.
 
-    Models need no change, and other devices keep torchvision's kernels. Calling this again is safe.
+    Models need no change and keep their results. It may come before or after their import and the
+    model, and imports neither. Other devices stay as they are. Calling this again is safe.
 
     Raises:
-        OpwheelError: torchvision is missing or broken, or torch is older than 1.12.
+        OpwheelError: Neither is installed, or torch is older than 1.12.
     """
     _imported_torch()  # for its explanation, if that fails
-    from ._accelerate.torchvision import accelerate_torchvision
+    from ._accelerate import accelerate_installed
 
-    accelerate_torchvision()
+    accelerate_installed()
+
+
+def accelerated() -> list[str]:
+    """The names of the ops, functions and layers that `accelerate()` has replaced so far.
+
+    A library has none until it is imported.
+    """
+    _imported_torch()  # for its explanation, if that fails
+    from ._accelerate import replaced
+
+    return replaced()
 
 
 def library_path() -> Path:

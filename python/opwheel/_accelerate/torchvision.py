@@ -7,19 +7,18 @@ from __future__ import annotations
 
 import functools
 import threading
+from types import ModuleType
 from typing import Any, Callable
 
 import torch
 from torch import Tensor
 
-from .._base.errors import OpwheelError
-from .._torch.loader import load_ops
 from .._torch.table import has_kernel, replace_kernel
 from .._torch.untraced import untraced
-from .._torch.upstream import import_upstream
 
 _ours = torch.ops.opwheel
 _lock = threading.Lock()
+_replaced: list[str] = []
 
 
 @untraced
@@ -98,28 +97,19 @@ def _kernels() -> dict[str, Callable[..., Any]]:
 
 
 @functools.cache
-def _replace_kernels() -> Any:
-    """The cache keeps the library, without which torchvision's kernels would return."""
-    library = torch.library.Library("torchvision", "IMPL")
-    for name, kernel in _kernels().items():
-        if has_kernel(f"torchvision::{name}", "CPU"):
-            replace_kernel(library, name, kernel, "CPU")
-    return library
+def _library() -> Any:
+    """The cache keeps it, since torchvision's kernels return when it goes."""
+    return torch.library.Library("torchvision", "IMPL")
 
 
-def accelerate_torchvision() -> None:
-    if not hasattr(torch, "library"):
-        raise OpwheelError(
-            f"accelerate() needs torch 1.12 or later, but this is {torch.__version__}"
-        )
-    state = import_upstream("torchvision")
-    if state == "installed" and not has_kernel("torchvision::nms", "CPU"):
-        state = "installed without its native ops"
-    if state != "installed":
-        raise OpwheelError(
-            f"accelerate() needs a working torchvision, but it is {state}. "
-            "opwheel.ops and opwheel.load() need none."
-        )
-    load_ops()
+def speed_up(torchvision: ModuleType) -> None:
     with _lock:
-        _replace_kernels()
+        for name, kernel in _kernels().items():
+            op = f"torchvision::{name}"
+            if op not in _replaced and has_kernel(op, "CPU"):
+                replace_kernel(_library(), name, kernel, "CPU")
+                _replaced.append(op)
+
+
+def replaced() -> list[str]:
+    return _replaced

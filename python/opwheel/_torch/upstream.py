@@ -30,6 +30,12 @@ def _find(package: str) -> ModuleSpec | None:
         return None
 
 
+def is_installed(package: str) -> bool:
+    """Runs none of its code. A mere folder of that name does not count."""
+    spec = _find(package)
+    return spec is not None and spec.origin is not None
+
+
 def import_upstream(package: str) -> str:
     """Lets the real package take its names now, since later it would abort the process.
 

@@ -14,7 +14,7 @@ from typing import Any, Callable
 import torch
 from torch import Tensor
 
-from ._after_import import after_import
+from .._base.after_import import after_import
 
 
 def _has_kernels(tensor: Tensor) -> bool:

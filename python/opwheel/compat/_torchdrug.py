@@ -6,7 +6,7 @@ import sys
 from types import ModuleType
 
 from .. import ops
-from ._after_import import after_import
+from .._base.after_import import after_import
 
 # By the module that defines them.
 _FUNCTIONS = {
