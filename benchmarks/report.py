@@ -22,7 +22,8 @@ from workloads.workload import Workload
 # Below this, the peak is that of the allocator's pages and not of the op.
 SMALLEST_MEASURED_SCRATCH = 2 << 20
 PACKAGES = (
-    "torchvision torch_scatter torch_sparse torch_cluster torch_spline_conv pyg_lib scipy vesin"
+    "torchvision torch_scatter torch_sparse torch_cluster torch_spline_conv pyg_lib scipy vesin "
+    "torch_geometric"
 )
 
 
@@ -80,7 +81,7 @@ class Report:
     def bandwidth(self) -> Bandwidth:
         return Bandwidth.measure()
 
-    def _checked(self, workloads: Iterable[Workload]) -> Iterator[Workload]:
+    def checked(self, workloads: Iterable[Workload]) -> Iterator[Workload]:
         for workload in workloads:
             try:
                 check_results(workload)
@@ -89,7 +90,7 @@ class Report:
             else:
                 yield workload
 
-    def _time(self, workload: Workload, goal: float = 1, condition: str = "") -> Timing:
+    def time(self, workload: Workload, goal: float = 1, condition: str = "") -> Timing:
         timing = time_beside_peers(workload)
         if timing.ratio < goal:
             name = ", ".join(filter(None, [workload.name, workload.column, condition]))
@@ -114,8 +115,8 @@ class Report:
     def timings(self, workloads: Iterable[Workload], memory: bool = False) -> Iterator[str]:
         extra = ["Time / memory floor"] if memory else []
         yield from heading("Workload", "opwheel, ms", "Fastest peer, ms", "Ratio", *extra)
-        for workload in self._checked(workloads):
-            timing = self._time(workload, workload.goal or 1)
+        for workload in self.checked(workloads):
+            timing = self.time(workload, workload.goal or 1)
             extra = [self._over_floor(workload, timing)] if memory else []
             yield line(workload.name, *self._cells(timing), *extra)
 
@@ -128,20 +129,20 @@ class Report:
         settings = ["1 thread", *(["AVX2"] if load_ops().native.cpu() == "avx512" else [])]
         columns = "opwheel, ms", "Fastest peer, ms", "Ratio", "Goal", "Time / memory floor"
         yield from heading("Workload", *columns, *(f"Ratio, {each}" for each in settings))
-        for workload in self._checked(workloads):
+        for workload in self.checked(workloads):
             goal = workload.goal or 1
-            timing = self.headlines[workload.name] = self._time(workload, goal)
+            timing = self.headlines[workload.name] = self.time(workload, goal)
             cells = [*self._cells(timing), f"{goal:g}x", self._over_floor(workload, timing)]
             for name in settings:
                 with setting(name):
-                    cells.append(times(self._time(workload, condition=name).ratio))
+                    cells.append(times(self.time(workload, condition=name).ratio))
             yield line(workload.name, *cells)
 
     def ratios(self, workloads: Iterable[Workload]) -> Iterator[str]:
         rows: dict[str, dict[str, str]] = {}
-        for workload in self._checked(workloads):
+        for workload in self.checked(workloads):
             self._weigh(f"{workload.name}, {workload.column}", footprint_of(workload.ours))
-            rows.setdefault(workload.name, {})[workload.column] = times(self._time(workload).ratio)
+            rows.setdefault(workload.name, {})[workload.column] = times(self.time(workload).ratio)
         columns = dict.fromkeys(column for cells in rows.values() for column in cells)
         yield from heading("Op", *columns)
         for name, cells in rows.items():
@@ -150,7 +151,7 @@ class Report:
     def growth(self, jobs: Callable[[int], Iterable[Workload]]) -> Iterator[str]:
         def measure(scale: int) -> Iterator[tuple[str, float, float | None, Footprint]]:
             torch.manual_seed(0)
-            for job in self._checked(jobs(scale)):
+            for job in self.checked(jobs(scale)):
                 footprint = self._weigh(f"{job.name}, times {scale}", footprint_of(job.ours))
                 found = medians(job.ours, job.peers)
                 yield job.name, found.pop("opwheel"), min(found.values(), default=None), footprint

@@ -13,7 +13,9 @@ import torch
 import chart
 from report import Report, describe_setup
 from timing import is_on_gpu
+from training import training_steps
 from workloads import CPU_OPS, CUDA_OPS, FAMILIES, workloads_of
+from workloads.geometric import INPUTS
 
 # A title, and the lines below it.
 Section = tuple[str, Iterable[str]]
@@ -46,6 +48,11 @@ def on_newest_torch(report: Report) -> Iterator[Section]:
     yield "Tiny calls", report.timings(workloads_of("tiny_detection"))
 
 
+def on_geometric(report: Report) -> Iterator[Section]:
+    for name in INPUTS:
+        yield INPUTS[name].title, training_steps(report, name)
+
+
 def on_gpu(report: Report) -> Iterator[Section]:
     yield "Ops", report.timings(workloads_of(*CUDA_OPS))
 
@@ -59,6 +66,7 @@ def chosen(report: Report, families: list[str]) -> Iterator[Section]:
 PAGES = {
     "cpu": ("Figures on the CPU", on_cpu),
     "newest": ("Figures on the newest torch", on_newest_torch),
+    "geometric": ("Figures for PyTorch Geometric", on_geometric),
     "cuda": ("Figures on a GPU", on_gpu),
 }
 

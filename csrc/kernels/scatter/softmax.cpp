@@ -1,56 +1,57 @@
 #include "kernels/scatter/softmax.h"
 
-#include <vector>
+#include <algorithm>
+#include <limits>
 
-#include "kernels/common/indices.h"
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
-#include "kernels/common/simd.h"
 
 namespace opwheel::kernels {
 namespace {
 
-// Copies a few groups at a time to where they lie in order and in the cache, and their results
-// back.
+// Sorting would cost more than all of this. The count of parts depends on the shapes alone, and so
+// does the order of every sum.
 template <class T>
-void softmax_in_order(const Softmax& operands, const Segments& segments, const int64_t* order,
-                      int64_t first_group, int64_t last_group) {
-  constexpr int64_t kElementsInCache = 2048, kAhead = 32;
-  const int64_t *const ptr = segments.ptr, width = segments.width;
-  const T *const src = static_cast<const T*>(operands.src), *const grad = static_cast<const T*>(
-                                                                operands.out_grad);
-  T* const out = static_cast<T*>(operands.out);
-  const auto run = OPWHEEL_FOR_CPU(softmax_range);
-  std::vector<T> buffer;
-  std::vector<int64_t> starts;
-  for (int64_t begin = first_group, end = begin; begin < last_group; begin = end) {
-    starts.assign(1, 0);
-    while (end < last_group && starts.back() * width < kElementsInCache) {
-      starts.push_back(ptr[++end] - ptr[begin]);
+void softmax_in_tables(const Softmax& operands, const GroupIndex& groups) {
+  constexpr int64_t kSmallestPart = 32768, kMembersPerGroup = 8, kMostParts = 8;
+  const int64_t members = groups.members, width = groups.width, size = groups.groups * width;
+  const int64_t part = std::max(kSmallestPart / width + 1, kMembersPerGroup * groups.groups);
+  int64_t parts = 1;
+  while (2 * parts <= std::min(kMostParts, members / part)) parts *= 2;
+
+  const int64_t sums_size = operands.out_grad ? 2 * size : size;
+  const auto largest = scratch<T>(parts, size);
+  const auto sums = scratch<double>(parts, sums_size);
+  const auto run = OPWHEEL_FOR_CPU(softmax_pass);
+  const auto in_parts = [&](SoftmaxPass pass) {
+    const auto run_part = [&](int64_t part, int64_t first_column, int64_t last_column) {
+      T* const own = largest.get() + (pass == SoftmaxPass::Largest ? part * size : 0);
+      run(operands, groups, pass,
+          {own, sums.get() + part * sums_size, members * part / parts, members * (part + 1) / parts,
+           first_column, last_column});
+    };
+    parallel_for_columns(parts, width, 2 * members / parts, run_part);
+  };
+
+  parallel_for(parts * size, 0, [&](int64_t begin, int64_t end) {
+    std::fill(largest.get() + begin, largest.get() + end, -std::numeric_limits<T>::infinity());
+  });
+  in_parts(SoftmaxPass::Largest);
+  parallel_for(size, parts, [&](int64_t begin, int64_t end) {
+    for (int64_t from = size; from < parts * size; from += size) {
+      for (int64_t i = begin; i < end; ++i) largest[i] = std::max(largest[i], largest[from + i]);
     }
-    const int64_t first = ptr[begin], count = starts.back(), size = count * width;
-    if (buffer.size() < static_cast<size_t>(3 * size)) buffer.resize(3 * size);
-    T *const values = buffer.data(), *const grads = values + size, *const results = grads + size;
-    for (int64_t j = 0; j < count; ++j) {
-      const int64_t at = order[first + j] * width;
-      const int64_t later = order[min(first + j + kAhead, segments.members - 1)] * width;
-      __builtin_prefetch(src + later);
-      __builtin_prefetch(out + later, 1);
-      copy_row(src + at, width, values + j * width);
-      if (!grad) continue;
-      __builtin_prefetch(grad + later);
-      copy_row(grad + at, width, grads + j * width);
+  });
+  fill_zero(sums.get(), parts * sums_size * sizeof(double));
+  in_parts(SoftmaxPass::Powers);
+  parallel_for(sums_size, parts, [&](int64_t begin, int64_t end) {
+    for (int64_t from = sums_size; from < parts * sums_size; from += sums_size) {
+      for (int64_t i = begin; i < end; ++i) sums[i] += sums[from + i];
     }
-    for (int64_t group = 0; group < end - begin; ++group) {
-      T* const alone = values + starts[group] * width;
-      for (int64_t k = 0; starts[group + 1] - starts[group] == 1 && k < width; ++k) alone[k] *= 0;
-    }
-    run({operands.dtype, values, grad ? grads : nullptr, results},
-        {{1, count, end - begin, width}, starts.data(), false}, 0, 0, end - begin);
-    for (int64_t j = 0; j < count; ++j) {
-      copy_row(results + j * width, width, out + order[first + j] * width);
-    }
-  }
+  });
+  parallel_for(members, 2 * width, [&](int64_t begin, int64_t end) {
+    run(operands, groups, SoftmaxPass::Shares, {nullptr, sums.get(), begin, end, 0, width});
+  });
 }
 
 }  // namespace
@@ -70,14 +71,8 @@ void softmax(const Softmax& operands, const Segments& segments) {
 }
 
 void softmax_by_index(const Softmax& operands, const GroupIndex& groups) {
-  const auto ptr = scratch<int64_t>(groups.groups + 1), order = scratch<int64_t>(groups.members);
-  sort_by_group(groups.index, groups.members, groups.groups, ptr.get(), order.get());
-  const int64_t cost = 4 * groups.members * groups.width / (groups.groups + 1);
-  parallel_for(groups.groups, cost, [&](int64_t begin, int64_t end) {
-    visit_wide_floating(operands.dtype, [&](auto element) {
-      softmax_in_order<decltype(element)>(operands, {groups, ptr.get(), false}, order.get(), begin,
-                                          end);
-    });
+  visit_wide_floating(operands.dtype, [&](auto element) {
+    softmax_in_tables<decltype(element)>(operands, groups);
   });
 }
 

@@ -28,4 +28,19 @@ template <Isa>
 void softmax_range(const Softmax& operands, const Segments& segments, int64_t batch,
                    int64_t first_group, int64_t last_group);
 
+enum class SoftmaxPass { Largest, Powers, Shares };
+
+// A block of the members, and the tables that it works with.
+struct SoftmaxBlock {
+  void* largest;  // [groups, width]
+  // [groups, width] of the powers; with `out_grad`, [groups, 2, width], and then of them times
+  // that.
+  double* sums;
+  int64_t first_member, last_member, first_column, last_column;
+};
+
+template <Isa>
+void softmax_pass(const Softmax& operands, const GroupIndex& groups, SoftmaxPass pass,
+                  const SoftmaxBlock& block);
+
 }  // namespace opwheel::kernels

@@ -1,8 +1,11 @@
+#include "kernels/common/index_loop.h"
 #include "kernels/common/simd.h"
 #include "kernels/scatter/softmax.h"
 
 namespace opwheel::kernels {
 namespace {
+
+constexpr int64_t kElementsInCache = 2048;
 
 // e^x for x <= 0 or NaN, to about one unit in the last place. A subnormal result is 0.
 template <int N>
@@ -83,7 +86,6 @@ void gradient_from_result(const T* shares, const T* grad, int64_t first, int64_t
 template <class T>
 void softmax_groups(const T* src, const T* grad, const int64_t* ptr, int64_t first_group,
                     int64_t last_group, int64_t width, T* out) {
-  constexpr int64_t kElementsInCache = 2048;
   for (int64_t begin = first_group, end = begin; begin < last_group; begin = end) {
     for (; end < last_group && (ptr[end] - ptr[begin]) * width < kElementsInCache; ++end) {
       subtract_largest(src, ptr[end] * width, ptr[end + 1] * width, width, out);
@@ -94,7 +96,85 @@ void softmax_groups(const T* src, const T* grad, const int64_t* ptr, int64_t fir
   }
 }
 
+// With Width above 0, that is the width, and the block has all columns.
+template <class T, int Width>
+void run_pass(const Softmax& operands, const GroupIndex& groups, SoftmaxPass pass,
+              const SoftmaxBlock& block) {
+  const int64_t width = Width ? Width : groups.width, first = Width ? 0 : block.first_column;
+  const int64_t columns = Width ? Width : block.last_column - first;
+  const T *const src = static_cast<const T*>(operands.src), *const grad = static_cast<const T*>(
+                                                                operands.out_grad);
+  T *const out = static_cast<T*>(operands.out), *const largest = static_cast<T*>(block.largest);
+  double* const sums = block.sums;
+  const int64_t *const index = groups.index, sums_width = grad ? 2 * width : width;
+  // Calls `body(lanes, at, group, column)`.
+  const auto each = [=](int64_t begin, int64_t end,
+                        const auto& body) __attribute__((always_inline)) {
+    for_each_index(index, begin, end,
+                   [&](int64_t member, int64_t group) __attribute__((always_inline)) {
+                     for_each_vector<kLanes<double>>(
+                         columns, [&](auto lanes, int64_t k) __attribute__((always_inline)) {
+                           body(lanes, member * width + first + k, group, first + k);
+                         });
+                   });
+  };
+
+  if (pass == SoftmaxPass::Largest) {
+    return each(block.first_member, block.last_member,
+                [=](auto lanes, int64_t at, int64_t group, int64_t column) {
+                  T* const to = largest + group * width + column;
+                  store<lanes()>(to, max(load<lanes()>(src + at), load<lanes()>(to)));
+                });
+  }
+  if (pass == SoftmaxPass::Shares) {
+    return each(block.first_member, block.last_member,
+                [=](auto lanes, int64_t at, int64_t group, int64_t column) {
+                  constexpr int N = lanes();
+                  const double* const own = sums + group * sums_width + column;
+                  const auto scale = 1 / load<N>(own);
+                  auto share = convert<double, N>(load<N>(out + at)) * scale;
+                  if (grad)
+                    share *= convert<double, N>(load<N>(grad + at)) - load<N>(own + width) * scale;
+                  store<N>(out + at, convert<T, N>(share));
+                });
+  }
+  const int64_t step = kElementsInCache / columns + 1;
+  for (int64_t begin = block.first_member; begin < block.last_member; begin += step) {
+    const int64_t end = min(begin + step, block.last_member);
+    each(begin, end, [=](auto lanes, int64_t at, int64_t group, int64_t column) {
+      constexpr int N = lanes();
+      store<N>(out + at, load<N>(src + at) - load<N>(largest + group * width + column));
+    });
+    const int64_t together = columns == width ? end - begin : 1;
+    for (int64_t member = begin; member < end; member += together) {
+      exp_in_place(out + member * width + first, together * columns);
+    }
+    each(begin, end, [=](auto lanes, int64_t at, int64_t group, int64_t column) {
+      constexpr int N = lanes();
+      double* const to = sums + group * sums_width + column;
+      const auto power = convert<double, N>(load<N>(out + at));
+      store<N>(to, load<N>(to) + power);
+      if (grad)
+        store<N>(to + width, load<N>(to + width) + power * convert<double, N>(load<N>(grad + at)));
+    });
+  }
+}
+
 }  // namespace
+
+template <>
+void softmax_pass<kIsa>(const Softmax& operands, const GroupIndex& groups, SoftmaxPass pass,
+                        const SoftmaxBlock& block) {
+  visit_wide_floating(operands.dtype, [&](auto element) {
+    using T = decltype(element);
+    const auto fitted = groups.width == 1   ? run_pass<T, 1>
+                        : groups.width == 2 ? run_pass<T, 2>
+                        : groups.width == 4 ? run_pass<T, 4>
+                        : groups.width == 8 ? run_pass<T, 8>
+                                            : run_pass<T, 0>;
+    fitted(operands, groups, pass, block);
+  });
+}
 
 template <>
 void softmax_range<kIsa>(const Softmax& operands, const Segments& segments, int64_t batch,

@@ -35,9 +35,16 @@ def is_transformed() -> bool:
 def is_plain_eager() -> bool:
     """Whether nothing records this call, or keeps its results as selective checkpointing does."""
     if not torch.jit.is_scripting():
-        return not is_recorded() and _count_dispatch_modes() == 0 and not is_transformed()
+        return not is_compiling() and is_undisturbed()
     else:
         return False
+
+
+def is_undisturbed() -> bool:
+    """The same, for a caller that has ruled out TorchScript and compilers, and is in a hurry."""
+    if torch._C._get_tracing_state() or _count_dispatch_modes() or is_in_torch_func():
+        return False
+    return forward_ad._current_level < 0
 
 
 def as_size(count: Tensor) -> int:

@@ -21,7 +21,7 @@ nn.SAGEConv(1, 1)
 
 def from_size(least):
     """Every attempt gives way below this size."""
-    return mock.patch.object(operands, "LEAST_VALUES", least)
+    return mock.patch.dict(operands.LEAST, dict.fromkeys(operands.LEAST, (least, 0)))
 
 
 def observed(work, least):

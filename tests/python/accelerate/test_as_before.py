@@ -252,7 +252,9 @@ def test_torchscript(kind):
         def forward(self, x, graph):
             return self.layer(x, graph)
 
-    assert not assert_as_eager(lambda layer, *_: torchscript.script(Model(layer)), lambda: kind(W, 4))
+    assert not assert_as_eager(
+        lambda layer, *_: torchscript.script(Model(layer)), lambda: kind(W, 4)
+    )
 
 
 def test_a_scripted_function():

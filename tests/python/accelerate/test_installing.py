@@ -24,10 +24,10 @@ STEPS = dict(
     make="layer = nn.GATv2Conv(8, 8, 2); layer.explain = True; layer.explain = False",
 )
 REACHED = """
-x, edges = torch.randn(500, 8), torch.randint(500, (2, 20_000))
+x, edges = torch.randn(500, 8), torch.randint(500, (2, 80_000))
 with torch.autograd.profiler.profile() as profile:
     layer(x, edges)
-    total = scatter(torch.ones(20_000, 8), edges[0]).sum().item()
+    total = scatter(torch.ones(80_000, 8), edges[0]).sum().item()
 ops = {x.name[9:] for x in profile.function_events if x.name.startswith("opwheel::")}
 print(json.dumps([sorted(ops), total, opwheel.accelerated()]))
 """
@@ -57,7 +57,7 @@ def test_the_names_that_it_lists_are_real():
     "order", ["accelerate load make", "load accelerate make accelerate", "load make accelerate"]
 )
 def test_before_or_after_the_import_and_the_model(order):
-    assert after(order)[:2] == [ALL, 160_000]
+    assert after(order)[:2] == [ALL, 640_000]
 
 
 def test_it_imports_no_library():
@@ -73,15 +73,15 @@ def test_it_imports_no_library():
 @pytest.mark.parametrize(
     "file, old, new, ops, total",
     [
-        ("utils/_scatter.py", "    if reduce == 'any':", "    src = 2 * src\n{}", [], 320_000),
-        ("utils/_scatter.py", "    if reduce == 'any':", "    # A remark.\n\n{}", ALL, 160_000),
-        ("nn/conv/gatv2_conv.py", "x = x_i + x_j", "{} + 1", ["_gather", *ALL[1:]], 160_000),
+        ("utils/_scatter.py", "    if reduce == 'any':", "    src = 2 * src\n{}", [], 1_280_000),
+        ("utils/_scatter.py", "    if reduce == 'any':", "    # A remark.\n\n{}", ALL, 640_000),
+        ("nn/conv/gatv2_conv.py", "x = x_i + x_j", "{} + 1", ["_gather", *ALL[1:]], 640_000),
         (
             "nn/conv/collect.jinja",
             "index = edge_index_i",
             "{} + 0",
             ["_gather", *ALL[1::2]],
-            160_000,
+            640_000,
         ),
     ],
 )

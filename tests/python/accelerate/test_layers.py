@@ -205,7 +205,10 @@ def test_to_hetero():
 OTHERS = {
     "EdgeConv": (lambda: nn.EdgeConv(torch.nn.Linear(2 * W, 4)), {"_edge_extreme"}),
     "GENConv": (lambda: nn.GENConv(W, W), {"edge_softmax", "scatter_sum"}),
-    "SAGEConv": (lambda: nn.SAGEConv(W, 4, ["mean", "min", "std"]), {"scatter_sum", "_edge_extreme"}),
+    "SAGEConv": (
+        lambda: nn.SAGEConv(W, 4, ["mean", "min", "std"]),
+        {"scatter_sum", "_edge_extreme"},
+    ),
     "ResGatedGraphConv": (lambda: nn.ResGatedGraphConv(W, 4), {"scatter_sum"}),
 }
 

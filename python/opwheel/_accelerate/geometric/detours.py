@@ -13,7 +13,7 @@ import sys
 from types import FunctionType
 from typing import Any, Callable
 
-from ..._torch.compiling import is_plain_eager
+from ..._torch.compiling import is_undisturbed
 from ..._torch.untraced import untraced
 
 Function = Callable[..., Any]
@@ -23,9 +23,9 @@ Function = Callable[..., Any]
 
 
 def _detour(
-    *given: Any, _is_open: Function, _attempt: Function, _original: Function, **named: Any
+    *given: Any, _is_compiling: Function, _attempt: Function, _original: Function, **named: Any
 ) -> Any:
-    result = _attempt(*given, **named) if _is_open() else None
+    result = None if _is_compiling() else _attempt(given, named)
     return _original(*given, **named) if result is None else result
 
 
@@ -49,13 +49,10 @@ def _give_code(function: Any, template: Function, **helpers: Function) -> None:
 
 
 def add_detour(function: Function, attempt: Function) -> None:
-    is_compiling = sys.modules["torch_geometric"].is_compiling
-
-    def is_open() -> bool:
-        return not is_compiling() and is_plain_eager()
-
     @untraced
-    def guarded(*given: Any, **named: Any) -> Any:
+    def guarded(given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        if not is_undisturbed():
+            return None
         try:
             return attempt(*given, **named)
         except RuntimeError as error:
@@ -64,7 +61,8 @@ def add_detour(function: Function, attempt: Function) -> None:
                 raise
         return None
 
-    _give_code(function, _detour, _is_open=is_open, _attempt=guarded)
+    is_compiling = sys.modules["torch_geometric"].is_compiling
+    _give_code(function, _detour, _is_compiling=is_compiling, _attempt=guarded)
 
 
 def follow_with(function: Function, then: Function) -> None:

@@ -8,8 +8,16 @@ import torch
 from torch import Tensor
 
 from .graphs import csr_of
-from .operands import is_plain, is_plain_float, is_worth_it, kept, plain_index
-from .reductions import REDUCTIONS, along, extreme, ours, reduce_messages
+from .operands import (
+    gathers_little,
+    is_plain,
+    is_plain_float,
+    is_small,
+    is_worth_it,
+    kept,
+    plain_index,
+)
+from .reductions import REDUCTIONS, along, as_mean, extreme, ours, reduce_messages
 
 
 def _axis_of(dim: Any, values: Tensor) -> int | None:
@@ -23,19 +31,21 @@ def _is_finite(values: Tensor) -> bool:
 
 
 def scatter(src: Any, index: Any, dim: Any = 0, dim_size: Any = None, reduce: Any = "sum") -> Any:
-    if not is_plain_float(src) or not is_worth_it(src.numel()) or not isinstance(reduce, str):
+    if is_small("product", src) or not is_plain_float(src) or not isinstance(reduce, str):
         return None
     how = REDUCTIONS.get({"amin": "min", "amax": "max"}.get(reduce, reduce))
     index, axis = plain_index(index), _axis_of(dim, src)
     if how is None or index is None or axis is None or len(index) != src.size(axis):
+        return None
+    if not is_worth_it("scatter" if how in ("sum", "mean") else "product", len(index), src, axis):
         return None
     if dim_size is None:
         dim_size = int(index.max()) + 1 if len(index) else 0
     if not isinstance(dim_size, int):
         return None
     if how in ("sum", "mean"):
-        op = ours.scatter_sum if how == "sum" else ours.scatter_mean
-        return op(src, index, axis, None, dim_size)
+        total = ours.scatter_sum(src, index, axis, None, dim_size)
+        return total if how == "sum" else as_mean(total, index, axis)
     members = torch.arange(len(index), device=src.device)
     return along(axis, src, lambda rows: extreme(how, rows, members, index, None, dim_size))
 
@@ -43,10 +53,8 @@ def scatter(src: Any, index: Any, dim: Any = 0, dim_size: Any = None, reduce: An
 def softmax(
     src: Any, index: Any = None, ptr: Any = None, num_nodes: Any = None, dim: Any = 0
 ) -> Any:
-    if not is_plain_float(src) or not is_worth_it(src.numel()):
-        return None
-    axis = _axis_of(dim, src)
-    if axis is None:
+    axis = _axis_of(dim, src) if not is_small("softmax", src) and is_plain_float(src) else None
+    if axis is None or not is_worth_it("softmax", src.size(axis), src, axis):
         return None
     if ptr is not None:
         # There, what an infinite value gives depends on the packages that are installed.
@@ -64,11 +72,11 @@ def softmax(
 
 
 def index_select(self: Any, src: Any, index: Any) -> Any:
+    if gathers_little("gather", index, [src]):
+        return None
     index = plain_index(index)
     axis = _axis_of(self.node_dim, src) if is_plain_float(src) else None
-    if index is None or axis is None:
-        return None
-    if not is_worth_it(len(index) * src.numel() // max(src.size(axis), 1)):
+    if index is None or axis is None or not is_worth_it("gather", len(index), src, axis):
         return None
     return ours._gather(src, index, axis, None, False)
 
@@ -86,7 +94,7 @@ def spmm(src: Any, other: Any, reduce: Any = "sum") -> Any:
         return None
     if not is_torchs and parts[2] is not None:
         parts = *parts[:2], parts[2].to(other.dtype)
-    if not is_worth_it(parts[1].numel() * other.size(1)) or parts[1].numel() == 0:
+    if not is_worth_it("spmm", len(parts[1]), other) or parts[1].numel() == 0:
         return None
     if how in ("sum", "mean"):
         return (ours.spmm_sum if how == "sum" else ours.spmm_mean)(*parts, other)
@@ -110,7 +118,7 @@ def scatter_spmm(
     ends, how = plain_index(input, 2), REDUCTIONS.get(reduce)
     if ends is None or how is None or not is_plain_float(other) or other.dim() != 2:
         return None
-    if not is_worth_it(ends.size(1) * other.size(1)) or not (value is None or is_plain(value)):
+    if not is_worth_it("product", ends.size(1), other) or not (value is None or is_plain(value)):
         return None
     own = int(bool(transpose))
     return reduce_messages(how, other, ends[1 - own], ends[own], value, input.get_sparse_size(own))

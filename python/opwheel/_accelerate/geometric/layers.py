@@ -17,7 +17,7 @@ from torch.nn.modules import module as all_modules
 from . import releases
 from .graphs import Graph, graph_of
 from .messages import Product, parameters_of, product_of
-from .operands import FLOATS, is_plain, is_plain_float, is_worth_it, kept
+from .operands import FLOATS, gathers_little, is_plain, is_plain_float, is_worth_it, kept
 from .reductions import along, ours, reduce_messages, with_any_order
 
 _AGGREGATIONS = {f"{how.title()}Aggregation.forward": how for how in ("sum", "mean", "min", "max")}
@@ -33,12 +33,13 @@ def _hooks_of(*steps: str) -> Any:
 
 _PROPAGATE_HOOKS = _hooks_of("propagate", "message", "aggregate")
 _EDGE_HOOKS = _hooks_of("edge_update")
-_MODULE_HOOKS = "forward", "forward_pre", "backward", "backward_pre"
+_MODULE_HOOKS = [f"_{x}{when}_hooks" for x in ("forward", "backward") for when in ("", "_pre")]
+_GLOBAL_HOOKS = [f"_global{name}" for name in _MODULE_HOOKS]
 
 
 def _has_hooks(module: torch.nn.Module) -> bool:
     own, shared = vars(module), vars(all_modules)
-    return any(own.get(f"_{x}_hooks") or shared.get(f"_global_{x}_hooks") for x in _MODULE_HOOKS)
+    return any(map(own.get, _MODULE_HOOKS)) or any(map(shared.get, _GLOBAL_HOOKS))
 
 
 def _function_of(layer: Any, name: str) -> FunctionType | None:
@@ -66,7 +67,7 @@ def _are_heads(layer: Any, graph: Graph, *tensors: Any) -> bool:
         return False
     row, dtype = tensors[0].shape[1:], tensors[0].dtype
     are_alike = all(x.shape[1:] == row and x.dtype == dtype for x in tensors)
-    return are_alike and is_worth_it(len(graph.source) * row.numel())
+    return are_alike and is_worth_it("product", len(graph.source), tensors[0])
 
 
 class Layers:
@@ -125,6 +126,8 @@ class Layers:
         return product_of(message.__code__, frozenset(absent))
 
     def propagate(self, layer: Any, /, edge_index: Any, *more: Any, **named: Any) -> Any:
+        if gathers_little("product", edge_index, named.values()):
+            return None
         message, update = _function_of(layer, "message"), _function_of(layer, "update")
         if more or message is None or update is None or update.__code__.co_argcount != 2:
             return None
@@ -161,7 +164,7 @@ class Layers:
     @staticmethod
     def _multiply(product: Product, how: str, graph: Graph, named: dict[str, Any]) -> Any:
         rows, edges = graph.nodes(named.get(product.features), of_sources=True), len(graph.source)
-        if rows is None or not is_worth_it(edges * rows.numel() // max(len(rows), 1)):
+        if rows is None or not is_worth_it("product", edges, rows, graph.layer.node_dim):
             return None
         axis, weight = graph.layer.node_dim % rows.dim(), None
         if product.weight is not None:
@@ -202,6 +205,8 @@ class Layers:
         return reduce_messages(how, value, graph.source, graph.target, weight, graph.target_count)
 
     def edge_updater(self, layer: Any, /, edge_index: Any, *more: Any, **named: Any) -> Any:
+        if gathers_little("product", edge_index, named.values()):
+            return None
         if more or _function_of(layer, "edge_update") is not self._gatv2 or any(_EDGE_HOOKS(layer)):
             return None
         if named.keys() != {"x", "edge_attr"} or named["edge_attr"] is not None:

@@ -73,10 +73,14 @@ def reduce_messages(
     if how in ("min", "max"):
         return extreme(how, rows, source, target, weight, size)
     total = ours.edge_sum(rows, source, target, weight, size)
-    if how == "sum":
-        return total
-    counts = torch.bincount(target, minlength=size).clamp_(min=1).to(rows.dtype)
-    return total.div_(counts.view(size, *[1] * (rows.dim() - 1)))
+    return total if how == "sum" else as_mean(total, target)
+
+
+def as_mean(total: Tensor, index: Tensor, axis: int = 0) -> Tensor:
+    """In place."""
+    size = total.size(axis)
+    counts = torch.bincount(index, minlength=size).clamp_(min=1).to(total.dtype)
+    return total.div_(counts.view(size, *[1] * (total.dim() - axis - 1)))
 
 
 def along(axis: int, values: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
