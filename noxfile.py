@@ -26,7 +26,7 @@ nox.options.stop_on_first_error = True
 
 TWO = "-n", "2"
 BY_FILE = *TWO, "--dist", "loadfile"
-TORCHVISION = NEWEST.folder / "upstream"
+TORCHVISION, OLDEST_GEOMETRIC = NEWEST.folder / "upstream", DEV.folder / "upstream"
 # Recorded models hold other people's code, and so stay outside.
 _MODELS = os.environ.get("MODELS", "../shared/models" * (ROOT / "../shared/models").is_dir())
 MODELS = ["--models", _MODELS] * bool(_MODELS)
@@ -140,6 +140,15 @@ def test_drop_ins(session: nox.Session) -> None:
     pytest(session, DEV, *TWO, "tests/python/geometric", "tests/python/drop_ins")
     on_newest = "tests/python/geometric", "tests/python/drop_ins/test_imports.py"
     pytest(session, NEWEST, *TWO, *on_newest, *["-k", "not example and not real"] * BRIEF)
+
+
+@target("stable-on-newest")
+def test_accelerate(session: nox.Session) -> None:
+    tests = *TWO, "tests/python/accelerate"
+    pytest(session, DEV, *tests)
+    pytest(session, DEV, *tests, *sample(3), PYTHONPATH=OLDEST_GEOMETRIC)
+    pytest(session, DEV, *tests, *sample(7), OPWHEEL_LIBRARY=pinned_dev_library())
+    pytest(session, NEWEST, *tests, *sample(5))
 
 
 @target("installed", "drop-ins")
@@ -267,8 +276,8 @@ def test_large(session: nox.Session) -> None:
 
 
 # Once `installed` is made, the first two write to no common file.
-_ON_INSTALLS = "newest", "oldest", "upstream", "drop-ins", "compile", "onnx", "jit", "sanitized"
-group("test-installed", "test", *(f"test-{each}" for each in _ON_INSTALLS))
+_ON_INSTALLS = "newest oldest upstream drop-ins accelerate compile onnx jit sanitized"
+group("test-installed", "test", *(f"test-{each}" for each in _ON_INSTALLS.split()))
 group("test-shipped", "test-release", "test-hosts", "test-wheels", "test-cuda")
 group("test-slow", "test-install", "test-locking", "test-first-use", "test-mixed", "test-further")
 group("test-cuda", "test-flavors", "test-emulated")
@@ -349,6 +358,11 @@ def bench(session: nox.Session) -> None:
     benchmark(session, UPSTREAM, "cpu")
     if not words("BENCH_ARGS"):
         benchmark(session, NEWEST, "newest", TORCHVISION)
+
+
+@target("hosts-wheel")
+def bench_geometric(session: nox.Session) -> None:
+    benchmark(session, DEV, "geometric")
 
 
 @target("hosts-wheel", "env-newest")

@@ -22,7 +22,7 @@ _MODULES = {
     "kinds": ["widths", "bfloat16"],
     "tiny": ["tiny_detection", "tiny_graphs"],
     "models": ["models"],
-    "beside_torch": ["reductions", "products", "points", "checks"],
+    "beside_torch": ["reductions", "products", "attention", "points", "checks"],
 }
 FAMILIES = {family: module for module, families in _MODULES.items() for family in families}
 # The vision families have torchvision alone for a peer, as a GPU machine is likely to.

@@ -66,6 +66,48 @@ def products() -> Iterator[Workload]:
             yield from with_backward(title, ours, peers, torch.randn(NODES, width), tolerance=5e-3)
 
 
+def attention() -> Iterator[Workload]:
+    """Beside the ops that PyTorch Geometric calls."""
+    source, target = torch.randint(NODES, (2, EDGES))
+    left, right = torch.randn(2, NODES, 4, 16)
+    scores, att = torch.randn(EDGES, 4), torch.randn(4, 16)
+
+    def add(values: Tensor) -> Tensor:
+        index = target.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+        return values.new_zeros(NODES, *values.shape[1:]).scatter_add_(0, index, values)
+
+    def softmax(src: Tensor) -> Tensor:
+        index, start = target[:, None].expand_as(src), src.new_zeros(NODES, 4)
+        largest = start.scatter_reduce_(0, index, src.detach(), "amax", include_self=False)
+        powers = (src - largest.index_select(0, target)).exp()
+        return powers / add(powers).index_select(0, target)
+
+    def leaky_dot(x: Tensor, y: Tensor) -> Tensor:
+        both = x.index_select(0, source) + y.index_select(0, target)
+        return (torch.nn.functional.leaky_relu(both, 0.2) * att).sum(-1)
+
+    def beside(op: str, ours: Any, theirs: Any, *wrt: Tensor) -> Iterator[Workload]:
+        name = f"{op}, 170,000 nodes, 1.2 M edges, 4 heads of 16"
+        return with_backward(name, ours, {"torch": theirs}, *wrt, tolerance=1e-4)
+
+    yield from beside(
+        "edge_sum",
+        lambda x, weight: ops.edge_sum(x, source, target, weight, NODES),
+        lambda x, weight: add(x.index_select(0, source) * weight[..., None]),
+        *(left, scores),
+    )
+    yield from beside(
+        "edge_dot",
+        lambda x, y: ops.edge_dot(x, y, source, target),
+        lambda x, y: (x.index_select(0, source) * y.index_select(0, target)).sum(-1),
+        *(left, right),
+    )
+    ours = partial(ops.edge_leaky_dot, left_index=source, right_index=target, att=att)
+    yield from beside("edge_leaky_dot", ours, leaky_dot, left, right)
+    ours = partial(ops.edge_softmax, index=target, dim_size=NODES)
+    yield from beside("edge_softmax", ours, softmax, scores)
+
+
 def _knn_by_cdist(clouds: Tensor, k: int) -> Tensor:
     count, size, _ = clouds.shape
     distances = torch.cdist(clouds, clouds, compute_mode="donot_use_mm_for_euclid_dist")

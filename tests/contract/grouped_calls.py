@@ -6,6 +6,10 @@ from functools import partial
 from contract.case import also_in_pyg, without
 from support.growing_inputs import index, pointers, rows
 
+# Their `out` is not the op's `initial`.
+OVERWRITING = {f"torch_scatter::segment_{how}_csr" for how in ("sum", "mean", "min", "max")}
+OVERWRITING.add("pyg::segment_mean_csr")
+
 
 def _growing(op, n):
     gathers = op.startswith("gather")
@@ -28,21 +32,15 @@ def _calls(op, function, n):
             yield sample
 
 
-def _overwrites(name):
-    """Whether its `out` is not the op's `initial`."""
-    is_csr_reduction = "::segment_" in name and name.endswith("csr")
-    return is_csr_reduction and (name.startswith("torch_scatter") or "mean" in name)
-
-
 def _growing_for_upstream(op, n):
     *others, last = _growing(op, n)
     overwritten = [dict(without(last, "initial"), out=last["initial"].clone())]
-    return [*others, last, *overwritten * _overwrites(f"torch_scatter::{op}")]
+    return [*others, last, *overwritten * (f"torch_scatter::{op}" in OVERWRITING)]
 
 
 def reached_by(op, order, *further_functions):
     upstream = {
-        name: order.replace("initial", "out") if _overwrites(name) else order
+        name: order.replace("initial", "out") if name in OVERWRITING else order
         for name in also_in_pyg(f"torch_scatter::{op}", order)
         if name not in REACHED_BY_PYGS_MEAN["upstream"]
     }

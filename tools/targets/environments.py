@@ -27,7 +27,7 @@ class Environment:
     pip: str = ""
     # Through the cache from which the wheels' tests take the same torch.
     uv: str = ""
-    # Into its subfolder `upstream`, since most tests need the upstream names to be free.
+    # Into its subfolder `upstream`, for the few tests that put that on their path.
     apart: str = ""
 
     @property
@@ -96,7 +96,7 @@ def _requirements(name: str) -> str:
     return "".join([text, *map(_requirements, re.findall(r"^-r (.*)", text, re.MULTILINE))])
 
 
-DEV = Environment("dev", pip="-rtools/requirements-dev.txt")
+DEV = Environment("dev", pip="-rtools/requirements-dev.txt", apart="torch_geometric==2.6.*")
 NEWEST = Environment(
     "newest",
     pip="uv",

@@ -79,7 +79,7 @@ def test_scatter_log_softmax_takes_the_size_first(made):
 def test_out_has_a_gradient_and_must_fit(call):
     inputs = SRC.double().requires_grad_(), T([3.0, 7, 1.5]).double().requires_grad_()
     assert torch.autograd.gradcheck(lambda src, out: call(src, out.clone()), inputs)
-    with pytest.raises(RuntimeError, match=r"opwheel::_?s"):
+    with pytest.raises(RuntimeError, match=r"opwheel::(s|_segment_mean_coo)"):
         call(SRC, torch.zeros(1))
 
 

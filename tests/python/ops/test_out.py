@@ -75,10 +75,15 @@ def test_gradients_pass_through_out(module, name):
     assert torch.autograd.gradcheck(lambda src, out: call(module, name, out * 1, src), (src, out))
 
 
+def op_behind(module, name):
+    is_pygs_mean = module is torch.ops.pyg and name == "segment_mean_coo"
+    return f"opwheel::{'_' * is_pygs_mean}{name}"
+
+
 @each_op
 def test_bad_index_leaves_out_untouched(module, name):
     out = tensor([5.0, 7, 3])
-    with pytest.raises(RuntimeError, match=f"opwheel::_?{name}: ind.* holds"):
+    with pytest.raises(RuntimeError, match=f"{op_behind(module, name)}: ind.* holds"):
         call(module, name, out, shift=2)
     assert out.tolist() == [5, 7, 3]
 
@@ -94,7 +99,7 @@ def test_bad_index_leaves_out_untouched(module, name):
     ids=["shape", "dtype", "expanded"],
 )
 def test_unfit_out_is_refused(module, name, out, pattern):
-    with pytest.raises(RuntimeError, match=f"opwheel::_?{name}: out .*{pattern}"):
+    with pytest.raises(RuntimeError, match=f"{op_behind(module, name)}: out .*{pattern}"):
         call(module, name, out)
     assert (out == 9).all()
 

@@ -51,9 +51,27 @@ def test_working_package_is_kept_and_a_broken_one_replaced(tmp_path):
     ]
 
 
-def test_accelerate_says_that_torchvision_is_missing():
-    result = run_python("import opwheel; opwheel.accelerate()")
+def test_accelerate_says_that_it_has_no_library():
+    result = run_python("import opwheel; opwheel.accelerate()", ["torch_geometric", "torchvision"])
     assert (
-        "OpwheelError: accelerate() needs a working torchvision, but it is not installed"
+        "OpwheelError: accelerate() speeds up torch_geometric and torchvision, but none"
         in result.stderr
     )
+
+
+def test_accelerate_waits_for_a_library_and_spares_one_that_it_does_not_know(tmp_path):
+    for name in "torch_geometric", "torchvision":
+        (tmp_path / f"{name}.py").write_text("print(__name__, type(__loader__).__name__)")
+    code = """
+        import opwheel
+        opwheel.accelerate()
+        print("called")
+        import torch_geometric, torchvision
+        print(opwheel.accelerated())
+        """
+    assert output_of(run_python(code, hidden=[], PYTHONPATH=tmp_path)).splitlines() == [
+        "called",
+        "torch_geometric SourceFileLoader",
+        "torchvision SourceFileLoader",
+        "[]",
+    ]

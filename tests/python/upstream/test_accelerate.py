@@ -23,6 +23,7 @@ gc.collect()
 after, reached = observed()
 assert reached_before == []
 torch.testing.assert_close(after, before)
+assert "torchvision::_roi_align_backward" in opwheel.accelerated()
 print(json.dumps(reached))
 """
 

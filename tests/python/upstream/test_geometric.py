@@ -80,3 +80,37 @@ def test_torch_func_gives_what_it_gives_without_any_native_package():
 def test_installing_too_late_warns():
     result = run_python("import torch_geometric, opwheel; opwheel.compat.install()")
     assert "torch_geometric is already imported" in result.stderr
+
+
+ACCELERATED = """
+import torch, opwheel
+from torch_geometric import nn
+from torch_sparse import SparseTensor
+
+torch.manual_seed(0)
+x, edges = torch.randint(3, (500, 16)).double().requires_grad_(), torch.randint(500, (2, 20_000))
+matrix = SparseTensor.from_edge_index(edges, None, (500, 500))
+learned = matrix.set_value(torch.rand(20_000).double().requires_grad_(), layout="coo")
+layers = [nn.SimpleConv(how) for how in ("sum", "mean", "min", "max")]
+layers += [kind(16, 8, 2).double() for kind in (nn.GATConv, nn.GATv2Conv, nn.TransformerConv)]
+
+def results():
+    for graph in edges, matrix, learned:
+        for layer in layers:
+            with torch.autograd.profiler.profile() as profile:
+                out = layer(x, graph)
+            is_ours = any(event.name.startswith("opwheel::") for event in profile.function_events)
+            leaves = x, learned.storage.value()
+            yield is_ours, [out, *torch.autograd.grad(out.sin().sum(), leaves, allow_unused=True)]
+
+before = list(results())
+opwheel.accelerate()
+for (was_ours, expected), (is_ours, found) in zip(before, results()):
+    assert is_ours and not was_ours
+    torch.testing.assert_close(found, expected)
+print(len(before))
+"""
+
+
+def test_accelerate_keeps_the_results_of_the_real_packages():
+    assert output_of(run_python(ACCELERATED, hidden=[])) == "21"

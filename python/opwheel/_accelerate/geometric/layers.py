@@ -142,9 +142,9 @@ class Layers:
         if graph is None:
             return None
         # It then reduces by the pointers, with other conventions.
-        if getattr(layer.aggr_module, "_deterministic", False) and how in ("min", "max"):
-            if graph.has_pointers():
-                return None
+        is_deterministic = getattr(layer.aggr_module, "_deterministic", False)
+        if is_deterministic and how in ("min", "max") and graph.has_pointers():
+            return None
         if message is self._transformer:
             result = self._transform(layer, how, graph, named)
         else:

@@ -62,9 +62,9 @@ def gathers_little(job: str, index: Any, arguments: Iterable[Any]) -> bool:
     edges, least = index.shape[-1], LEAST[job][0]
     for each in arguments:
         rows = each[0] if type(each) is tuple and each else each
-        if isinstance(rows, Tensor) and not rows.is_nested:
-            if edges * rows.shape[1:].numel() >= least:
-                return False
+        has_shape = isinstance(rows, Tensor) and not rows.is_nested
+        if has_shape and edges * rows.shape[1:].numel() >= least:
+            return False
     return True
 
 
@@ -76,5 +76,5 @@ def plain_index(index: Any, rank: int = 1) -> Tensor | None:
 
 
 def kept(tensor: Tensor) -> Tensor:
-    """For an op that saves it where PyTorch Geometric did not, since a model may yet write to it."""
+    """For an op that saves it where the original did not, since a model may yet write to it."""
     return tensor.clone() if torch.is_grad_enabled() else tensor

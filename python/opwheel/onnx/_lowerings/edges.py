@@ -1,4 +1,4 @@
-"""Message passing. Each takes a part at a time, since a value for each edge and feature is too much."""
+"""Message passing. It goes in chunks, since a value for each edge and feature is too much."""
 
 from __future__ import annotations
 
