@@ -1,6 +1,8 @@
 // Message passing along a list of edges: sums and extremes into nodes, and scores of edges.
 #include "kernels/edges/edges.h"
 
+#include <utility>
+
 #include "ops/checks.h"
 #include "ops/table_lines.h"
 #include "ops/tensors.h"
@@ -61,7 +63,13 @@ struct Messages {
     weight = dense(weights, dtype);
   }
 
-  kernels::Edges by_target() const { return edges_of(target, source, rows); }
+  // Without weights, the heads are as one.
+  kernels::Edges by(const End& own, const End& other) const {
+    kernels::Edges edges = edges_of(own, other, rows);
+    if (!weight) edges.channels *= std::exchange(edges.heads, 1);
+    return edges;
+  }
+  kernels::Edges by_target() const { return by(target, source); }
   kernels::EdgeOperands operands() const {
     return {Term::Other, dtype, nullptr, rows.data(), data_or_null(weight)};
   }
@@ -107,7 +115,7 @@ std::tuple<Tensor, Tensor> edge_extreme_backward(const Tensor& out_grad, const T
     OPWHEEL_KERNEL(extremes_of_nodes)(messages.by_target(), messages.operands(),
                                       {largest, best.data(), grad.data(), shares.data()});
   }
-  const kernels::Edges edges = edges_of(messages.source, messages.target, src);
+  const kernels::Edges edges = messages.by(messages.source, messages.target);
   kernels::EdgeOperands ties{Term::Tie, dtype, messages.rows.data(), best.data(),
                              data_or_null(messages.weight)};
   ties.shares = shares.data();

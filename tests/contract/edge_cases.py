@@ -285,6 +285,14 @@ def test_the_shares_of_a_long_group_add_up(isa):
         torch.testing.assert_close(ours.double(), theirs.double(), rtol=1e-5, atol=0)
 
 
+def test_a_subnormal_share_is_not_0(isa):
+    src = tensor([0.0, -95, -200])[:, None].repeat(1, 19)
+    for shares in OPS.edge_softmax(src, zeros(3)), OPS.softmax_csr(src, ints(0, 3)):
+        torch.testing.assert_close(
+            shares.double().log(), src.double().masked_fill(src < -99, -INF), atol=1e-3, rtol=0
+        )
+
+
 def test_features_of_a_node_without_edges_reach_no_gradient():
     left, att = tensor([[1.0], [INF]], requires_grad=True), tensor([2.0], requires_grad=True)
     OPS.edge_leaky_dot(left, tensor([[-3.0]]), ints(0), ints(0), att, 0.5).backward()

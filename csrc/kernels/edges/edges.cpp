@@ -107,10 +107,10 @@ void sum_into_nodes(const Edges& edges, const EdgeOperands& operands, void* out)
   if (!has_results(edges)) return;
   const SortedEdges sorted(edges, operands);
   const int64_t* const ptr = sorted.ptr.get();
-  if (operands.term == Term::Other && (edges.heads == 1 || !operands.weight)) {
-    const RowGroups layout{
-        1,   edges.other_nodes,  edges.heads * edges.channels, edges.own_nodes, edges.count,
-        ptr, sorted.edges.other, sorted.operands.weight};
+  if (operands.term == Term::Other && edges.heads == 1) {
+    RowGroups layout{1, edges.other_nodes, edges.channels, edges.own_nodes, edges.count, ptr};
+    layout.rows = sorted.edges.other;
+    layout.weights = sorted.operands.weight;
     return reduce_rows({Reduce::Sum, operands.dtype, operands.other, nullptr, out, nullptr},
                        layout);
   }

@@ -7,7 +7,7 @@ namespace {
 
 constexpr int64_t kElementsInCache = 2048;
 
-// e^x for x <= 0 or NaN, to about one unit in the last place. A subnormal result is 0.
+// e^x for x <= 0 or NaN, to about one unit in the last place.
 template <int N>
 inline Vec<float, N> exp_of_negative(Vec<float, N> x) {
   // Adding this rounds to a whole number, which then lies in the low bits.
@@ -18,8 +18,10 @@ inline Vec<float, N> exp_of_negative(Vec<float, N> x) {
   auto series = splat<N>(1.0f / 5040);
   OPWHEEL_UNROLL
   for (const float factorial : {720, 120, 24, 6, 2, 1, 1}) series = series * rest + 1 / factorial;
-  const auto scale = bit_cast<Vec<float, N>>((bit_cast<Vec<uint32_t, N>>(shifted) + 127u) << 23);
-  return x < -87.0f ? Vec<float, N>{} : series * scale;
+  // In two steps, so that a subnormal result is kept: a model may take its logarithm.
+  const auto exponent = bit_cast<Vec<uint32_t, N>>(shifted) + (127u + 64u);
+  return (x < -104.0f ? Vec<float, N>{} : series * bit_cast<Vec<float, N>>(exponent << 23)) *
+         0x1p-64f;
 }
 
 inline void exp_in_place(float* values, int64_t count) {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
+from collections.abc import Iterable
 from importlib import import_module
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -15,6 +16,12 @@ Change = Callable[[ModuleType], None]
 _changes: dict[str, list[Change]] = {}
 
 
+def first_spec(finders: Iterable[Any], *request: Any) -> ModuleSpec | None:
+    """Before Python 3.12, a finder may lack `find_spec`."""
+    found = (each.find_spec(*request) for each in finders if hasattr(each, "find_spec"))
+    return next(filter(None, found), None)
+
+
 class _Loader:
     """The module's own loader, which is all that the module itself sees."""
 
@@ -22,7 +29,7 @@ class _Loader:
         self._own = own
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._own, name)
+        return getattr(object.__getattribute__(self, "_own"), name)
 
     def exec_module(self, module: Any) -> None:
         changes = _changes[module.__name__]
@@ -41,8 +48,7 @@ class _Finder(MetaPathFinder, threading.local):
             return None
         self.is_asking = True
         try:
-            found = (each.find_spec(name, path, target) for each in sys.meta_path)
-            spec: Any = next(filter(None, found), None)
+            spec: Any = first_spec(sys.meta_path, name, path, target)
         finally:
             self.is_asking = False
         if spec and spec.loader:

@@ -139,8 +139,11 @@ def register_derivatives(op: Op) -> None:
         with forward_ad._set_fwd_grad_enabled(True):
             return tangents_of(op, call.arguments, call.results)
 
+    def _compiled_autograd_key(ctx: Any) -> tuple[int]:
+        return (ctx._autograd_function_id,)
+
     # The class's name shows in grad_fn.
-    steps: list[Any] = [forward, backward, jvp]
+    steps: list[Any] = [forward, backward, jvp, _compiled_autograd_key]
     methods = {each.__name__: staticmethod(each) for each in steps}
     base = torch.autograd.function._SingleLevelFunction
     function: Any = type(name.replace("::", "_"), (base,), methods)

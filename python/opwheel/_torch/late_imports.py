@@ -8,6 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from .._base.after_import import first_spec
 from .upstream import is_stand_in
 
 
@@ -20,7 +21,7 @@ class _Refusal(MetaPathFinder, Loader):
         if name != self._package:
             return None
         others = (each for each in sys.meta_path if not isinstance(each, _Refusal))
-        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+        spec = first_spec(others, name, path, target)
         # A mere folder of that name has no code to run, and a stand-in defines no name twice.
         if spec and spec.loader and not is_stand_in(spec):
             spec.loader = self

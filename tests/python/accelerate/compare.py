@@ -38,9 +38,10 @@ def assert_unchanged(work, **tolerances):
     (expected, before), (found, reached) = observed(work, math.inf), observed(work, 0)
     assert not before & {*FUSED, "edge_softmax"}
     torch.testing.assert_close(found, expected, equal_nan=True, **tolerances)
-    # A program may call `view` on a result.
+    # A program may call `view` or `detach_` on a result.
     for ours, theirs in zip(tensors_in(found)[:1], tensors_in(expected)):
         assert ours.is_contiguous() or not theirs.is_contiguous()
+        assert ours._base is None or theirs._base is not None
     return reached
 
 

@@ -5,18 +5,22 @@ import io
 import math
 import pickle
 from typing import Optional
+from unittest import mock
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 from torch_geometric import nn
 from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.utils import scatter, softmax
 
 import opwheel
+from opwheel._accelerate.geometric import operands
 from support import torchscript
 
 from .compare import (
+    EDGES,
     FUSED,
     NODES,
     WIDTH,
@@ -63,6 +67,11 @@ def in_steps(self, x_j, norm):
     return x_j
 
 
+def in_place(self, x_j, norm):
+    x_j *= norm.view(-1, 1)
+    return x_j
+
+
 def recorded(self, x_j, norm):
     SEEN.append(x_j.shape)
     return x_j
@@ -91,6 +100,7 @@ def hopeful(self, x_j, norm):
         (lambda self, x_j, norm: norm.view(-1, 1), False),
         (lambda self, x_j, norm: x_j * norm.view(-1, 1, 1).view(1, -1, 1), False),
         (lambda self, x_j, index, norm: x_j * index.view(-1, 1), False),
+        (in_place, False),
         (recorded, False),
         (hopeful, False),
     ],
@@ -308,6 +318,34 @@ def test_a_batch_of_gradients(make):
 
 
 @KINDS
+def test_a_gradient_that_has_a_tangent(make):
+    layer, x, graph = make().double(), features(), edges()
+
+    def work():
+        out = layer(x, graph)
+        with forward_ad.dual_level():
+            grad = forward_ad.make_dual(torch.randn_like(out), torch.randn_like(out))
+            return tuple(forward_ad.unpack_dual(torch.autograd.grad(out, x, grad)[0]))
+
+    assert assert_unchanged(work) & FUSED
+
+
+@KINDS
+def test_a_compiled_backward_pass_after_an_eager_forward(make):
+    layer, start, graph = make().double(), features(), edges()
+
+    def work():
+        x = start.detach().requires_grad_()
+        loss = layer(x, graph).sin().sum()
+        torch._dynamo.reset()
+        with torch._dynamo.config.patch(compiled_autograd=True):
+            torch.compile(lambda: loss.backward(), backend="aot_eager")()
+        return x.grad
+
+    assert assert_unchanged(work) & FUSED
+
+
+@KINDS
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_checkpointing(make, reentrant):
     layer, graph, start = make().double(), edges(), features()
@@ -374,6 +412,23 @@ def test_a_residual_that_is_added_in_place(aggr):
     assert assert_unchanged(with_gradients(call, [start, weight])) & FUSED
 
 
+def test_learned_weights_that_change_after_the_call():
+    layer, x, graph, start = nn.SimpleConv("max"), features().detach(), edges(), weights()
+
+    def call():
+        weight = start * 1
+        return layer(x, graph, weight), weight.mul_(2)
+
+    assert assert_unchanged(with_gradients(call, [start])) & FUSED
+
+
+def test_a_pair_in_a_list():
+    layer, x, graph = nn.SimpleConv(), [features(), features()], edges()
+    with mock.patch.dict(operands.LEAST, product=(EDGES * W, 4)), torch.profiler.profile() as run:
+        layer(x, graph)
+    assert "opwheel::edge_sum" in {event.name for event in run.events()}
+
+
 def test_weights_that_are_computed_from_the_features():
     layer, x, graph = nn.SimpleConv("max"), features(), edges()
     work = with_gradients(lambda: layer(x, graph, x[graph[1], 0].exp()), [x], order=2)
@@ -414,4 +469,6 @@ def test_another_device_is_left_alone(make):
 def test_a_users_layer_is_listed():
     listed = opwheel.accelerated()
     assert f"{__name__}.OwnUpdate" in listed
-    assert not {f"{__name__}.OwnMessage", f"{__name__}.OwnAggregate"} & set(listed)
+    assert not {f"{__name__}.{x}" for x in ("OwnMessage", "OwnAggregate", "UpdateWithMore")} & set(
+        listed
+    )

@@ -19,7 +19,7 @@ from .compare import (
     with_gradients,
 )
 
-SHAPES = [((EDGES, 5), 0), ((EDGES, 2, 3), 0), ((3, EDGES, 2), -2), ((4, EDGES), 1)]
+SHAPES = [((EDGES, 5), 0), ((EDGES, 2, 3), 0), ((3, EDGES, 2), -2), ((1, EDGES), 1)]
 
 
 def members(*shape):
@@ -58,7 +58,8 @@ def test_scatter_by_an_index_of_its_own_class():
 def test_softmax(shape, dim, by_pointers):
     src, index = members(*shape), edges()[1]
     ptr = torch.searchsorted(index.sort().values, torch.arange(NODES + 1)) if by_pointers else None
-    assert assert_unchanged(with_gradients(lambda: softmax(src, index, ptr, dim=dim), [src], 2))
+    reached = assert_unchanged(with_gradients(lambda: softmax(src, index, ptr, dim=dim), [src], 2))
+    assert ("softmax_csr" if by_pointers else "edge_softmax") in reached
 
 
 @pytest.mark.parametrize("by_pointers", [False, True])

@@ -63,8 +63,12 @@ def test_accelerate_waits_for_a_library_and_spares_one_that_it_does_not_know(tmp
     for name in "torch_geometric", "torchvision":
         (tmp_path / f"{name}.py").write_text("print(__name__, type(__loader__).__name__)")
     code = """
-        import opwheel
+        import copy, importlib.util, sys, opwheel
+        class Legacy:
+            def find_module(self, *_): pass
+        sys.meta_path[:0] = [Legacy()] * (sys.version_info < (3, 12))
         opwheel.accelerate()
+        copy.deepcopy(importlib.util.find_spec("torchvision"))
         print("called")
         import torch_geometric, torchvision
         print(opwheel.accelerated())

@@ -57,9 +57,9 @@ def softmax(
     if axis is None or not is_worth_it("softmax", src.size(axis), src, axis):
         return None
     if ptr is not None:
-        # There, what an infinite value gives depends on the packages that are installed.
+        # There, the packages that are installed decide about other axes and infinite values.
         ptr = plain_index(ptr)
-        if ptr is None or len(ptr) == 0 or not _is_finite(src):
+        if ptr is None or len(ptr) == 0 or axis != 0 or not _is_finite(src):
             return None
         covers_all = ptr[0] == 0 and ptr[-1] == src.size(axis)
         return ours.softmax_csr(kept(src), ptr, axis) if covers_all else None

@@ -42,8 +42,8 @@ class Graph:
             return self.rowptr
         return (self.given.get_csr() if self._source_row else self.given.get_csc())[0][0]
 
-    def nodes(self, given: Any, of_sources: bool) -> Tensor | None:
-        """What an argument has for one end of the edges. It also gives and checks the sizes."""
+    def nodes(self, given: Any, of_sources: bool) -> Any:
+        """An argument's plain tensor for one end of the edges, or None. It also sets the sizes."""
         if isinstance(given, (tuple, list)):
             if len(given) != 2:
                 return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from operator import attrgetter
@@ -11,14 +10,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 from torch.nn.modules import module as all_modules
 
 from . import releases
+from .attention import gatv2_weights, transformer_messages
 from .graphs import Graph, graph_of
 from .messages import Product, parameters_of, product_of
-from .operands import FLOATS, gathers_little, is_plain, is_plain_float, is_worth_it, kept
-from .reductions import along, ours, reduce_messages, with_any_order
+from .operands import FLOATS, gathers_little, is_plain, is_worth_it
+from .reductions import along, reduce_messages
 
 _AGGREGATIONS = {f"{how.title()}Aggregation.forward": how for how in ("sum", "mean", "min", "max")}
 # Those that a fused call does the work of.
@@ -48,26 +47,11 @@ def _function_of(layer: Any, name: str) -> FunctionType | None:
     return function if type(function) is FunctionType else None
 
 
-def _attend(layer: Any, softmax: Any, scores: Tensor, graph: Graph) -> tuple[Tensor, Tensor]:
-    """The weights before and after dropout, in the order of the edges, so the same ones drop."""
-    weights = softmax(scores, graph.target, graph.pointers(), graph.target_count)
-    return weights, functional.dropout(weights, layer.dropout, layer.training)
-
-
-def _plain_leaky_dot(
-    slope: float, left: Tensor, right: Tensor, source: Tensor, target: Tensor, att: Tensor
-) -> Tensor:
-    both = left.index_select(0, source) + right.index_select(0, target)
-    return (functional.leaky_relu(both, slope) * att).sum(-1)
-
-
-def _are_heads(layer: Any, graph: Graph, *tensors: Any) -> bool:
-    """Whether all are [nodes, heads, channels] in one dtype, and enough of them."""
-    if layer.node_dim != 0 or not all(is_plain_float(x) and x.dim() == 3 for x in tensors):
+def _updates_alone(update: Any) -> bool:
+    """Whether `update` takes the aggregated messages and nothing else."""
+    if type(update) is not FunctionType or hasattr(update, "__wrapped__"):
         return False
-    row, dtype = tensors[0].shape[1:], tensors[0].dtype
-    are_alike = all(x.shape[1:] == row and x.dtype == dtype for x in tensors)
-    return are_alike and is_worth_it("product", len(graph.source), tensors[0])
+    return update.__code__.co_argcount + update.__code__.co_kwonlyargcount == 2
 
 
 class Layers:
@@ -128,10 +112,8 @@ class Layers:
     def propagate(self, layer: Any, /, edge_index: Any, *more: Any, **named: Any) -> Any:
         if gathers_little("product", edge_index, named.values()):
             return None
-        message, update = _function_of(layer, "message"), _function_of(layer, "update")
-        if more or message is None or update is None or update.__code__.co_argcount != 2:
-            return None
-        if update.__code__.co_kwonlyargcount or hasattr(update, "__wrapped__"):
+        message = _function_of(layer, "message")
+        if more or message is None or not _updates_alone(_function_of(layer, "update")):
             return None
         if layer.explain or layer.decomposed_layers != 1 or any(_PROPAGATE_HOOKS(layer)):
             return None
@@ -146,7 +128,7 @@ class Layers:
         if is_deterministic and how in ("min", "max") and graph.has_pointers():
             return None
         if message is self._transformer:
-            result = self._transform(layer, how, graph, named)
+            result = transformer_messages(graph, how, named)
         else:
             product = self._product_of(message, named, graph)
             result = None if product is None else self._multiply(product, how, graph, named)
@@ -168,7 +150,7 @@ class Layers:
             return None
         axis, weight = graph.layer.node_dim % rows.dim(), None
         if product.weight is not None:
-            given = named[product.weight.name]
+            given: Any = named[product.weight.name]
             given = graph.values if given is None else given
             if not is_plain(given):
                 return None
@@ -189,42 +171,13 @@ class Layers:
             return reduce(rows, weight=weight.squeeze(-1))
         return None
 
-    def _transform(self, layer: Any, how: str, graph: Graph, named: dict[str, Any]) -> Any:
-        if layer.lin_edge is not None or named.get("edge_attr") is not None:
-            return None
-        query = graph.nodes(named.get("query"), of_sources=False)
-        key, value = (graph.nodes(named.get(name), of_sources=True) for name in ("key", "value"))
-        if graph.fills_in("edge_attr") or not _are_heads(layer, graph, query, key, value):
-            return None
-        assert query is not None and key is not None and value is not None
-        scores = ours.edge_dot(kept(query), kept(key), graph.target, graph.source)
-        softmax = self._transformer.__globals__["softmax"]
-        layer._alpha, weight = _attend(
-            layer, softmax, scores / math.sqrt(layer.out_channels), graph
-        )
-        return reduce_messages(how, value, graph.source, graph.target, weight, graph.target_count)
-
     def edge_updater(self, layer: Any, /, edge_index: Any, *more: Any, **named: Any) -> Any:
         if gathers_little("product", edge_index, named.values()):
             return None
         if more or _function_of(layer, "edge_update") is not self._gatv2 or any(_EDGE_HOOKS(layer)):
             return None
-        if named.keys() != {"x", "edge_attr"} or named["edge_attr"] is not None:
-            return None
         graph = graph_of(layer, edge_index, None) if self._has_stock(layer, _COLLECTING) else None
-        if graph is None or graph.fills_in("edge_attr"):
-            return None
-        left, right = (graph.nodes(named["x"], of_sources) for of_sources in (True, False))
-        if not _are_heads(layer, graph, left, right, layer.att) or len(layer.att) != 1:
-            return None
-        assert left is not None and right is not None
-        slope = layer.negative_slope
-        scores = with_any_order(
-            lambda *operands: ours.edge_leaky_dot(*operands, slope),
-            partial(_plain_leaky_dot, slope),
-            *(kept(left), kept(right), graph.source, graph.target, layer.att[0]),
-        )
-        return _attend(layer, self._gatv2.__globals__["softmax"], scores, graph)[1]
+        return None if graph is None else gatv2_weights(graph, named)
 
     def fused_classes(self, root: Any = None) -> Iterator[Any]:
         """Those that exist by now, and whose message is one that a call can fuse."""
@@ -236,5 +189,6 @@ class Layers:
             product = code and product_of(code, frozenset())
             # A weight that needs no reshaping has a value for each feature.
             is_product = product is not None and (product.weight is None or product.weight.steps)
-            if is_product or kind.message in (self._rgcn, self._transformer):
+            is_known = kind.message in (self._rgcn, self._transformer)
+            if (is_product or is_known) and _updates_alone(kind.update):
                 yield kind

@@ -72,6 +72,8 @@ class Product(_Symbol):
         return replace(self, weight=weight)
 
     __rmul__ = __mul__
+    # That would keep the dtype of the features.
+    __imul__ = _Symbol._refuse
 
 
 def parameters_of(code: CodeType) -> tuple[str, ...]:

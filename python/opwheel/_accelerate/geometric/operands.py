@@ -61,7 +61,7 @@ def gathers_little(job: str, index: Any, arguments: Iterable[Any]) -> bool:
         return False
     edges, least = index.shape[-1], LEAST[job][0]
     for each in arguments:
-        rows = each[0] if type(each) is tuple and each else each
+        rows = each[0] if isinstance(each, (tuple, list)) and each else each
         has_shape = isinstance(rows, Tensor) and not rows.is_nested
         if has_shape and edges * rows.shape[1:].numel() >= least:
             return False
