@@ -15,15 +15,37 @@ from opwheel import ops
 from .inputs import power_law_graph
 
 NODES, EDGES, FEATURES, CLASSES, LAYERS = 50_000, 1_000_000, 64, 16, 3
-# The class in torch_geometric.nn, and its further arguments.
-MODELS: dict[str, tuple[str, dict[str, Any]]] = {
-    "GCN": ("GCN", {}),
-    "GraphSAGE": ("GraphSAGE", {}),
-    "GIN": ("GIN", {}),
-    "GAT, 4 heads": ("GAT", {"heads": 4}),
-    "GATv2, 4 heads": ("GAT", {"heads": 4, "v2": True}),
-    "GraphSAGE, max": ("GraphSAGE", {"aggr": "max"}),
-    "EdgeCNN": ("EdgeCNN", {}),
+SIZES = FEATURES, FEATURES, LAYERS, CLASSES
+
+
+class _Stack(torch.nn.Module):
+    """For a layer that has no model of its own. `layer` takes the count of its outputs."""
+
+    def __init__(self, layer: Callable[[int], Any], relations: int = 0) -> None:
+        super().__init__()
+        self.layers = torch.nn.ModuleList(map(layer, [FEATURES] * (LAYERS - 1) + [CLASSES]))
+        self.relations = relations
+
+    def forward(self, x: Tensor, edges: Tensor) -> Tensor:
+        kinds = [edges.sum(0) % self.relations] if self.relations else []
+        for layer in self.layers:
+            x = layer(x.relu(), edges, *kinds)
+        return x
+
+
+# From torch_geometric.nn.
+MODELS: dict[str, Callable[[Any], Any]] = {
+    "GCN": lambda nn: nn.GCN(*SIZES),
+    "GraphSAGE": lambda nn: nn.GraphSAGE(*SIZES),
+    "GIN": lambda nn: nn.GIN(*SIZES),
+    "GAT, 4 heads": lambda nn: nn.GAT(*SIZES, heads=4),
+    "GATv2, 4 heads": lambda nn: nn.GAT(*SIZES, heads=4, v2=True),
+    "TransformerConv, 4 heads": lambda nn: _Stack(
+        lambda n: nn.TransformerConv(FEATURES, n // 4, 4)
+    ),
+    "GraphSAGE, max": lambda nn: nn.GraphSAGE(*SIZES, aggr="max"),
+    "RGCNConv, 4 relations": lambda nn: _Stack(lambda n: nn.RGCNConv(FEATURES, n, 4), 4),
+    "EdgeCNN, which is not fused": lambda nn: nn.EdgeCNN(*SIZES),
 }
 _FIRST_FOUR = tuple(MODELS)[:4]
 
@@ -94,8 +116,7 @@ def _prepared(input: str, name: str) -> tuple[Any, list[tuple[Tensor, Any, Tenso
 
     warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
     torch.manual_seed(0)
-    kind, options = MODELS[name]
-    model = getattr(nn, kind)(FEATURES, FEATURES, LAYERS, CLASSES, **options)
+    model = MODELS[name](nn)
     batches = [
         (torch.randn(nodes, FEATURES), edges, torch.randint(CLASSES, (nodes,)))
         for nodes, edges in INPUTS[input].batches()

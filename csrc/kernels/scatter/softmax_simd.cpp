@@ -133,11 +133,13 @@ void run_pass(const Softmax& operands, const GroupIndex& groups, SoftmaxPass pas
                 [=](auto lanes, int64_t at, int64_t group, int64_t column) {
                   constexpr int N = lanes();
                   const double* const own = sums + group * sums_width + column;
-                  const auto scale = 1 / load<N>(own);
-                  auto share = convert<double, N>(load<N>(out + at)) * scale;
-                  if (grad)
-                    share *= convert<double, N>(load<N>(grad + at)) - load<N>(own + width) * scale;
-                  store<N>(out + at, convert<T, N>(share));
+                  // Rounded as in a run, since the same groups by index and by pointers get
+                  // compared.
+                  const auto share = load<N>(out + at) * (1 / convert<T, N>(load<N>(own)));
+                  if (!grad) return store<N>(out + at, share);
+                  const auto mean_grad = load<N>(own + width) / load<N>(own);
+                  store<N>(out + at, share * convert<T, N>(convert<double, N>(load<N>(grad + at)) -
+                                                           mean_grad));
                 });
   }
   const int64_t step = kElementsInCache / columns + 1;
