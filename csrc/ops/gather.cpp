@@ -5,8 +5,8 @@
 
 #include "kernels/scatter/mean.h"
 #include "ops/groups.h"
-#include "ops/reduction.h"
 #include "ops/table_lines.h"
+#include "ops/tensors.h"
 
 namespace opwheel::ops {
 namespace {
@@ -52,7 +52,8 @@ Tensor gather_segments(const Tensor& src, const Tensor& given, const OptionalTen
   check_numbers("src", src);
   const int64_t dim = last_dim_of("indptr", given, src), count = src.size(dim);
   if (initial) {
-    check_initial(*initial, src, dim);
+    check_dtype(kInitial, *initial, src.dtype());
+    check_rank(kInitial, *initial, src.dim());
     size = initial->size(dim);
   }
   const Tensor indptr = count == 0 && size.value_or(0) == 0 ? with_first_pointer(given) : given;
@@ -63,6 +64,8 @@ Tensor gather_segments(const Tensor& src, const Tensor& given, const OptionalTen
   }
   const Shape members =
       with_size(src.shape(), dim, size ? *size : std::max<int64_t>(compact.values.highest(), 0));
+  // Only now, since a bad indptr explains more.
+  if (initial) check_shape(kInitial, *initial, members);
   const std::string_view bound = initial ? "the size of out (initial) is" : "size is";
   const auto segments =
       of_parts(checked_segments(compact, members, dim, count, bound), src.dtype());

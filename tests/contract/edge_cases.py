@@ -297,3 +297,14 @@ def test_features_of_a_node_without_edges_reach_no_gradient():
     left, att = tensor([[1.0], [INF]], requires_grad=True), tensor([2.0], requires_grad=True)
     OPS.edge_leaky_dot(left, tensor([[-3.0]]), ints(0), ints(0), att, 0.5).backward()
     assert (left.grad.tolist(), att.grad.tolist()) == ([[1], [0]], [-1])
+
+
+@pytest.mark.beyond_emulation
+@pytest.mark.parametrize("width", [19, 39, 70])
+def test_threads_that_share_the_columns_of_a_softmax_change_nothing(width, isa, set_threads):
+    sample, results = scores(torch.float32, 9001, width, groups=3000), []
+    grad = torch.randn_like(sample["src"])
+    for threads in 1, 2, 7:
+        set_threads(threads)
+        results.append([OPS.edge_softmax(**sample), OPS._edge_softmax_backward(grad, **sample)])
+    torch.testing.assert_close(results[1:], results[:1] * 2, rtol=0, atol=0)

@@ -104,8 +104,8 @@ void run_pass(const Softmax& operands, const GroupIndex& groups, SoftmaxPass pas
               const SoftmaxBlock& block) {
   const int64_t width = Width ? Width : groups.width, first = Width ? 0 : block.first_column;
   const int64_t columns = Width ? Width : block.last_column - first;
-  const T *const src = static_cast<const T*>(operands.src), *const grad = static_cast<const T*>(
-                                                                operands.out_grad);
+  const T* const src = static_cast<const T*>(operands.src);
+  const T* const grad = static_cast<const T*>(operands.out_grad);
   T *const out = static_cast<T*>(operands.out), *const largest = static_cast<T*>(block.largest);
   double* const sums = block.sums;
   const int64_t *const index = groups.index, sums_width = grad ? 2 * width : width;
@@ -133,8 +133,7 @@ void run_pass(const Softmax& operands, const GroupIndex& groups, SoftmaxPass pas
                 [=](auto lanes, int64_t at, int64_t group, int64_t column) {
                   constexpr int N = lanes();
                   const double* const own = sums + group * sums_width + column;
-                  // Rounded as in a run, since the same groups by index and by pointers get
-                  // compared.
+                  // Rounded as in a run, so that an index and pointers give the same.
                   const auto share = load<N>(out + at) * (1 / convert<T, N>(load<N>(own)));
                   if (!grad) return store<N>(out + at, share);
                   const auto mean_grad = load<N>(own + width) / load<N>(own);
