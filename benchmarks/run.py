@@ -13,7 +13,7 @@ import torch
 import chart
 from report import Report, describe_setup
 from timing import is_on_gpu
-from training import training_steps
+from training import peaks, training_steps
 from workloads import CPU_OPS, CUDA_OPS, FAMILIES, workloads_of
 from workloads.geometric import INPUTS
 
@@ -51,6 +51,7 @@ def on_newest_torch(report: Report) -> Iterator[Section]:
 def on_geometric(report: Report) -> Iterator[Section]:
     for name in INPUTS:
         yield INPUTS[name].title, training_steps(report, name)
+    yield "Peak memory on the first graph", peaks(report)
 
 
 def on_gpu(report: Report) -> Iterator[Section]:

@@ -111,10 +111,11 @@ INPUTS = {
 
 
 @lru_cache(maxsize=1)
-def _prepared(input: str, name: str) -> tuple[Any, list[tuple[Tensor, Any, Tensor]]]:
+def prepared(input: str, name: str) -> tuple[Any, list[tuple[Tensor, Any, Tensor]]]:
     from torch_geometric import nn
 
     warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+    torch.compiler.reset()
     torch.manual_seed(0)
     model = MODELS[name](nn)
     batches = [
@@ -126,7 +127,7 @@ def _prepared(input: str, name: str) -> tuple[Any, list[tuple[Tensor, Any, Tenso
 
 def train(input: str, name: str) -> list[float]:
     """A forward and a backward pass for each batch. Gives the logarithms of what must agree."""
-    model, batches = _prepared(input, name)
+    model, batches = prepared(input, name)
     model.zero_grad()
     for x, edges, labels in batches:
         loss = torch.nn.functional.cross_entropy(model(x, edges), labels)
