@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 import torch
 
-from workloads.workload import Call, Workload
+from workloads.workload import FEWEST_ROUNDS, Call, Workload
 
-FEWEST_ROUNDS = 5
 SECONDS_PER_WORKLOAD = 0.6
 # After this many rounds, a peer that takes twice as long as another is out.
 TRIAL_ROUNDS = 2
@@ -46,14 +45,16 @@ def check_results(workload: Workload) -> None:
         )
 
 
-def medians(ours: Call, peers: Mapping[str, Call]) -> dict[str, float]:
+def medians(
+    ours: Call, peers: Mapping[str, Call], fewest_rounds: int = FEWEST_ROUNDS
+) -> dict[str, float]:
     """In milliseconds. The calls take turns, so that a noisy moment hits them all alike."""
     calls = {"opwheel": ours, **peers}
     times: dict[str, list[float]] = {name: [] for name in calls}
     finish: Call = torch.cuda.synchronize if is_on_gpu() else lambda: None
     finish()
     deadline, rounds = time.perf_counter() + SECONDS_PER_WORKLOAD, 0
-    while rounds < FEWEST_ROUNDS or time.perf_counter() < deadline:
+    while rounds < fewest_rounds or time.perf_counter() < deadline:
         for name, each in times.items():
             start = time.perf_counter()
             calls[name]()
@@ -69,7 +70,7 @@ def medians(ours: Call, peers: Mapping[str, Call]) -> dict[str, float]:
 
 
 def time_beside_peers(workload: Workload) -> Timing:
-    times = medians(workload.ours, workload.peers)
+    times = medians(workload.ours, workload.peers, workload.fewest_rounds)
     ours = times.pop("opwheel")
     fastest = min(times, key=times.__getitem__)
     return Timing(ours, fastest, times[fastest])

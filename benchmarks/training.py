@@ -25,6 +25,8 @@ def training_steps(report: Report, input: str) -> Iterator[str]:
             step, goal = partial(train, input, model), GOALS.get(model, 1) if input == FIRST else 1
             peers = {"stock": partial(stock, step)}
             row = Workload(f"{model}, {input}", partial(ours, step), peers, tolerance=1e-3)
+            # Page faults move a step by a fifth, which matters where the two sides are close.
+            row.fewest_rounds *= 3 if INPUTS[input].is_close else 1
             for workload in report.checked([row]):
                 timing = report.time(workload, goal)
                 yield line(

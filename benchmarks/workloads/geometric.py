@@ -97,16 +97,22 @@ class Input:
     batches: Callable[[], list[Batch]]
     models: tuple[str, ...] = _FIRST_FOUR
     is_compiled: bool = False
+    # Little of a step is left for us to speed up.
+    is_close: bool = False
 
 
 INPUTS = {
     "even": Input(f"{NODES:,} nodes and {EDGES:,} unsorted edges", _even, tuple(MODELS)),
     "power law": Input("As many nodes, with degrees by a power law", _power_law),
-    "molecules": Input("8 batches of 128 molecules", _molecules),
-    "cora": Input("8 steps on a graph of Cora's size", lambda: _even(2708, 10_556) * 8),
-    "sampled": Input("2 batches of NeighborLoader: 512 seeds, [10, 5, 5]", _sampled),
+    "molecules": Input("8 batches of 128 molecules", _molecules, is_close=True),
+    "cora": Input(
+        "8 steps on a graph of Cora's size", lambda: _even(2708, 10_556) * 8, is_close=True
+    ),
+    "sampled": Input("2 batches of NeighborLoader: 512 seeds, [10, 5, 5]", _sampled, is_close=True),
     "sparse": Input("The first graph as a sparse adjacency", _adjacency),
-    "compiled": Input("The first graph under torch.compile", _even, is_compiled=True),
+    "compiled": Input(
+        "The first graph under torch.compile", _even, is_compiled=True, is_close=True
+    ),
 }
 
 

@@ -17,6 +17,8 @@ from opwheel import ops
 
 Call = Callable[[], Any]
 
+FEWEST_ROUNDS = 5
+
 
 @dataclass
 class Workload:
@@ -34,6 +36,7 @@ class Workload:
     is_memory_bound: bool = False
     # In a table of ratios alone, where it stands in the row of its name.
     column: str = ""
+    fewest_rounds: int = FEWEST_ROUNDS
 
 
 def pair_distances(points: Tensor, pairs: Tensor) -> Tensor:

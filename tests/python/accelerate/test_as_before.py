@@ -163,6 +163,21 @@ def test_a_subclass(kind):
     assert_layer_unchanged(kind(W, 4), features(), edges())
 
 
+class General(nn.MessagePassing):
+    """With this method, it gets no `propagate` written for it."""
+
+    def propagate(self, edge_index, size=None, **named):
+        return super().propagate(edge_index, size=size, **named)
+
+
+@pytest.mark.parametrize("flow", ["source_to_target", "target_to_source"])
+@pytest.mark.parametrize("is_pair", [False, True])
+def test_the_general_propagate(flow, is_pair):
+    layer, graph, x = General("mean", flow=flow), edges(), [features(), features()]
+    work = with_gradients(lambda: layer.propagate(graph, x=x if is_pair else x[0]), x)
+    assert bool(assert_unchanged(work) & FUSED) == (flow == "source_to_target" or not is_pair)
+
+
 def test_an_aggregation_of_its_own():
     assert_layer_unchanged(nn.SAGEConv(W, 4, Halved()), features(), edges())
 

@@ -43,7 +43,7 @@ def test_scatter_of_other_dtypes_is_left_alone(dtype, reduce):
     assert not assert_unchanged(lambda: scatter(src, index, reduce=reduce), rtol=0, atol=0)
 
 
-def test_scatter_by_an_index_that_is_shorter_than_src_or_broadcast():
+def test_scatter_by_an_index_that_is_broadcast():
     src = members(EDGES, 5)
     assert_unchanged(lambda: scatter(src, torch.tensor([2]), 0, 4, "sum"))
 

@@ -1,6 +1,7 @@
 """When accelerate() acts, and on which releases. Each test has a process of its own."""
 
 import json
+import pkgutil
 import shutil
 import textwrap
 from pathlib import Path
@@ -46,8 +47,6 @@ def test_every_part_of_this_release_is_known():
 
 
 def test_the_names_that_it_lists_are_real():
-    import pkgutil
-
     names = [each for each in opwheel.accelerated() if each.startswith("torch_geometric")]
     assert {"torch_geometric.utils.scatter", "torch_geometric.utils.softmax"} < set(names)
     assert all(callable(pkgutil.resolve_name(name)) for name in names)
