@@ -1,6 +1,7 @@
 """Each layer that is replaced keeps its values and gradients, and gathers no features."""
 
 import math
+import typing
 
 import pytest
 import torch
@@ -194,7 +195,10 @@ def test_light_gcn():
     assert_fused(assert_unchanged(with_gradients(lambda: model(graph), model.parameters())))
 
 
-def test_to_hetero():
+def test_to_hetero(monkeypatch):
+    # PyTorch Geometric 2.6 takes these from a module of torch that no longer has them.
+    for name in "List", "Dict":
+        monkeypatch.setattr(torch.fx._symbolic_trace, name, getattr(typing, name), raising=False)
     kinds = ("a", "to", "b"), ("b", "to", "a"), ("a", "to", "a")
     model = nn.to_hetero(nn.GraphSAGE(W, 5, 2), (["a", "b"], list(kinds)))
     sizes = dict(a=NODES, b=9)
