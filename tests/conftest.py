@@ -22,6 +22,7 @@ NATIVE = load_ops().native
 NEEDS = dict(
     compilers=supports_compilers(),
     transforms=supports_transforms(),
+    stable_binding=not torch.ops.opwheel._is_pinned(),
     python_ops=supports_python_ops(),
     pymetis=sys.version_info >= (3, 10) and sys.platform != "win32",
 )

@@ -64,9 +64,12 @@ def test_the_results_are_the_same(case, monkeypatch):
 def with_sizes(case, sample):
     """The arguments that spare an op the look at its index."""
     declared = [each.name for each in getattr(torch.ops.opwheel, case.op).default._schema.arguments]
-    if case.op in ("_product_of_others", "_sum_of_group", "_max_of_group"):
+    if (
+        case.op in ("_product_of_others", "_sum_of_group", "_max_of_group")
+        or "edge_softmax" in case.op
+    ):
         return {**sample, "dim_size": int(sample["index"].max()) + 1}
-    if "dim_size" not in declared and case.op != "gather_csr":
+    if not {"dim_size", "initial"} <= set(declared) and case.op != "gather_csr":
         return sample
     return {**sample, "initial": torch.zeros_like(run(case, sample)[0])}
 

@@ -346,6 +346,7 @@ def test_a_gradient_that_has_a_tangent(make):
 
 
 @KINDS
+@pytest.mark.stable_binding
 def test_a_compiled_backward_pass_after_an_eager_forward(make):
     layer, start, graph = make().double(), features(), edges()
 
