@@ -20,7 +20,7 @@ ONES = partial(torch.ones, 3)
 @pytest.fixture
 def twice_as_fast(monkeypatch):
     times = {"opwheel": 2.0, "slow": 9.0, "fast": 4.0}
-    monkeypatch.setattr(timing, "medians", lambda ours, peers: dict(times))
+    monkeypatch.setattr(timing, "medians", lambda *_: dict(times))
 
 
 def test_the_ratio_is_to_the_fastest_peer(twice_as_fast):

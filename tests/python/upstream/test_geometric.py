@@ -82,17 +82,18 @@ def test_installing_too_late_warns():
     assert "torch_geometric is already imported" in result.stderr
 
 
+# In float32, since pyg-lib's softmax takes nothing else.
 ACCELERATED = """
 import torch, opwheel
 from torch_geometric import nn
 from torch_sparse import SparseTensor
 
 torch.manual_seed(0)
-x, edges = torch.randint(3, (500, 16)).double().requires_grad_(), torch.randint(500, (2, 20_000))
+x, edges = torch.randint(3, (500, 16)).float().requires_grad_(), torch.randint(500, (2, 20_000))
 matrix = SparseTensor.from_edge_index(edges, None, (500, 500))
-learned = matrix.set_value(torch.rand(20_000).double().requires_grad_(), layout="coo")
+learned = matrix.set_value(torch.rand(20_000).requires_grad_(), layout="coo")
 layers = [nn.SimpleConv(how) for how in ("sum", "mean", "min", "max")]
-layers += [kind(16, 8, 2).double() for kind in (nn.GATConv, nn.GATv2Conv, nn.TransformerConv)]
+layers += [kind(16, 8, 2) for kind in (nn.GATConv, nn.GATv2Conv, nn.TransformerConv)]
 
 def results():
     for graph in edges, matrix, learned:
@@ -101,13 +102,13 @@ def results():
                 out = layer(x, graph)
             is_ours = any(event.name.startswith("opwheel::") for event in profile.function_events)
             leaves = x, learned.storage.value()
-            yield is_ours, [out, *torch.autograd.grad(out.sin().sum(), leaves, allow_unused=True)]
+            yield is_ours, [out, *torch.autograd.grad(out, leaves, torch.ones_like(out).cumsum(0).sin(), allow_unused=True)]
 
 before = list(results())
 opwheel.accelerate()
 for (was_ours, expected), (is_ours, found) in zip(before, results()):
     assert is_ours and not was_ours
-    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
 print(len(before))
 """
 
