@@ -101,8 +101,8 @@ def results():
             with torch.autograd.profiler.profile() as profile:
                 out = layer(x, graph)
             is_ours = any(event.name.startswith("opwheel::") for event in profile.function_events)
-            leaves = x, learned.storage.value()
-            yield is_ours, [out, *torch.autograd.grad(out, leaves, torch.ones_like(out).cumsum(0).sin(), allow_unused=True)]
+            leaves, grad = (x, learned.storage.value()), torch.ones_like(out).cumsum(0).sin()
+            yield is_ours, [out, *torch.autograd.grad(out, leaves, grad, allow_unused=True)]
 
 before = list(results())
 opwheel.accelerate()
