@@ -26,7 +26,8 @@ include_directories(csrc)
 add_compile_definitions(OPWHEEL_BUILDING)
 add_compile_options(
   # A fused multiply-add rounds differently, which would tie the decisions of nms and knn to the
-  # instruction set, and move them away from upstream's. Only the matrix product has it.
+  # instruction set, and move them away from upstream's. Only the matrix product has it,
+  # and deformable attention, whose upstream has it too.
   ${gcc_style}-ffp-contract=off
   # Integer sums and products wrap, as torch's do.
   ${gcc_style}-fwrapv
@@ -69,6 +70,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
 endif()
 
 set_source_files_properties(csrc/kernels/common/matrices_simd.cpp
+                            csrc/kernels/vision/deform_attention_simd.cpp
                             PROPERTIES COMPILE_OPTIONS ${gcc_style}-ffp-contract=fast)
 
 # In every build type, so that no helper is left out of line: Note [Instruction sets].

@@ -119,8 +119,9 @@ constexpr void add_ops(TableLines& table) {
       .linear_in("out_grad")
       .tangent("boxes1, boxes2", kTangentOfGradients);
 
-  table.alias("torchvision::box_iou_rotated(Tensor boxes1, Tensor boxes2) -> Tensor",
-              "box_iou_rotated(boxes1, boxes2)");
+  table.aliases({"torchvision::box_iou_rotated(Tensor boxes1, Tensor boxes2) -> Tensor",
+                 "detectron2::box_iou_rotated(Tensor boxes1, Tensor boxes2) -> Tensor"},
+                "box_iou_rotated(boxes1, boxes2)");
 }
 
 }  // namespace

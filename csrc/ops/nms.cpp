@@ -2,6 +2,7 @@
 #include "kernels/vision/nms.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/checks.h"
 #include "ops/table_lines.h"
@@ -73,6 +74,12 @@ Tensor nms_rotated(const Tensor& boxes, const Tensor& scores, double iou_thresho
   return suppress(boxes, scores, std::nullopt, iou_threshold, true);
 }
 
+// On a CPU, but not on CUDA, detectron2 suppresses at the threshold too.
+Tensor nms_rotated_as_detectron2(const Tensor& boxes, const Tensor& scores, double iou_threshold) {
+  const double just_below = std::nextafter(iou_threshold, -HUGE_VAL);
+  return nms_rotated(boxes, scores, on_cuda() ? iou_threshold : just_below);
+}
+
 constexpr void add_ops(TableLines& table) {
   table.op<nms>("opwheel::nms(Tensor boxes, Tensor scores, float iou_threshold) -> Tensor")
       .gives("kept",
@@ -87,7 +94,12 @@ constexpr void add_ops(TableLines& table) {
       .op<nms_rotated>(
           "opwheel::nms_rotated(Tensor boxes, Tensor scores, float iou_threshold) -> Tensor")
       .gives("kept", "nms for boxes [N, 5], each cx, cy, width, height, degrees.");
+  table.op<nms_rotated_as_detectron2>(
+      "opwheel::_nms_rotated_as_detectron2(Tensor boxes, Tensor scores, float iou_threshold)"
+      " -> Tensor");
 
+  table.alias("detectron2::nms_rotated(Tensor dets, Tensor scores, float iou_threshold) -> Tensor",
+              "_nms_rotated_as_detectron2(dets, scores, iou_threshold)");
   table.alias("torchvision::nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor",
               "nms(dets, scores, iou_threshold)");
 }

@@ -1,4 +1,4 @@
-// roi_align, roi_pool and their position-sensitive forms.
+// roi_align, roi_pool, their position-sensitive forms, and roi_align_rotated.
 #include "kernels/vision/roi.h"
 
 #include <algorithm>
@@ -14,6 +14,8 @@ using kernels::Binning;
 
 // Work grows with a fixed ratio, so an absurd one would look like a hang.
 constexpr int64_t kLargestSamplingRatio = 4096;
+// For rotated rois it grows with the square.
+constexpr int64_t kLargestRotatedRatio = 64;
 
 struct Sampling {
   double spatial_scale;
@@ -23,10 +25,11 @@ struct Sampling {
 };
 
 // Gives the rois contiguous, in the dtype that the map is computed in.
-Tensor checked_rois(const Tensor& rois, int64_t images, DType map_dtype) {
+Tensor checked_rois(const Tensor& rois, int64_t images, DType map_dtype, Binning binning) {
   check_floating("rois", rois);
   check_rank("rois", rois, 2);
-  check_shape("rois", rois, {rois.size(0), 5});
+  const int fields = kernels::roi_fields(binning);
+  check_shape("rois", rois, {rois.size(0), fields});
   const Tensor converted = dense(rois, wide(map_dtype));
   const int64_t count = rois.size(0);
   constexpr int64_t kMostImagesInFloat32 = (1 << 24) + 1;
@@ -35,16 +38,20 @@ Tensor checked_rois(const Tensor& rois, int64_t images, DType map_dtype) {
     fail("rois are read in float32, which cannot hold each batch index, since the batch size is ",
          images);
   }
-  if (OPWHEEL_KERNEL(rois_fit_batch)(converted.dtype(), converted.data(), count, images)) {
+  if (OPWHEEL_KERNEL(rois_are_valid)(converted.dtype(), binning, converted.data(), count, images)) {
     return converted;
   }
   const Tensor readable = on_host(converted);
   visit_wide_floating(readable.dtype(), [&](auto element) {
     const auto* values = data_of<decltype(element)>(readable);
     for (int64_t i = 0; i < count; ++i) {
-      const double image = values[5 * i];
+      const auto* roi = values + fields * i;
+      const double image = roi[0], width = roi[3], height = roi[4];
       if (!kernels::fits_batch(image, images)) {
         fail("rois[", i, "] has the batch index ", image, ", but the batch size is ", images);
+      } else if (!kernels::is_valid_roi(binning, roi, images)) {
+        fail("rois[", i, "] has the width ", width, " and the height ", height,
+             ", but neither may be negative");
       }
     }
   });
@@ -55,7 +62,12 @@ Tensor checked_rois(const Tensor& rois, int64_t images, DType map_dtype) {
 struct Prepared {
   Prepared(Tensor map, Tensor rois, Tensor pooled, const Sampling& sampling)
       : map(std::move(map)), rois(std::move(rois)), pooled(std::move(pooled)) {
-    check_between("sampling_ratio", sampling.ratio, INT64_MIN, kLargestSamplingRatio);
+    const bool is_rotated = sampling.binning == Binning::Rotated;
+    check_between("sampling_ratio", sampling.ratio, INT64_MIN,
+                  is_rotated ? kLargestRotatedRatio : kLargestSamplingRatio);
+    if (is_rotated && sampling.spatial_scale < 0) {
+      fail("spatial_scale must not be negative, but is ", sampling.spatial_scale);
+    }
     const Shape in = this->map.shape(), out = this->pooled.shape();
     problem = {this->map.dtype(),
                in[0],
@@ -92,7 +104,7 @@ Prepared prepare_forward(const Tensor& input, const Tensor& rois, int64_t pooled
   check_rank("input", input, 4);
   check_size("pooled_height", pooled_height);
   check_size("pooled_width", pooled_width);
-  Tensor boxes = checked_rois(rois, input.size(0), input.dtype());
+  Tensor boxes = checked_rois(rois, input.size(0), input.dtype(), sampling.binning);
   const int64_t channels = position_sensitive
                                ? channels_per_bin(input.size(1), pooled_height, pooled_width)
                                : input.size(1);
@@ -108,33 +120,55 @@ Prepared prepare_backward(const Tensor& pooled, DType dtype, const Tensor& rois,
   check_size("images", images);
   check_size("height", height);
   check_size("width", width);
-  Tensor boxes = checked_rois(rois, images, dtype);
+  Tensor boxes = checked_rois(rois, images, dtype, sampling.binning);
   check_shape("pooled", pooled, with_size(pooled.shape(), 0, rois.size(0)));
   const int64_t channels = position_sensitive ? product(pooled.shape(), 1, 4) : pooled.size(1);
   return {allocate({images, channels, height, width}, dtype), std::move(boxes),
           dense(pooled, dtype), sampling};
 }
 
+Tensor align(const Tensor& input, const Tensor& rois, int64_t pooled_height, int64_t pooled_width,
+             const Sampling& sampling) {
+  const Prepared call = prepare_forward(input, rois, pooled_height, pooled_width, sampling);
+  OPWHEEL_KERNEL(pool_rois)(call.problem, call.map.data(), call.pooled.data());
+  return call.pooled;
+}
+
+Tensor spread(const Tensor& pooled, const Tensor& rois, int64_t images, int64_t height,
+              int64_t width, const Sampling& sampling) {
+  // The CPU adds up a tile at a time, but CUDA in the map itself, and so may rotated rois.
+  const bool adds_in_map = on_cuda() || sampling.binning == Binning::Rotated;
+  const DType dtype = adds_in_map ? wide(pooled.dtype()) : pooled.dtype();
+  const Prepared call = prepare_backward(pooled, dtype, rois, images, height, width, sampling);
+  OPWHEEL_KERNEL(roi_align_backward)(call.problem, call.pooled.data(), call.map.data());
+  return dense(call.map, pooled.dtype());
+}
+
 Tensor roi_align(const Tensor& input, const Tensor& rois, double spatial_scale,
                  int64_t pooled_height, int64_t pooled_width, int64_t sampling_ratio,
                  bool aligned) {
-  const Prepared call =
-      prepare_forward(input, rois, pooled_height, pooled_width,
-                      {spatial_scale, Binning::Bilinear, sampling_ratio, aligned});
-  OPWHEEL_KERNEL(pool_rois)(call.problem, call.map.data(), call.pooled.data());
-  return call.pooled;
+  return align(input, rois, pooled_height, pooled_width,
+               {spatial_scale, Binning::Bilinear, sampling_ratio, aligned});
 }
 
 Tensor roi_align_backward(const Tensor& pooled, const Tensor& rois, double spatial_scale,
                           int64_t images, int64_t height, int64_t width, int64_t sampling_ratio,
                           bool aligned) {
-  // The CPU adds up a tile at a time, and CUDA in the map itself.
-  const DType dtype = on_cuda() ? wide(pooled.dtype()) : pooled.dtype();
-  const Prepared call =
-      prepare_backward(pooled, dtype, rois, images, height, width,
-                       {spatial_scale, Binning::Bilinear, sampling_ratio, aligned});
-  OPWHEEL_KERNEL(roi_align_backward)(call.problem, call.pooled.data(), call.map.data());
-  return dense(call.map, pooled.dtype());
+  return spread(pooled, rois, images, height, width,
+                {spatial_scale, Binning::Bilinear, sampling_ratio, aligned});
+}
+
+Tensor roi_align_rotated(const Tensor& input, const Tensor& rois, double spatial_scale,
+                         int64_t pooled_height, int64_t pooled_width, int64_t sampling_ratio) {
+  return align(input, rois, pooled_height, pooled_width,
+               {spatial_scale, Binning::Rotated, sampling_ratio});
+}
+
+Tensor roi_align_rotated_backward(const Tensor& pooled, const Tensor& rois, double spatial_scale,
+                                  int64_t images, int64_t height, int64_t width,
+                                  int64_t sampling_ratio) {
+  return spread(pooled, rois, images, height, width,
+                {spatial_scale, Binning::Rotated, sampling_ratio});
 }
 
 // Upstream's schemas make the second results int32.
@@ -221,7 +255,7 @@ Tensor ps_roi_pool_backward(const Tensor& pooled, const Tensor& rois, double spa
 
 constexpr GradientText kFixedRois = {"rois", "None"};
 
-// What the four ops' schemas and formulas share.
+// What the ops' schemas and formulas share.
 #define FORWARD \
   "(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width"
 #define FORWARDED "(input, rois, spatial_scale, pooled_height, pooled_width"
@@ -263,6 +297,15 @@ constexpr void add_ops(TableLines& table) {
           {{"input", "_ps_roi_pool_backward(grad, rois, spatial_scale, " MAP_SIZE ")"}, kFixedRois})
       .linear_in("input")
       .gives("pooled, channels", "ps_roi_align in which a bin averages whole pixels.");
+  table
+      .op<roi_align_rotated>(
+          "opwheel::roi_align_rotated" FORWARD ", int sampling_ratio=-1) -> Tensor",
+          {{"input",
+            "_roi_align_rotated_backward(grad, rois, spatial_scale, " MAP_SIZE ", sampling_ratio)"},
+           kFixedRois})
+      .linear_in("input")
+      .gives("pooled",
+             "An aligned roi_align for rois [K, 6]: image, cx, cy, width, height, degrees.");
 
   table
       .op<roi_align_backward>(
@@ -284,6 +327,11 @@ constexpr void add_ops(TableLines& table) {
       .op<ps_roi_pool_backward>("opwheel::_ps_roi_pool_backward" BACKWARD ") -> Tensor",
                                 {{"pooled", "ps_roi_pool" POOLED_AGAIN ")[0]"}, kFixedRois})
       .linear_in("pooled");
+  table
+      .op<roi_align_rotated_backward>(
+          "opwheel::_roi_align_rotated_backward" BACKWARD ", int sampling_ratio) -> Tensor",
+          {{"pooled", "roi_align_rotated" POOLED_AGAIN ", sampling_ratio)"}, kFixedRois})
+      .linear_in("pooled");
 
   table.alias("torchvision::roi_align" FORWARD ", int sampling_ratio, bool aligned) -> Tensor",
               "roi_align" FORWARDED ", sampling_ratio, aligned)");
@@ -292,6 +340,14 @@ constexpr void add_ops(TableLines& table) {
               "ps_roi_align" FORWARDED ", sampling_ratio)");
   table.alias("torchvision::ps_roi_pool" FORWARD ") -> (Tensor, Tensor)",
               "ps_roi_pool" FORWARDED ")");
+  table.alias("detectron2::roi_align_rotated_forward" FORWARD ", int sampling_ratio) -> Tensor",
+              "roi_align_rotated" FORWARDED ", sampling_ratio)");
+  table.alias(
+      "detectron2::roi_align_rotated_backward(Tensor pooled, Tensor rois, float spatial_scale, "
+      "SymInt pooled_height, SymInt pooled_width, SymInt batch_size, SymInt channels, "
+      "SymInt height, SymInt width, int sampling_ratio) -> Tensor",
+      "_roi_align_rotated_backward(pooled, rois, spatial_scale, batch_size, height, width, "
+      "sampling_ratio)");
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -267,7 +268,7 @@ def cases():
         ],
         **selection,
     )
-    yield Case(
+    rotated_nms = Case(
         "nms_rotated",
         nms_rotated,
         rotated_detections,
@@ -286,6 +287,15 @@ def cases():
         extreme=lambda: extreme_detections(True),
         growing=lambda n: [dict(boxes=grown.rotated(n), scores=torch.rand(n), iou_threshold=0.3)],
         **selection,
+    )
+    yield rotated_nms
+    # At the threshold itself it depends on the device: see tests/csrc/ops/test_boxes.py.
+    yield replace(
+        rotated_nms,
+        op="_nms_rotated_as_detectron2",
+        samples=lambda dtype: (x for x in rotated_detections(dtype) if x["iou_threshold"] % 1),
+        extreme=nothing,
+        upstream={"detectron2::nms_rotated": "boxes scores iou_threshold"},
     )
 
     pair = "boxes1", "boxes2"
@@ -313,7 +323,10 @@ def cases():
             long=lambda: many_overlaps(True),
             extreme=lambda: extreme_ious(True),
             growing=lambda n: [dict(boxes1=grown.rotated(n), boxes2=grown.rotated(n + 1))],
-            upstream={"torchvision::box_iou_rotated": "boxes1 boxes2"},
+            upstream={
+                f"{package}::box_iou_rotated": "boxes1 boxes2"
+                for package in ("torchvision", "detectron2")
+            },
             **overlap,
         ),
     ):

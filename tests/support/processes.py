@@ -6,6 +6,7 @@ import sys
 import textwrap
 
 UPSTREAM_PACKAGES = [
+    "detectron2",
     "pyg_lib",
     "torch_cluster",
     "torch_scatter",

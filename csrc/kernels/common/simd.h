@@ -258,6 +258,26 @@ inline V interleave(V a, V b, std::integer_sequence<int, Lane...>) {
 #endif
 }
 
+template <int First, class V, int... Lane>
+inline V every_other_lane(V a, V b, std::integer_sequence<int, Lane...>) {
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, (First + 2 * Lane)...);
+#else
+  return __builtin_shuffle(a, b, decltype(a < b){(First + 2 * Lane)...});
+#endif
+}
+
+// One member of each of N pairs.
+template <int Member, int N, class T>
+inline Vec<T, N> every_other(const T* pairs) {
+  if constexpr (N == 1) {
+    return pairs[Member];
+  } else {
+    return every_other_lane<Member>(load<N>(pairs), load<N>(pairs + N),
+                                    std::make_integer_sequence<int, N>{});
+  }
+}
+
 // Transposes N vectors of N lanes in place.
 template <int N, class V>
 [[gnu::always_inline]] inline void transpose(V (&rows)[N]) {

@@ -7,6 +7,8 @@
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
 #include "kernels/vision/roi_crowding.h"
+#include "kernels/vision/rotated_taps.h"
+#include "kernels/vision/upright_taps.h"
 
 namespace opwheel::kernels {
 namespace {
@@ -48,10 +50,26 @@ void for_each_tile(const Pooling& problem, RoiPlan<W>& plan, int64_t block, bool
   });
 }
 
+// Calls `body(part, plan, offset)` for runs of the rois. Upright ones make one run. The offset is
+// that of the part's bins in the pooled tensor, in bytes.
+template <class W, class Body>
+void for_each_plan(const Pooling& problem, const Body& body) {
+  for (int64_t first = 0; first < problem.roi_count;) {
+    Pooling part = problem;
+    part.rois = static_cast<const W*>(problem.rois) + first * roi_fields(problem.binning);
+    part.roi_count -= first;
+    TapStore<W> taps =
+        problem.binning == Binning::Rotated ? rotated_taps<W>(part) : UprightTaps<W>(part).take();
+    part.roi_count = taps.roi_count;
+    RoiPlan<W> plan(part, std::move(taps));
+    body(part, plan, first * problem.channels * problem.bins() * size_of(problem.dtype));
+    first += part.roi_count;
+  }
+}
+
 template <class W>
-void pool(const Pooling& problem, const void* map, void* pooled) {
+void pool(const Pooling& problem, RoiPlan<W>& plan, const void* map, void* pooled) {
   constexpr int64_t kBlock = kTilePixelBytes / sizeof(W);
-  RoiPlan<W> plan(problem);
   // A tile pays once the bins read about as many pixels as it takes to fill it.
   const double filled =
       static_cast<double>(plan.images_with_rois()) * problem.height * problem.width;
@@ -77,11 +95,19 @@ void pool(const Pooling& problem, const void* map, void* pooled) {
 
 template <class W>
 void spread(const Pooling& problem, const void* pooled, void* map) {
-  RoiPlan<W> plan(problem);
   const auto spread_tile = OPWHEEL_FOR_CPU(spread_through_tile);
   const int64_t block = problem.channels < kFewestTiledChannels ? 1 : kTilePixelBytes / sizeof(W);
-  for_each_tile(problem, plan, block, has_crowded_pixel(problem, plan), [&](const RoiTask& task) {
-    spread_tile(problem, plan.lists(), task, pooled, map);
+  std::vector<double> totals;
+  for_each_plan<W>(problem, [&](const Pooling& part, RoiPlan<W>& plan, int64_t offset) {
+    for_each_tile(part, plan, block, has_crowded_pixel(part, plan), [&](const RoiTask& task) {
+      spread_tile(part, plan.lists(), task, static_cast<const char*>(pooled) + offset, map);
+    });
+    if (part.roi_count == problem.roi_count) return;
+    totals.resize(problem.map_size());
+    parallel_for(totals.size(), 1, [&](int64_t begin, int64_t end) {
+      W* const sums = static_cast<W*>(map);
+      for (int64_t i = begin; i < end; ++i) sums[i] = static_cast<W>(totals[i] += sums[i]);
+    });
   });
 }
 
@@ -150,11 +176,13 @@ bool spread_to_winners(const Pooling& problem, const W* pooled, W* map) {
 
 }  // namespace
 
-bool rois_fit_batch(DType dtype, const void* rois, int64_t count, int64_t images) {
+bool rois_are_valid(DType dtype, Binning binning, const void* rois, int64_t count, int64_t images) {
   bool all_fit = true;
   visit_wide_floating(dtype, [&](auto element) {
     const auto* values = static_cast<const decltype(element)*>(rois);
-    for (int64_t i = 0; i < count; ++i) all_fit &= fits_batch(values[5 * i], images);
+    for (int64_t i = 0; i < count; ++i) {
+      all_fit &= is_valid_roi(binning, values + roi_fields(binning) * i, images);
+    }
   });
   return all_fit;
 }
@@ -162,8 +190,11 @@ bool rois_fit_batch(DType dtype, const void* rois, int64_t count, int64_t images
 void pool_rois(const Pooling& problem, const void* map, void* pooled) {
   if (is_empty(problem) && problem.argmax) std::fill_n(problem.argmax, problem.pooled_size(), -1);
   if (is_empty(problem)) return fill_zero(pooled, problem.pooled_size() * size_of(problem.dtype));
-  visit_wide_floating(wide(problem.dtype),
-                      [&](auto element) { pool<decltype(element)>(problem, map, pooled); });
+  visit_wide_floating(wide(problem.dtype), [&](auto element) {
+    for_each_plan<decltype(element)>(problem, [&](const Pooling& part, auto& plan, int64_t offset) {
+      pool(part, plan, map, static_cast<char*>(pooled) + offset);
+    });
+  });
 }
 
 void roi_align_backward(const Pooling& problem, const void* pooled, void* map) {

@@ -1,8 +1,9 @@
-// The forward passes of all four poolings.
+// The forward passes of the four upright poolings.
 #include "kernels/cuda/check.cuh"
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/warp.cuh"
 #include "kernels/vision/roi_bins.cuh"
+#include "kernels/vision/roi_rotated.cuh"
 
 namespace opwheel::kernels::cuda {
 namespace {
@@ -195,9 +196,10 @@ __global__ void pool_across_channels(Pooling problem, MapLayout layout,
 }
 
 template <class W>
-__global__ void find_stray_roi(const W* rois, int64_t count, int64_t images, int* failed) {
+__global__ void find_bad_roi(Binning binning, const W* rois, int64_t count, int64_t images,
+                             int* failed) {
   for (const int64_t roi : each_thread(count)) {
-    if (!fits_batch(rois[5 * roi], images)) *failed = 1;
+    if (!is_valid_roi(binning, rois + roi_fields(binning) * roi, images)) *failed = 1;
   }
 }
 
@@ -225,15 +227,16 @@ void pool(const Pooling& problem, const void* map, void* pooled) {
 
 }  // namespace
 
-bool rois_fit_batch(DType dtype, const void* rois, int64_t count, int64_t images) {
+bool rois_are_valid(DType dtype, Binning binning, const void* rois, int64_t count, int64_t images) {
   if (count == 0) return true;
   const Check check;
   visit_wide_floating(dtype, [&](auto element) {
-    launch_threads(find_stray_roi<decltype(element)>, count, rois, count, images, check.failed());
+    launch_threads(find_bad_roi<decltype(element)>, count, binning, rois, count, images,
+                   check.failed());
   });
   return check.passed();
 }
-OPWHEEL_CUDA_TWIN(rois_fit_batch);
+OPWHEEL_CUDA_TWIN(rois_are_valid);
 
 void pool_rois(const Pooling& problem, const void* map, void* pooled) {
   const int64_t pooled_size = problem.pooled_size();
@@ -242,6 +245,7 @@ void pool_rois(const Pooling& problem, const void* map, void* pooled) {
       launch_threads(fill_cycles, pooled_size, problem.argmax, pooled_size, -1, 1);
     return cuda::fill_zero(pooled, pooled_size * size_of(problem.dtype));
   }
+  if (problem.binning == Binning::Rotated) return pool_rotated(problem, map, pooled);
   visit_floating(problem.dtype, [&](auto element) {
     using T = decltype(element);
     if (problem.argmax) return pool<Maxima<T>, false>(problem, map, pooled);

@@ -1,41 +1,15 @@
-// The backward passes of all four poolings. Bins add to their pixels with atomics. A deterministic
-// call instead gives each pixel one owner, which goes through its image's rois in order.
-#include "kernels/common/indices.cuh"
+// The backward passes of the four upright poolings. Bins add to their pixels with atomics. A
+// deterministic call instead gives each pixel one owner, which goes through its image's rois in
+// order.
 #include "kernels/cuda/check.cuh"
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/warp.cuh"
 #include "kernels/vision/gradient_sums.cuh"
-#include "kernels/vision/roi_bins.cuh"
+#include "kernels/vision/roi_rotated.cuh"
+#include "kernels/vision/sorted_rois.cuh"
 
 namespace opwheel::kernels::cuda {
 namespace {
-
-// The rois of an image are rois[starts[image]], ..., rois[starts[image + 1] - 1].
-struct RoiLists {
-  const int64_t *starts, *rois;
-};
-
-template <class W>
-__global__ void find_images(Pooling problem, int64_t* images) {
-  for (const int64_t roi : each_thread(problem.roi_count)) images[roi] = image_of<W>(problem, roi);
-}
-
-template <class W>
-class SortedRois {
- public:
-  explicit SortedRois(const Pooling& problem)
-      : starts_(problem.images + 1), rois_(problem.roi_count) {
-    const Scratch<int64_t> images(problem.roi_count);
-    launch_threads(find_images<W>, problem.roi_count, problem, images.get());
-    cuda::sort_by_group(images.get(), problem.roi_count, problem.images, starts_.get(),
-                        rois_.get());
-  }
-
-  RoiLists lists() const { return {starts_.get(), rois_.get()}; }
-
- private:
-  Scratch<int64_t> starts_, rois_;
-};
 
 template <class Span, class Sum, class W = typename Span::Weight>
 __global__ void spread_bins(Pooling problem, MapLayout layout, BinTasks tasks,
@@ -274,6 +248,7 @@ void spread_maxima(const Pooling& problem, const void* pooled, W* map, int* fail
 }  // namespace
 
 void roi_align_backward(const Pooling& problem, const void* pooled, void* map) {
+  if (problem.binning == Binning::Rotated) return spread_rotated(problem, pooled, map);
   visit_wide_floating(problem.dtype, [&](auto element) {
     spread<SampledSpan<decltype(element)>>(problem, false, pooled, map);
   });

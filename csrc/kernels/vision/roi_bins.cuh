@@ -165,7 +165,8 @@ Scratch<Span> spans_of(const Pooling& problem) {
 
 template <class W>
 __device__ int64_t image_of(const Pooling& problem, int64_t roi) {
-  return static_cast<int64_t>(static_cast<const W*>(problem.rois)[5 * roi]);
+  return static_cast<int64_t>(
+      static_cast<const W*>(problem.rois)[roi_fields(problem.binning) * roi]);
 }
 
 // Where a channel of the pooled tensor finds its pixels in the map.

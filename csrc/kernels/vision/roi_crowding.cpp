@@ -16,17 +16,29 @@ using Counts = Vec<int16_t, kTogether>;
 // Rows that lie this far apart share their counts, which bounds the memory and can only overstate.
 constexpr int64_t kCountedRows = 256;
 
+bool is_crowded_by_rotated(const Pooling& problem, TapLists lists, const RoiTask& task) {
+  std::vector<int16_t> counts(problem.height * problem.width);
+  const auto* taps = static_cast<const Tap<float>*>(lists.taps);
+  for (int64_t i = 0; i < task.roi_count; ++i) {
+    const int64_t* starts = lists.starts + task.rois[i] * lists.lists_per_roi;
+    for (int64_t tap = starts[lists.row_lists]; tap < starts[lists.lists_per_roi]; ++tap) {
+      if (++counts[taps[tap].pixels] > kMostFloatTerms) return true;
+    }
+  }
+  return false;
+}
+
 bool is_crowded(const Pooling& problem, TapLists lists, const RoiTask& task) {
   static_assert((kMostFloatTerms & (kMostFloatTerms + 1)) == 0, "counts are combined by `or`");
   if (task.roi_count * problem.bins() <= kMostFloatTerms) return false;
+  if (problem.binning == Binning::Rotated) return is_crowded_by_rotated(problem, lists, task);
   const int64_t counted = std::min(problem.height, kCountedRows) * problem.width;
   std::vector<int16_t> counts(counted + kTogether), in_row(problem.width + kTogether);
   const auto* taps = static_cast<const Tap<float>*>(lists.taps);
-  const int64_t height = problem.pooled_height, lists_per_roi = height + problem.pooled_width;
   for (int64_t i = 0; i < task.roi_count; ++i) {
-    const int64_t* starts = lists.starts + task.rois[i] * lists_per_roi;
-    const TapRange<float> rows{taps + starts[0], taps + starts[height]};
-    const TapRange<float> columns{rows.last, taps + starts[lists_per_roi]};
+    const int64_t* starts = lists.starts + task.rois[i] * lists.lists_per_roi;
+    const TapRange<float> rows{taps + starts[0], taps + starts[lists.row_lists]};
+    const TapRange<float> columns{rows.last, taps + starts[lists.lists_per_roi]};
     int64_t left = problem.width, right = 0;
     for (const Tap<float> column : columns) {
       if (++in_row[column.pixels] > kMostFloatTerms) return true;

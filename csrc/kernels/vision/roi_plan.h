@@ -2,10 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "kernels/common/indices.h"
-#include "kernels/vision/roi_axes.h"
 #include "kernels/vision/roi_taps.h"
 
 namespace opwheel::kernels {
@@ -20,7 +20,7 @@ class RoisByImage {
     visit_wide_floating(wide(problem.dtype), [&](auto element) {
       const auto* rois = static_cast<const decltype(element)*>(problem.rois);
       for (int64_t i = 0; i < problem.roi_count; ++i)
-        image_of_[i] = static_cast<int64_t>(rois[5 * i]);
+        image_of_[i] = static_cast<int64_t>(rois[roi_fields(problem.binning) * i]);
     });
     sort_by_group(image_of_.data(), problem.roi_count, problem.images, image_starts_.data(),
                   by_image_.data());
@@ -47,33 +47,38 @@ class RoisByImage {
   std::vector<int64_t> image_of_, image_starts_, by_image_;
 };
 
+// What TapLists point into.
+template <class W>
+struct TapStore {
+  std::vector<Tap<W>> taps;
+  std::vector<int64_t> starts{0};
+  int64_t roi_count = 0;
+  double reads = 0;  // how many pixels of one channel all the bins read together
+};
+
 template <class W>
 class RoiPlan : public RoisByImage {
  public:
-  explicit RoiPlan(const Pooling& problem) : RoisByImage(problem) {
-    const W* rois = static_cast<const W*>(problem.rois);
-    const int64_t list_count = problem.roi_count * (problem.pooled_height + problem.pooled_width);
-    starts_.reserve(list_count + 1);
-    taps_.reserve(4 * list_count);
-    starts_.push_back(0);
-    for (int64_t i = 0; i < problem.roi_count; ++i) {
-      const W* roi = rois + 5 * i;
-      const double rows =
-          add_axis(roi[2], roi[4], problem.pooled_height, problem.height, problem.width);
-      reads_ += rows * add_axis(roi[1], roi[3], problem.pooled_width, problem.width, 1);
-    }
+  RoiPlan(const Pooling& problem, TapStore<W> store)
+      : RoisByImage(problem), store_(std::move(store)) {}
+
+  TapLists lists() const {
+    const bool is_rotated = problem_.binning == Binning::Rotated;
+    const int64_t rows = is_rotated ? 1 : problem_.pooled_height;
+    const int64_t columns = is_rotated ? problem_.bins() : problem_.pooled_width;
+    return {store_.taps.data(), store_.starts.data(), rows, rows + columns};
   }
 
-  TapLists lists() const { return {taps_.data(), starts_.data()}; }
-
-  // How many pixels of one channel all the bins read together.
-  double reads() const { return reads_; }
+  double reads() const { return store_.reads; }
 
   // From the top of the map down, so that neighbours find their pixels in the cache.
   void sort_rois_by_position() {
+    const TapLists all = lists();
     const auto top = [&](int64_t roi) {
-      const int64_t* first = &starts_[roi * (problem_.pooled_height + problem_.pooled_width)];
-      return first[0] < first[problem_.pooled_height] ? taps_[first[0]].pixels : 0;
+      const int64_t* starts = all.starts + roi * all.lists_per_roi;
+      const int64_t column = starts[all.row_lists];
+      if (starts[0] == column || column == starts[all.lists_per_roi]) return int64_t{0};
+      return store_.taps[starts[0]].pixels + store_.taps[column].pixels;
     };
     for (int64_t image = 0; image < problem_.images; ++image) {
       std::stable_sort(by_image_.begin() + image_starts_[image],
@@ -83,57 +88,7 @@ class RoiPlan : public RoisByImage {
   }
 
  private:
-  // Adds the lists of one axis of one roi, and returns how many taps they hold.
-  int64_t add_axis(W from, W to, int64_t bins, int64_t size, int64_t stride) {
-    const size_t taps_before = taps_.size();
-    if (problem_.binning == Binning::Bilinear) {
-      add_sampled_bins(from, to, bins, size, stride);
-    } else {
-      add_windows(from, to, bins, size, stride);
-    }
-    return taps_.size() - taps_before;
-  }
-
-  void add_windows(W from, W to, int64_t bins, int64_t size, int64_t stride) {
-    const WindowAxis<W, int64_t> axis(problem_, from, to, bins, size);
-    for (int64_t bin = 0; bin < bins; ++bin) {
-      const auto [first, last] = axis.window(bin);
-      for (int64_t i = first; i < last; ++i) taps_.push_back({i * stride, W{1} / (last - first)});
-      starts_.push_back(taps_.size());
-    }
-  }
-
-  void add_sampled_bins(W from, W to, int64_t bins, int64_t size, int64_t stride) {
-    const SampledAxis<W, int64_t> axis(problem_, from, to, bins, size);
-    for (int64_t bin = 0; bin < bins; ++bin) {
-      const Samples<W, int64_t> samples = axis.samples(bin);
-      for (int64_t step = 0; step < samples.steps; ++step) {
-        const W position = samples.position(step);
-        if (!is_near_map(position, size)) continue;
-        const auto shares = interpolate(position, samples.weight, size);
-        add_tap(shares.pixel * stride, shares.weight);
-        if (shares.has_next) add_tap((shares.pixel + 1) * stride, shares.next_weight);
-      }
-      starts_.push_back(taps_.size());
-    }
-  }
-
-  void add_tap(int64_t pixels, W weight) {
-    const int64_t end = taps_.size();
-    for (int64_t i = std::max(end - 2, starts_.back()); i < end; ++i) {
-      if (taps_[i].pixels != pixels) continue;
-      last_weights_[i & 1].add(weight);
-      taps_[i].weight = last_weights_[i & 1].sum;
-      return;
-    }
-    last_weights_[end & 1] = {weight, 0};
-    taps_.push_back({pixels, weight});
-  }
-
-  WeightSum<W> last_weights_[2];  // of the last two taps
-  std::vector<Tap<W>> taps_;
-  std::vector<int64_t> starts_;
-  double reads_ = 0;
+  TapStore<W> store_;
 };
 
 }  // namespace opwheel::kernels

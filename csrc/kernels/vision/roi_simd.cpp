@@ -7,14 +7,14 @@ namespace {
 
 // Calls `body(bin, rows, columns)` for each bin of a roi.
 template <class W, class Body>
-inline void for_each_bin(const Pooling& problem, TapLists lists, int64_t roi, const Body& body) {
-  const int64_t height = problem.pooled_height, width = problem.pooled_width;
+inline void for_each_bin(TapLists lists, int64_t roi, const Body& body) {
   const auto* taps = static_cast<const Tap<W>*>(lists.taps);
-  const int64_t* rows = lists.starts + roi * (height + width);
-  const int64_t* columns = rows + height;
-  for (int64_t y = 0; y < height; ++y) {
-    for (int64_t x = 0; x < width; ++x) {
-      body(y * width + x, TapRange<W>{taps + rows[y], taps + rows[y + 1]},
+  const int64_t* rows = lists.starts + roi * lists.lists_per_roi;
+  const int64_t* columns = rows + lists.row_lists;
+  const int64_t column_lists = lists.lists_per_roi - lists.row_lists;
+  for (int64_t y = 0; y < lists.row_lists; ++y) {
+    for (int64_t x = 0; x < column_lists; ++x) {
+      body(y * column_lists + x, TapRange<W>{taps + rows[y], taps + rows[y + 1]},
            TapRange<W>{taps + columns[x], taps + columns[x + 1]});
     }
   }
@@ -39,11 +39,11 @@ template <int L, class T>
 
 // Pools L channels, which lie together in each pixel of `map`, into a tile of bins.
 template <int L, class T>
-inline void pool_means(const Pooling& problem, TapLists lists, int64_t roi, const T* map,
-                       int64_t pixel_stride, Wide<T>* bins) {
+inline void pool_means(TapLists lists, int64_t roi, const T* map, int64_t pixel_stride,
+                       Wide<T>* bins) {
   using W = Wide<T>;
   constexpr int N = kVectorLanes<T, L>, U = L / N;
-  for_each_bin<W>(problem, lists, roi, [=](int64_t bin, TapRange<W> rows, TapRange<W> columns) {
+  for_each_bin<W>(lists, roi, [=](int64_t bin, TapRange<W> rows, TapRange<W> columns) {
     if (rows.size() + columns.size() > kMostFloatTerms) {
       return pool_long_mean<L>(rows, columns, map, pixel_stride, bins + bin * L);
     }
@@ -66,13 +66,12 @@ inline void pool_means(const Pooling& problem, TapLists lists, int64_t roi, cons
 
 // The same with a maximum. The first of a tie wins, and NaN never does.
 template <int L, class T>
-inline void pool_maxima(const Pooling& problem, TapLists lists, int64_t roi, const T* map,
-                        int64_t pixel_stride, Wide<T> without_winner, Wide<T>* bins,
-                        int32_t* winners) {
+inline void pool_maxima(TapLists lists, int64_t roi, const T* map, int64_t pixel_stride,
+                        Wide<T> without_winner, Wide<T>* bins, int32_t* winners) {
   using W = Wide<T>;
   using Place = std::conditional_t<sizeof(W) == 4, int32_t, int64_t>;
   constexpr int N = kVectorLanes<T, L>, U = L / N;
-  for_each_bin<W>(problem, lists, roi, [=](int64_t bin, TapRange<W> rows, TapRange<W> columns) {
+  for_each_bin<W>(lists, roi, [=](int64_t bin, TapRange<W> rows, TapRange<W> columns) {
     Vec<W, N> best[U];
     Vec<Place, N> winner[U];
     OPWHEEL_UNROLL
@@ -111,18 +110,18 @@ inline void pool_roi(const Pooling& problem, TapLists lists, int64_t roi, const 
     // As upstream, which gives float32's lowest value for float64 too.
     constexpr Wide<T> kLowest = -(sizeof(T) == 2 ? kLargestFinite<T> : kLargestFinite<float>);
     auto* winners = reinterpret_cast<int32_t*>(bins + count * L);
-    pool_maxima<L>(problem, lists, roi, map, pixel_stride, kLowest, bins, winners);
+    pool_maxima<L>(lists, roi, map, pixel_stride, kLowest, bins, winners);
     tile_to_planes<L>(winners, channels, count, problem.argmax + offset);
   } else {
-    pool_means<L>(problem, lists, roi, map, pixel_stride, bins);
+    pool_means<L>(lists, roi, map, pixel_stride, bins);
   }
   tile_to_planes<L>(bins, channels, count, pooled + offset);
 }
 
 template <int L, class W, class Sum>
-void spread_bins(const Pooling& problem, TapLists lists, int64_t roi, const W* bins, Sum* tile) {
+void spread_bins(TapLists lists, int64_t roi, const W* bins, Sum* tile) {
   constexpr int N = kVectorLanes<Sum, L>, U = L / N;
-  for_each_bin<W>(problem, lists, roi, [=](int64_t bin, TapRange<W> rows, TapRange<W> columns) {
+  for_each_bin<W>(lists, roi, [=](int64_t bin, TapRange<W> rows, TapRange<W> columns) {
     for (const Tap<W> row : rows) {
       Vec<Sum, N> share[U];
       OPWHEEL_UNROLL
@@ -178,11 +177,12 @@ void pool_tile(const Pooling& problem, TapLists lists, const RoiTask& task, cons
 template <class T>
 [[gnu::always_inline]] inline void prefetch_roi(const Pooling& problem, TapLists lists, int64_t roi,
                                                 const T* plane) {
+  if (problem.binning == Binning::Rotated) return;
   constexpr int64_t kLine = kCacheLineBytes / sizeof(T);
   const auto* taps = static_cast<const Tap<Wide<T>>*>(lists.taps);
-  const int64_t* starts = lists.starts + roi * (problem.pooled_height + problem.pooled_width);
-  const int64_t first_column = starts[problem.pooled_height];
-  const int64_t columns = starts[problem.pooled_height + problem.pooled_width] - first_column;
+  const int64_t* starts = lists.starts + roi * lists.lists_per_roi;
+  const int64_t first_column = starts[lists.row_lists];
+  const int64_t columns = starts[lists.lists_per_roi] - first_column;
   if (columns == 0) return;
   const int64_t left = taps[first_column].pixels, right = taps[first_column + columns - 1].pixels;
   // Sparse samples would not read most of the lines between them.
@@ -223,7 +223,7 @@ void spread_tile(const Pooling& problem, TapLists lists, const RoiTask& task, co
     __builtin_memset(sums, 0, at.pixels * L * sizeof *sums);
     for (int64_t i = 0; i < task.roi_count; ++i) {
       planes_to_tile<L>(pooled + at.in_pooled(task.rois[i]), task.channel_count, at.bins, bins);
-      spread_bins<L>(problem, lists, task.rois[i], bins, sums);
+      spread_bins<L>(lists, task.rois[i], bins, sums);
     }
   };
   if (task.wide_tile) {

@@ -4,7 +4,8 @@
 // A bin averages bilinear samples on a grid, and both the grid and the interpolation are products
 // of one factor per axis. So a bin is a weighted sum over (row, column) pairs, with a short list of
 // "taps" per axis. The lists serve every channel, and the backward pass too. A window of whole
-// pixels is such a product as well.
+// pixels is such a product as well. A rotated bin is none: it has one row, of weight 1, and its
+// "columns" are pixels from anywhere in the map.
 #pragma once
 
 #include "kernels/common/cpu.h"
@@ -27,11 +28,13 @@ struct TapRange {
   int64_t size() const { return last - first; }
 };
 
-// Each roi has pooled_height lists of rows and then pooled_width lists of columns. List i is
-// taps[starts[i]], ..., taps[starts[i + 1] - 1].
+// Each roi has its lists of rows and then those of columns: pooled_height and pooled_width of them,
+// or if it is rotated, one and a list for each bin. List i is taps[starts[i]], ...,
+// taps[starts[i + 1] - 1].
 struct TapLists {
   const void* taps;  // Tap<Wide<T>>
   const int64_t* starts;
+  int64_t row_lists, lists_per_roi;
 };
 
 // In a tile, each pixel's channels lie together, widened, in one cache line.

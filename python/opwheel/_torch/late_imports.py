@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from .._base.after_import import first_spec
-from .upstream import is_stand_in
+from .upstream import is_stand_in, module_with_ops
 
 
 class _Refusal(MetaPathFinder, Loader):
@@ -18,7 +18,7 @@ class _Refusal(MetaPathFinder, Loader):
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         """Code that only asks whether the package is there gets the true answer."""
-        if name != self._package:
+        if name != module_with_ops(self._package):
             return None
         others = (each for each in sys.meta_path if not isinstance(each, _Refusal))
         spec = first_spec(others, name, path, target)
@@ -31,7 +31,7 @@ class _Refusal(MetaPathFinder, Loader):
         raise ImportError(
             f"{self._package} was {self._state} when opwheel.load() took its op names, and torch "
             "aborts if a name is defined twice. To use it, start Python again.",
-            name=self._package,
+            name=module.__name__,
         )
 
 

@@ -13,6 +13,11 @@ INSTALLED, STAND_IN, MISSING = "installed", "opwheel's stand-in", "not installed
 STAND_INS = Path(__file__).parents[1] / "compat"
 
 
+def module_with_ops(package: str) -> str:
+    """The one whose import defines the package's op names."""
+    return "detectron2._C" if package == "detectron2" else package
+
+
 def is_stand_in(spec: ModuleSpec | None) -> bool:
     """Runs none of its code. It goes by the file itself, which conda may have overwritten."""
     if spec is None or spec.origin is None:
@@ -45,6 +50,7 @@ def import_upstream(package: str) -> str:
         if is_stand_in(_find(package)):
             return STAND_IN
         importlib.import_module(package)
+        importlib.import_module(module_with_ops(package))
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and error.name == package:
             return MISSING

@@ -14,6 +14,7 @@ from ._boxes import (
     remove_small_boxes,
 )
 from ._composite import scatter_log_softmax, scatter_logsumexp, scatter_softmax, scatter_std
+from ._deform_attention import ms_deform_attn
 from ._deform_conv2d import deform_conv2d
 from ._edges import edge_dot, edge_leaky_dot, edge_softmax, edge_sum
 from ._fps import fps
@@ -22,12 +23,13 @@ from ._generalized_spmm import generalized_rspmm, generalized_spmm, sparse_coo_t
 from ._graphs import graclus_cluster, random_walk
 from ._grid import grid_cluster
 from ._index_sort import index_sort
+from ._masks import paste_masks
 from ._matmul import grouped_matmul, segment_matmul
-from ._modules import DeformConv2d, PSRoIAlign, PSRoIPool, RoIAlign, RoIPool
+from ._modules import DeformConv2d, PSRoIAlign, PSRoIPool, RoIAlign, RoIAlignRotated, RoIPool
 from ._neighbors import knn, knn_graph, nearest, radius, radius_graph
 from ._nms import batched_nms, nms, nms_rotated
 from ._periodic import radius_graph_periodic
-from ._roi import ps_roi_align, ps_roi_pool, roi_align, roi_pool
+from ._roi import ps_roi_align, ps_roi_pool, roi_align, roi_align_rotated, roi_pool
 from ._sampled import sampled_add, sampled_div, sampled_mul, sampled_sub
 from ._sampling import (
     edge_sample,
@@ -72,6 +74,7 @@ __all__ = [
     "PSRoIAlign",
     "PSRoIPool",
     "RoIAlign",
+    "RoIAlignRotated",
     "RoIPool",
     "batched_nms",
     "box_area",
@@ -102,11 +105,13 @@ __all__ = [
     "knn",
     "knn_graph",
     "metis",
+    "ms_deform_attn",
     "nearest",
     "neighbor_sample",
     "nms",
     "nms_rotated",
     "non_diag_mask",
+    "paste_masks",
     "ps_roi_align",
     "ps_roi_pool",
     "ptr2ind",
@@ -118,6 +123,7 @@ __all__ = [
     "relabel_one_hop",
     "remove_small_boxes",
     "roi_align",
+    "roi_align_rotated",
     "roi_pool",
     "saint_subgraph",
     "sample_adj",

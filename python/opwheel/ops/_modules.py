@@ -1,4 +1,4 @@
-"""The vision ops as layers. Their arguments and state dicts are torchvision's."""
+"""The vision ops as layers. Their arguments and state dicts are upstream's."""
 
 import math
 from typing import Optional
@@ -8,13 +8,14 @@ import torch.fx
 from torch import Tensor, nn
 
 from ._deform_conv2d import deform_conv2d
-from ._roi import Boxes, ps_roi_align, ps_roi_pool, roi_align, roi_pool
+from ._roi import Boxes, ps_roi_align, ps_roi_pool, roi_align, roi_align_rotated, roi_pool
 from ._sizes import Size, as_pair
 
 # torch.fx cannot tell a tensor of rois from a list, so it records these calls whole.
 torch.fx.wrap("ps_roi_align")
 torch.fx.wrap("ps_roi_pool")
 torch.fx.wrap("roi_align")
+torch.fx.wrap("roi_align_rotated")
 torch.fx.wrap("roi_pool")
 
 
@@ -42,6 +43,19 @@ class RoIAlign(_RoiLayer):
     def forward(self, input: Tensor, rois: Boxes) -> Tensor:
         return roi_align(
             input, rois, self.output_size, self.spatial_scale, self.sampling_ratio, self.aligned
+        )
+
+
+class RoIAlignRotated(_RoiLayer):
+    """See `roi_align_rotated`."""
+
+    def __init__(self, output_size: Size, spatial_scale: float, sampling_ratio: int) -> None:
+        super().__init__(output_size, spatial_scale)
+        self.sampling_ratio = sampling_ratio
+
+    def forward(self, input: Tensor, rois: Boxes) -> Tensor:
+        return roi_align_rotated(
+            input, rois, self.output_size, self.spatial_scale, self.sampling_ratio
         )
 
 

@@ -11,20 +11,20 @@ from ._sizes import Size, as_pair
 Boxes = Union[Tensor, List[Tensor]]
 
 
-def _as_rois(op: str, boxes: Boxes, input: Tensor) -> Tensor:
+def _as_rois(op: str, boxes: Boxes, input: Tensor, fields: int = 4) -> Tensor:
     if isinstance(boxes, Tensor):
         return boxes
     rois: List[Tensor] = []
     for image, corners in enumerate(boxes):
-        if corners.dim() != 2 or corners.size(1) != 4:
+        if corners.dim() != 2 or corners.size(1) != fields:
             raise ValueError(
-                f"opwheel::{op}: boxes[{image}] must have shape [K, 4], "
+                f"opwheel::{op}: boxes[{image}] must have shape [K, {fields}], "
                 f"but has shape {list(corners.shape)}"
             )
         # A 16-bit float cannot hold every batch index.
         wide = corners.double() if input.dtype == torch.float64 else as_wide_float(corners)
         rois.append(torch.cat([torch.full_like(wide[:, :1], image), wide], dim=1))
-    return torch.cat(rois) if len(rois) > 0 else torch.zeros(0, 5, device=input.device)
+    return torch.cat(rois) if len(rois) > 0 else torch.zeros(0, fields + 1, device=input.device)
 
 
 def roi_align(
@@ -57,6 +57,25 @@ def roi_align(
         width,
         sampling_ratio,
         aligned,
+    )
+
+
+def roi_align_rotated(
+    input: Tensor,
+    boxes: Boxes,
+    output_size: Size,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+) -> Tensor:
+    """An aligned `roi_align` for rotated boxes, as detectron2 has it.
+
+    `boxes` is [K, 6] as batch index, cx, cy, width, height and an anticlockwise angle in degrees;
+    or a [K_i, 5] tensor for each image. `sampling_ratio` is at most 64.
+    """
+    height, width = as_pair("roi_align_rotated", "output_size", output_size)
+    rois = _as_rois("roi_align_rotated", boxes, input, 5)
+    return torch.ops.opwheel.roi_align_rotated(
+        input, rois, spatial_scale, height, width, sampling_ratio
     )
 
 

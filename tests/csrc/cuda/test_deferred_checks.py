@@ -20,6 +20,7 @@ NEED_THE_HOST = {
     "nms",
     "batched_nms",
     "nms_rotated",
+    "_nms_rotated_as_detectron2",
     "spspmm_sum",
     "_spspmm_sum",
     "knn",

@@ -61,11 +61,18 @@ def has_few_clear_images(r, **sample):
 
 DOMAINS = {
     "nms|batched_nms": lambda boxes, **_: boxes.dim() == 2,
-    "nms_rotated": lambda boxes, **_: boxes.dim() == 2 and meet_at_angles(boxes, boxes, len(boxes)),
+    "_?nms_rotated.*": lambda boxes, **_: (
+        boxes.dim() == 2 and meet_at_angles(boxes, boxes, len(boxes))
+    ),
+    "_nms_rotated_as_detectron2": lambda iou_threshold, **_: iou_threshold != 0,
     "_box_iou_backward": lambda boxes1, boxes2, **_: are_ordinary_boxes(boxes1, boxes2),
     "_?box_iou_rotated.*": lambda boxes1, boxes2, **_: meet_at_angles(boxes1, boxes2),
     "_ps_roi_.*": lambda pooled, **_: 0 not in pooled.shape[2:],
     ".*roi_align.*": lambda sampling_ratio, **_: sampling_ratio < 10,  # else it takes minutes
+    "_?roi_align_rotated.*": lambda rois, spatial_scale, **_: bool(
+        (rois[:, 3:5].double() * spatial_scale < 100).all()
+    ),
+    "_?paste_masks.*": lambda boxes, **_: boxes.is_floating_point(),  # others are read in float32
     "_roi_pool_backward": lambda height, width, **_: height * width > 0,
     "knn|radius|nearest": are_comparable,
     "radius_graph_periodic": has_few_clear_images,

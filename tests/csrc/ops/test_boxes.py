@@ -117,6 +117,16 @@ def test_nms_rotated_by_quarter_turns_is_nms(iou_threshold):
     assert torch.equal(ops.nms_rotated(rotated, scores, iou_threshold), expected)
 
 
+@pytest.mark.parametrize("iou_threshold, shift", [(0.0, 3), (0.5, 1), (1.0, 0)])
+def test_detectron2_s_nms_suppresses_at_the_threshold_on_a_cpu(iou_threshold, shift, pytestconfig):
+    boxes = tensor([[0.0, 0, 3, 1, 0], [shift, 0, 3, 1, 0]])
+    assert ops.box_iou_rotated(boxes, boxes)[0, 1] == iou_threshold
+    arguments = boxes, tensor([2.0, 1]), iou_threshold
+    assert ops.nms_rotated(*arguments).tolist() == [0, 1]
+    kept = torch.ops.detectron2.nms_rotated(*arguments)
+    assert kept.tolist() == ([0, 1] if pytestconfig.option.device else [0])
+
+
 def test_iou_is_best_where_boxes_coincide():
     boxes = tensor([SQUARE], requires_grad=True)
     ops.box_iou(boxes, tensor([SQUARE])).sum().backward()

@@ -45,6 +45,20 @@ def test_deform_conv2d_of_a_large_batch():
     assert result[-1, 0, 1, 1] == result.sum() == 3
 
 
+def test_deformable_attention_to_a_large_batch():
+    value, ones = marked(2**11 + 1, 2**10, 4, 256), torch.ones(2**11 + 1, 1, 4, 1, 1)
+    corner = torch.full((*ones.shape, 2), 63 / 64)
+    result = ops.ms_deform_attn(value, tensor([[32, 32]]), tensor([0]), corner, ones)
+    assert result[-1, 0, -1] == result.sum() == 3
+
+
+def test_pasting_into_many_images():
+    masks, boxes = marked(2**11 + 1, 1, 1, 1, dtype=torch.float16), tensor([[1023.0] * 4])
+    result = ops.paste_masks(masks, boxes.expand(len(masks), 4), 1024, padding=0)
+    assert result[-1, 0, -1, -1] == result.max() == 3
+    assert result.count_nonzero() == 1
+
+
 def test_box_iou_of_many_pairs():
     boxes = tensor([0.0, 0, 1, 1]) + torch.arange(46_341.0)[:, None]
     ious = ops.box_iou(boxes, boxes)

@@ -63,6 +63,10 @@ TOO_LARGE = [
     "ops.roi_align(image, roi, N)",
     "ops.roi_pool(image, roi, (N, 1))",
     "ops.ps_roi_align(huge(1, 1, N, 1), roi, 1)",
+    "ops.roi_align_rotated(image, ones(1, 6) - torch.eye(6)[0], N)",
+    "ops.paste_masks(image, ones(1, 4), (N, 1))",
+    "ops.ms_deform_attn(huge(1, 1, 1, N), one.expand(1, 2), one, ones(1, 1, 1, 1, 1, 2), "
+    "ones(1, 1, 1, 1, 1))",
     "ops.deform_conv2d(huge(1, N, 1, 1), zeros(1, 2, 1, 1), huge(1, N, 1, 1))",
     "ops.fps(huge(N, 1))",
     "ops.knn(huge(N, 1), ones(2, 1), 1)",

@@ -13,6 +13,7 @@ from support.torchscript import script
 from .exporting import assert_exports, each_exporter, export
 
 BY_NAME = {case.op: case for case in CASES}
+SAMPLERS = "roi_align_rotated", "ms_deform_attn", "paste_masks"
 
 
 def run_exported(op, samples):
@@ -30,7 +31,9 @@ def run_exported(op, samples):
         yield exports[kind](*tensors.values())
 
 
-@pytest.mark.parametrize("op", ["nms", "batched_nms", "box_iou", "roi_align", "roi_pool"])
+@pytest.mark.parametrize(
+    "op", ["nms", "batched_nms", "box_iou", "roi_align", "roi_pool", *SAMPLERS]
+)
 def test_extreme_input(op):
     # NumPy has no bfloat16.
     pairs = [
@@ -41,7 +44,7 @@ def test_extreme_input(op):
     for results, (_, expected) in zip(run_exported(op, [pair[0] for pair in pairs]), pairs):
         for ours, exact in zip(results, expected):
             exact, rtol = tensor(exact, dtype=torch.float64), RTOL.get(ours.dtype, 0)
-            torch.testing.assert_close(ours.double(), exact, rtol=rtol, atol=0)
+            torch.testing.assert_close(ours.double(), exact, rtol=rtol, atol=0, equal_nan=True)
 
 
 @pytest.mark.parametrize("op", ["roi_align", "deform_conv2d"])

@@ -22,6 +22,7 @@ EXPORTED = [case for case in CASES if f"opwheel::{case.op}" in LOWERINGS]
 # These are passed as the size of a tensor, as models do.
 SIZES = "dim_size", "size", "count", "rows", "columns", "k", "max_num_neighbors"
 SIZES += "stride_h", "stride_w", "pad_h", "pad_w", "dilation_h", "dilation_w"
+SIZES += "image_height", "image_width"
 # Every branch on the dtype is reached by one of these. NumPy has no bfloat16.
 OTHER_DTYPES = torch.float64, torch.float16, torch.int64, torch.int8, torch.bool
 
@@ -79,7 +80,7 @@ def example(samples, dynamo):
     if not dynamo:
         return [each.clone() for each in tensors]
     # torch.export reads no values, and takes a size of 0 or 1 for fixed.
-    return [each.new_zeros([41, 5, 3, 2][: each.dim()]) for each in tensors]
+    return [each.new_zeros([41, 5, 3, 2, 2, 2][: each.dim()]) for each in tensors]
 
 
 def model_of(case, kinds):

@@ -60,18 +60,20 @@ def test_scripted_and_saved_equals_eager(name):
     "layer, function, settings",
     [
         (ops.RoIAlign, ops.roi_align, (2, 0.5, 3, True)),
+        (ops.RoIAlignRotated, ops.roi_align_rotated, (2, 0.5, 3)),
         (ops.RoIPool, ops.roi_pool, ((2, 1), 1)),
         (ops.PSRoIAlign, ops.ps_roi_align, ([1, 2], 0.5, 3)),
         (ops.PSRoIPool, ops.ps_roi_pool, (1, 0.5)),
     ],
 )
 def test_roi_layers(layer, function, settings):
+    boxes = torch.cat([BOXES, BOXES[:, :1]], 1) if layer is ops.RoIAlignRotated else BOXES
     for module in (
         layer(*settings),
         saved_and_loaded(layer(*settings)),
         symbolic_trace(layer(*settings)),
     ):
-        assert torch.equal(module(IMAGE, [BOXES]), function(IMAGE, [BOXES], *settings))
+        assert torch.equal(module(IMAGE, [boxes]), function(IMAGE, [boxes], *settings))
     assert f"output_size={settings[0]}" in repr(layer(*settings))
 
 

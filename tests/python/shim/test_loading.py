@@ -183,6 +183,34 @@ def test_a_package_that_comes_after_load_is_refused_and_does_not_abort(tmp_path)
     assert error.startswith("torch_scatter was not installed when opwheel.load() took its op names")
 
 
+def detectron2_with(folder, native):
+    """Its package defines no op, and goes on without its native module."""
+    (folder / "detectron2").mkdir()
+    (folder / "detectron2/__init__.py").touch()
+    (folder / "detectron2/_C.py").write_text(native)
+    return f"""
+        del sys.modules["detectron2"]
+        sys.path.insert(0, {str(folder)!r})
+        """
+
+
+def test_load_imports_the_module_that_has_detectron2_s_ops(tmp_path):
+    found = detectron2_with(tmp_path, "print(__name__)")
+    assert lines_of(found, "opwheel.load()") == ["detectron2._C"]
+
+
+def test_a_late_detectron2_loses_only_that_module(tmp_path):
+    code = """
+        import detectron2
+        try:
+            from detectron2 import _C
+        except ImportError as error:
+            print(error)
+        """
+    (error,) = lines_of("opwheel.load()", detectron2_with(tmp_path, "import os; os.abort()"), code)
+    assert error.startswith("detectron2 was not installed when opwheel.load() took its op names")
+
+
 def test_ops_run_on_many_threads():
     code = """
         from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""The roi ops, for which the samples' images become one batch, and the IoUs."""
+"""The roi ops, for which the samples' images become one batch, the masks and the IoUs."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from torch import Tensor
 from ..formulas import as_tuple
 from .calls import Call, require, rule, steps
 
-_POOLS = "roi_align", "roi_pool", "ps_roi_align", "ps_roi_pool"
+_POOLS = "roi_align", "roi_align_rotated", "roi_pool", "ps_roi_align", "ps_roi_pool"
 
 
 def _rois_of_all(call: Call, images: int, dtype: torch.dtype) -> Tensor:
@@ -45,6 +45,13 @@ def spread(call: Call) -> Tensor:
     images, rois = call["images"], _rois_of_all(call, call["images"], call["pooled"].dtype)
     bins = {x: call.whole(x).flatten(0, 1) for x in ("pooled", "argmax") if x in call.given}
     return _apart(call, call.run(rois=rois, images=call.size * images, **bins), images)
+
+
+@rule("paste_masks", "_paste_masks_backward")
+def paste_masks(call: Call) -> Tensor:
+    planes = next(iter(call.given))
+    joined = call.run(**{name: call.whole(name).flatten(0, 1) for name in (planes, "boxes")})
+    return _apart(call, joined, call.given[planes].size(0))
 
 
 @rule("box_iou", "box_iou_rotated", "_box_iou_backward", "_box_iou_rotated_backward")

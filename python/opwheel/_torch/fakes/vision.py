@@ -16,7 +16,7 @@ from .shapes import (
 )
 
 
-@fake("nms", "batched_nms", "nms_rotated")
+@fake("nms", "batched_nms", "nms_rotated", "_nms_rotated_as_detectron2")
 def nms(boxes: Tensor, *_: object) -> Tensor:
     return indices(boxes, [size_from_values()])
 
@@ -41,7 +41,7 @@ def box_iou_backward(out_grad: Tensor, *pair: Tensor) -> tuple[Tensor, ...]:
     )
 
 
-@fake("roi_align")
+@fake("roi_align", "roi_align_rotated")
 def roi_align(
     input: Tensor, rois: Tensor, scale: float, height: int, width: int, *_: object
 ) -> Tensor:
@@ -70,7 +70,7 @@ def ps_roi_pool(
     return input.new_empty(shape), input.new_empty(shape, dtype=torch.int32)
 
 
-@fake("_roi_align_backward", "_roi_pool_backward")
+@fake("_roi_align_backward", "_roi_align_rotated_backward", "_roi_pool_backward")
 def roi_backward(
     pooled: Tensor, rois: Tensor, _scale: object, images: int, height: int, width: int, *_: object
 ) -> Tensor:
@@ -83,6 +83,28 @@ def ps_roi_backward(
 ) -> Tensor:
     channels = pooled.size(1) * pooled.size(2) * pooled.size(3)
     return pooled.new_empty([images, channels, height, width])
+
+
+@fake("paste_masks", "_paste_masks_backward")
+def paste_masks(masks: Tensor, boxes: Tensor, height: int, width: int, padding: int) -> Tensor:
+    check_rank("masks", masks, 4)
+    return masks.new_empty([masks.size(0), 1, height, width])
+
+
+@fake("ms_deform_attn")
+def ms_deform_attn(
+    value: Tensor, shapes: Tensor, starts: Tensor, locations: Tensor, weights: Tensor
+) -> Tensor:
+    check_rank("value", value, 4)
+    check_rank("sampling_locations", locations, 6)
+    return value.new_empty([value.size(0), locations.size(1), value.size(2) * value.size(3)])
+
+
+@fake("_ms_deform_attn_backward")
+def ms_deform_attn_backward(
+    out_grad: Tensor, value: Tensor, shapes: Tensor, starts: Tensor, *others: Tensor
+) -> tuple[Tensor, ...]:
+    return tuple(map(contiguous_like, (value, *others)))
 
 
 @fake("deform_conv2d")

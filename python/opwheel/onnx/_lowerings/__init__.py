@@ -8,7 +8,21 @@ It has few kernels for the 16-bit floats, small integers and bool, so lowerings 
 that our kernels do. Its ScatterND races on equal indices, so they use ScatterElements.
 """
 
-from . import boxes, deform_conv2d, dense, edges, old_calls, points, roi, scatter, sparse, spline  # noqa: F401
+from . import (  # noqa: F401
+    boxes,
+    deform_attention,
+    deform_conv2d,
+    dense,
+    edges,
+    masks,
+    old_calls,
+    points,
+    roi,
+    roi_rotated,
+    scatter,
+    sparse,
+    spline,
+)
 from .arrays import LOWERINGS
 
 # ScatterElements gained its min and max here.

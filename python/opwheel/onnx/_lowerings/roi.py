@@ -50,7 +50,7 @@ def _on_map(g: Graph, rois: Value, scale: Operand, dtype: torch.dtype) -> tuple[
     return images, where(all_along(is_finite(corners), 1), corners, _NOWHERE)
 
 
-def _checked_bins(height: int, width: int) -> tuple[int, int]:
+def checked_bins(height: int, width: int) -> tuple[int, int]:
     for name, count in ("pooled_height", height), ("pooled_width", width):
         if static(name, count) < 1:
             raise CannotExportError(f"{name} must be at least 1, but is {count}")
@@ -125,7 +125,7 @@ def roi_align(
             f"onnxruntime lacks, but is {g.opset}"
         )
     features = _with_pixels(g, widened(input))
-    height, width = _checked_bins(height, width)
+    height, width = checked_bins(height, width)
     images, corners = _on_map(g, rois, spatial_scale, features.dtype)
     ratio = max(static("sampling_ratio", sampling_ratio), 0)
     shift = 0.5 if static("aligned", aligned) else 0
@@ -222,7 +222,7 @@ def roi_pool(
     g: Graph, input: Value, rois: Value, spatial_scale: Operand, height: int, width: int
 ) -> list[Value]:
     features = widened(input)
-    bins = _checked_bins(height, width)
+    bins = checked_bins(height, width)
     images, corners = _on_map(g, rois, spatial_scale, features.dtype)
     # NaN never wins. As in our kernel, float64 has float32's floor.
     lowest = max(torch.finfo(input.dtype).min, torch.finfo(torch.float32).min)
@@ -243,7 +243,7 @@ def roi_pool(
     return [pooled.to(input.dtype).with_rank(4), argmax.to(torch.int32).with_rank(4)]
 
 
-@checks("roi_align|roi_pool")
+@checks("roi_align|roi_align_rotated|roi_pool")
 def _faults_of_rois(given: Arguments) -> Faults:
     image = take(widened(given["rois"]), 0, axis=1)
     yield "rois", ~((image > -1) & (image < given["input"].size(0).to(image.dtype)))
