@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import sys
 import threading
+from collections.abc import Iterable
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 from typing import Any
 
-from .._base.drop_ins import RELEASES
 from .._torch.upstream import INSTALLED, STAND_IN, STAND_INS, import_upstream
 
 
@@ -27,9 +27,9 @@ _finder = _Finder()
 _lock = threading.Lock()
 
 
-def stand_in_for_missing() -> list[str]:
-    """Returns the packages that were missing or broken until now."""
-    missing = [each for each in RELEASES if import_upstream(each) not in (INSTALLED, STAND_IN)]
+def stand_in_for_missing(packages: Iterable[str]) -> list[str]:
+    """Returns those that were missing or broken until now."""
+    missing = [each for each in packages if import_upstream(each) not in (INSTALLED, STAND_IN)]
     with _lock:
         missing = [each for each in missing if each not in _finder.packages]
         # A failed import leaves behind the submodules that it got through.
