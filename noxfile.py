@@ -11,6 +11,7 @@ from tools import ROOT
 from tools.targets import builds
 from tools.targets.builds import HOSTS_WHEEL, build_program, build_wheels, host_of
 from tools.targets.environments import (
+    DETECTION,
     DEV,
     NEWEST,
     OLDEST,
@@ -27,6 +28,7 @@ nox.options.stop_on_first_error = True
 TWO = "-n", "2"
 BY_FILE = *TWO, "--dist", "loadfile"
 TORCHVISION, OLDEST_GEOMETRIC = NEWEST.folder / "upstream", DEV.folder / "upstream"
+OLDEST_TRANSFORMERS = DETECTION.folder / "upstream"
 # Recorded models hold other people's code, and so stay outside.
 _MODELS = os.environ.get("MODELS", "../shared/models" * (ROOT / "../shared/models").is_dir())
 MODELS = ["--models", _MODELS] * bool(_MODELS)
@@ -149,6 +151,14 @@ def test_accelerate(session: nox.Session) -> None:
     pytest(session, DEV, *tests, *sample(3), PYTHONPATH=OLDEST_GEOMETRIC)
     pytest(session, DEV, *tests, *sample(7), OPWHEEL_LIBRARY=pinned_dev_library())
     pytest(session, NEWEST, *tests, *sample(5))
+
+
+@target("stable-on-detection")
+def test_detection(session: nox.Session) -> None:
+    tests = *TWO, "tests/python/detectors", "-p", "no:huggingface_hub"
+    pytest(session, DETECTION, *tests, *beside("detectron2"), "--oracle", DETECTION.python)
+    older = "-m", "not newer_transformers", *sample(3)
+    pytest(session, DETECTION, *tests, *older, PYTHONPATH=OLDEST_TRANSFORMERS)
 
 
 @target("installed", "drop-ins")
@@ -276,7 +286,7 @@ def test_large(session: nox.Session) -> None:
 
 
 # Once `installed` is made, the first two write to no common file.
-_ON_INSTALLS = "newest oldest upstream drop-ins accelerate compile onnx jit sanitized"
+_ON_INSTALLS = "newest oldest upstream drop-ins accelerate detection compile onnx jit sanitized"
 group("test-installed", "test", *(f"test-{each}" for each in _ON_INSTALLS.split()))
 group("test-shipped", "test-release", "test-hosts", "test-wheels", "test-cuda")
 group("test-slow", "test-install", "test-locking", "test-first-use", "test-mixed", "test-further")
@@ -363,6 +373,11 @@ def bench(session: nox.Session) -> None:
 @target("hosts-wheel")
 def bench_geometric(session: nox.Session) -> None:
     benchmark(session, DEV, "geometric")
+
+
+@target("hosts-wheel", "env-detection")
+def bench_detection(session: nox.Session) -> None:
+    benchmark(session, DETECTION, "detection")
 
 
 @target("hosts-wheel", "env-newest")

@@ -70,13 +70,14 @@ def load_model(path: str | os.PathLike[str], device: str | torch.device | None =
 
 
 def accelerate() -> None:
-    """Run PyTorch Geometric and torchvision on opwheel's CPU kernels from now on, backward too.
+    """Run PyTorch Geometric, torchvision and transformers on opwheel's CPU kernels from now on.
 
-    Models need no change and keep their results. It may come before or after their import and the
-    model, and imports neither. Other devices stay as they are. Calling this again is safe.
+    Models need no change, and keep their results and gradients. It may come before or after the
+    imports and the model, and imports none of the three. Other devices stay as they are. Calling
+    this again is safe.
 
     Raises:
-        OpwheelError: Neither is installed, or torch is older than 1.12.
+        OpwheelError: None is installed, or torch is older than 1.12.
     """
     _imported_torch()  # for its explanation, if that fails
     from ._accelerate import accelerate_installed

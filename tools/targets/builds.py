@@ -13,6 +13,7 @@ from tools import ROOT, read_matrix
 
 from .environments import (
     CROSS,
+    DETECTION,
     DEV,
     DROP_INS,
     NEWEST,
@@ -89,6 +90,12 @@ def _add_targets_of(environment: Environment) -> None:
         build_program(session, environment, "hosts/cpp", f"{name}/host")
 
 
+def _add_stable_on(environment: Environment) -> None:
+    @target("install-dev", f"env-{environment.name}", name=f"stable-on-{environment.name}")
+    def install(session: nox.Session) -> None:
+        install_wheel(session, environment, "build/dev/dist/*.whl")
+
+
 def _add_flavor(flavor: str) -> None:
     @target("env-wheels", name=f"flavor-{flavor}")
     def build(session: nox.Session) -> None:
@@ -116,13 +123,11 @@ for _name in "11.3-runtime", *(row["toolkit"] for row in FLAVORS.values()):
     _add_toolkit(_name)
 for _name in "windows", "aarch64", "macos":
     _add_platform(_name)
+for _environment in NEWEST, DETECTION:
+    _add_stable_on(_environment)
 
-group("installed", "install-dev", "stable-on-newest", "install-oldest", "install-upstream")
-
-
-@target("install-dev", "env-newest")
-def stable_on_newest(session: nox.Session) -> None:
-    install_wheel(session, NEWEST, "build/dev/dist/*.whl")
+_STABLE = "stable-on-newest", "stable-on-detection"
+group("installed", "install-dev", *_STABLE, "install-oldest", "install-upstream")
 
 
 @target("env-wheels", "env-old-python")

@@ -110,6 +110,12 @@ UPSTREAM = Environment(
     "pytorch_cluster pytorch_spline_conv pyg-lib",
     pip=f"vesin==0.7.* {_TEST} {_ONNX} {_GEOMETRIC}",
 )
+DETECTION = Environment(
+    "detection",
+    conda="python=3.12 pip detectron2=0.6=cpu* pytorch=2.10=cpu*",
+    pip=f"transformers==5.27.* requests {_TEST}",
+    apart="transformers==4.46.3 tokenizers==0.20.* huggingface-hub==0.36.*",
+)
 WHEELS = Environment(
     "wheels", conda="python=3.11 pip actionlint shellcheck", pip="-rtools/requirements-wheels.txt"
 )
@@ -120,7 +126,7 @@ OLD_PYTHON = Environment("old-python", conda="python=3.10")
 DOTNET = Environment("dotnet", conda="dotnet-sdk=8")
 
 WITH_TORCH = DEV, NEWEST, OLDEST, UPSTREAM
-ALL = *WITH_TORCH, WHEELS, CROSS, DROP_INS, OLD_PYTHON, DOTNET
+ALL = *WITH_TORCH, DETECTION, WHEELS, CROSS, DROP_INS, OLD_PYTHON, DOTNET
 
 for _each in ALL:
     target(name=f"env-{_each.name}")(lambda session, each=_each: each.make(session))  # type: ignore[misc]

@@ -11,9 +11,13 @@ from .._base.after_import import after_import
 from .._base.errors import OpwheelError
 from .._torch.loader import load_ops
 from .._torch.upstream import is_installed
-from . import geometric, torchvision
+from . import geometric, torchvision, transformers
 
-_LIBRARIES = {"torch_geometric": geometric, "torchvision": torchvision}
+_LIBRARIES = {
+    "torch_geometric": geometric,
+    "torchvision": torchvision,
+    "transformers": transformers,
+}
 
 
 def accelerate_installed() -> None:
@@ -23,7 +27,7 @@ def accelerate_installed() -> None:
         )
     if not any(map(is_installed, _LIBRARIES)):
         raise OpwheelError(
-            f"accelerate() speeds up {' and '.join(_LIBRARIES)}, but none of them is installed. "
+            f"accelerate() speeds up {', '.join(_LIBRARIES)}, but none of them is installed. "
             "opwheel.ops and opwheel.load() need none."
         )
     load_ops()

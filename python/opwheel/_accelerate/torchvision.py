@@ -1,4 +1,4 @@
-"""Replaces the CPU kernels of an installed torchvision.
+"""Replaces the CPU kernels of an installed torchvision, and how its detectors paste masks.
 
 Its autograd, autocast and shape functions stay as they are, and call these kernels.
 """
@@ -6,6 +6,7 @@ Its autograd, autocast and shape functions stay as they are, and call these kern
 from __future__ import annotations
 
 import functools
+import sys
 import threading
 from types import ModuleType
 from typing import Any, Callable
@@ -15,6 +16,18 @@ from torch import Tensor
 
 from .._torch.table import has_kernel, replace_kernel
 from .._torch.untraced import untraced
+from .detours import add_detour
+from .digests import digest_of_function
+from .tensors import is_plain_float, kept
+
+_HEADS = "torchvision.models.detection.roi_heads"
+# The digests are the same from 0.13 to 0.29.
+_PASTING = {
+    "paste_masks_in_image": "f85c7b30d9",
+    "paste_mask_in_image": "d7f086962e",
+    "expand_boxes": "3dc18efb96",
+    "expand_masks": "f3c69160e4",
+}
 
 _ours = torch.ops.opwheel
 _lock = threading.Lock()
@@ -96,6 +109,21 @@ def _kernels() -> dict[str, Callable[..., Any]]:
     }
 
 
+def _paste_masks(masks: Any, boxes: Any, img_shape: Any, padding: Any = 1) -> Tensor | None:
+    are_sizes = isinstance(img_shape, (tuple, list)) and len(img_shape) == 2
+    if not are_sizes or not all(type(each) is int for each in (*img_shape, padding)):
+        return None
+    if not is_plain_float(masks) or not is_plain_float(boxes):
+        return None
+    return _ours.paste_masks(masks, kept(boxes.detach()), *img_shape, padding)
+
+
+def _replace_pasting(heads: Any) -> None:
+    if all(digest_of_function(getattr(heads, x, None)) == _PASTING[x] for x in _PASTING):
+        add_detour(heads.paste_masks_in_image, _paste_masks)
+        _replaced.append(f"{_HEADS}.paste_masks_in_image")
+
+
 @functools.cache
 def _library() -> Any:
     """The cache keeps it, since torchvision's kernels return when it goes."""
@@ -109,6 +137,7 @@ def speed_up(torchvision: ModuleType) -> None:
             if op not in _replaced and has_kernel(op, "CPU"):
                 replace_kernel(_library(), name, kernel, "CPU")
                 _replaced.append(op)
+        _replace_pasting(sys.modules.get(_HEADS))
 
 
 def replaced() -> list[str]:

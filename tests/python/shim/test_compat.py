@@ -31,6 +31,44 @@ def test_imports_give_our_functions():
     ]
 
 
+def test_the_extension_of_deformable_detr():
+    code = """
+        import torch, opwheel
+        opwheel.compat.install()
+        import MultiScaleDeformableAttention as extension
+
+        class Attention(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, *tensors):
+                ctx.save_for_backward(*tensors)
+                return extension.ms_deform_attn_forward(*tensors, 2)
+
+            @staticmethod
+            def backward(ctx, grad):
+                value, *others = extension.ms_deform_attn_backward(*ctx.saved_tensors, grad, 2)
+                return value, None, None, *others
+
+        shapes = (3, 8, 2, 3), (3, 2, 2, 2, 2, 2), (3, 2, 2, 2, 2)
+        torch.manual_seed(0)
+        value, *samples = (torch.rand(each).double().requires_grad_() for each in shapes)
+        arguments = value, torch.tensor([[2, 3], [1, 2]]), torch.tensor([0, 6]), *samples
+        print(torch.equal(Attention.apply(*arguments), opwheel.ops.ms_deform_attn(*arguments)))
+        print(torch.autograd.gradcheck(Attention.apply, arguments))
+        """
+    assert output_of(run_python(code)).split() == ["True", "True"]
+
+
+def test_a_working_extension_of_deformable_detr_is_kept(tmp_path):
+    (tmp_path / "MultiScaleDeformableAttention.py").write_text("whose = 'theirs'")
+    code = """
+        import opwheel
+        opwheel.compat.install()
+        from MultiScaleDeformableAttention import whose
+        print(whose)
+        """
+    assert output_of(run_python(code, PYTHONPATH=tmp_path)) == "theirs"
+
+
 def test_working_package_is_kept_and_a_broken_one_replaced(tmp_path):
     (tmp_path / "torch_cluster.py").write_text("knn = 'the real one'")
     broken = tmp_path / "torch_scatter"
@@ -52,9 +90,10 @@ def test_working_package_is_kept_and_a_broken_one_replaced(tmp_path):
 
 
 def test_accelerate_says_that_it_has_no_library():
-    result = run_python("import opwheel; opwheel.accelerate()", ["torch_geometric", "torchvision"])
+    hidden = ["torch_geometric", "torchvision", "transformers"]
+    result = run_python("import opwheel; opwheel.accelerate()", hidden)
     assert (
-        "OpwheelError: accelerate() speeds up torch_geometric and torchvision, but none"
+        "OpwheelError: accelerate() speeds up torch_geometric, torchvision, transformers, but none"
         in result.stderr
     )
 

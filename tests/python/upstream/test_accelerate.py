@@ -94,7 +94,34 @@ def test_mask_rcnn_detects_and_trains_alike():
             return losses, found, [each.grad for each in model.backbone.parameters()]
         """
     )
-    assert reached == {"nms", "roi_align", "_roi_align_backward"}
+    assert reached == {"nms", "roi_align", "_roi_align_backward", "paste_masks"}
+
+
+def test_masks_are_pasted_alike_and_scripts_stay_torchvision_s():
+    reached = ops_reached_by(
+        """
+        from torchvision.models.detection.roi_heads import paste_masks_in_image as paste
+        from torch.jit._script import script
+        def work():
+            results = []
+            for dtype in torch.float32, torch.float64:
+                for shape, padding in ((28, 28), 1), ((5, 9), 0), ((14, 3), 2):
+                    corner = torch.rand(60, 2, dtype=dtype) * 60
+                    boxes = corner.repeat(1, 2) + torch.rand(60, 4) * torch.tensor([-9, -9, 30, 30])
+                    masks = torch.rand(60, 1, *shape, dtype=dtype, requires_grad=True)
+                    pasted = paste(masks, boxes, img_shape=(70, 81), padding=padding)
+                    boxes.zero_()
+                    grad = torch.rand_like(pasted) / 50
+                    results += [pasted, *torch.autograd.grad(pasted, masks, grad)]
+            assert "opwheel" not in str(script(paste).inlined_graph)
+            masks, boxes = torch.rand(2, 1, 4, 4), torch.tensor([[1.0, 1, 5, 6]] * 2)
+            # Our op would refuse these, or give other results.
+            for other in masks.repeat(2, 1, 1, 1), masks.repeat(1, 2, 1, 1), masks.bfloat16():
+                results.append(paste(other, boxes, (8, 8)))
+            return results, paste(masks[:0], boxes[:0], [8, 8])
+        """
+    )
+    assert reached == {"paste_masks", "_paste_masks_backward"}
 
 
 def test_bad_input_becomes_an_error():

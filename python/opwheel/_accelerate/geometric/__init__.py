@@ -9,8 +9,8 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
+from ..detours import add_detour, follow_with
 from . import functions, releases
-from .detours import add_detour, follow_with
 from .layers import Layers
 from .operands import plain_index
 

@@ -9,9 +9,10 @@ from typing import Any
 from torch import Tensor
 from torch.nn import functional
 
-from .any_order import Forms, with_any_order
+from ..any_order import Forms, with_any_order
+from ..tensors import is_plain_float, kept
 from .graphs import Graph
-from .operands import is_plain_float, is_worth_it, kept
+from .operands import is_worth_it
 from .reductions import ours, reduce_messages
 
 

@@ -7,16 +7,9 @@ from typing import Any, Callable
 import torch
 from torch import Tensor
 
+from ..tensors import is_autocast_on, is_plain, is_plain_float, kept
 from .graphs import csr_of
-from .operands import (
-    gathers_little,
-    is_plain,
-    is_plain_float,
-    is_small,
-    is_worth_it,
-    kept,
-    plain_index,
-)
+from .operands import gathers_little, is_small, is_worth_it, plain_index
 from .reductions import REDUCTIONS, along, as_mean, extreme, ours, reduce_messages
 
 
@@ -85,7 +78,7 @@ def spmm(src: Any, other: Any, reduce: Any = "sum") -> Any:
     """By a sparse matrix, a tie's gradient goes to the first entry alone."""
     how = REDUCTIONS.get(reduce) if isinstance(reduce, str) else None
     # Autocast lowers the precision of some of torch's sparse products.
-    if how is None or not is_plain_float(other) or other.dim() != 2 or _is_autocast_on():
+    if how is None or not is_plain_float(other) or other.dim() != 2 or is_autocast_on():
         return None
     # One of torch's that is learned has a sparse gradient.
     is_torchs = isinstance(src, Tensor)
@@ -106,11 +99,6 @@ def spmm(src: Any, other: Any, reduce: Any = "sum") -> Any:
     return (ours.spmm_max if how == "max" else ours.spmm_min)(*parts, other)[0]
 
 
-def _is_autocast_on() -> bool:
-    probe = getattr(torch._C, "_is_any_autocast_enabled", torch.is_autocast_cpu_enabled)
-    return probe()
-
-
 def scatter_spmm(
     input: Any, other: Any, value: Any = None, reduce: Any = "sum", transpose: bool = False
 ) -> Any:
@@ -129,7 +117,7 @@ def sorted_spmm(
 ) -> Any:
     """Its paths agree on sums and means."""
     is_sorted = input.is_sorted_by_col if transpose else input.is_sorted_by_row
-    if not is_sorted or reduce not in ("sum", "add", "mean") or _is_autocast_on():
+    if not is_sorted or reduce not in ("sum", "add", "mean") or is_autocast_on():
         return None
     return scatter_spmm(input, other, value, reduce, transpose)
 

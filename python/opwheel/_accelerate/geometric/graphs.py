@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .operands import is_plain, plain_index
+from ..tensors import is_plain
+from .operands import plain_index
 
 
 @dataclass

@@ -12,11 +12,12 @@ import torch
 from torch import Tensor
 from torch.nn.modules import module as all_modules
 
+from ..tensors import FLOATS, is_plain
 from . import releases
 from .attention import gatv2_weights, transformer_messages
 from .graphs import Graph, graph_of
 from .messages import Product, parameters_of, product_of
-from .operands import FLOATS, gathers_little, is_plain, is_worth_it
+from .operands import gathers_little, is_worth_it
 from .reductions import along, reduce_messages
 
 _AGGREGATIONS = {f"{how.title()}Aggregation.forward": how for how in ("sum", "mean", "min", "max")}

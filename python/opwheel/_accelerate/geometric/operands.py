@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..tensors import is_plain
+
 # From how many values on the edges, and how many on each, a job is faster on our ops.
 LEAST = {
     "product": (1 << 16, 4),
@@ -19,26 +21,7 @@ LEAST = {
     "spmm without a gradient": (1 << 18, 16),
 }
 
-# In 16 bits PyTorch Geometric rounds as it adds, and so has other results.
-FLOATS = torch.float32, torch.float64
-
-_CPU = torch.device("cpu")
-_PLAIN = Tensor, torch.nn.Parameter
 _INDICES = "torch_geometric.index.Index", "torch_geometric.edge_index.EdgeIndex"
-
-
-def is_plain(value: Any) -> bool:
-    """Dense, on the CPU, and of no class that has ops of its own."""
-    return (
-        type(value) in _PLAIN
-        and value.device == _CPU
-        and value.layout == torch.strided
-        and not value.is_nested
-    )
-
-
-def is_plain_float(value: Any) -> bool:
-    return is_plain(value) and value.dtype in FLOATS
 
 
 def is_worth_it(job: str, edges: int, like: Tensor, axis: int = 0) -> bool:
@@ -73,8 +56,3 @@ def plain_index(index: Any, rank: int = 1) -> Tensor | None:
     if kind is not Tensor and f"{kind.__module__}.{kind.__name__}" in _INDICES:
         index = index.as_tensor()
     return index if is_plain(index) and index.dim() == rank else None
-
-
-def kept(tensor: Tensor) -> Tensor:
-    """For an op that saves it where the original did not, since a model may yet write to it."""
-    return tensor.clone() if torch.is_grad_enabled() else tensor

@@ -8,8 +8,8 @@ from typing import Any, Callable
 import torch
 from torch import Tensor
 
-from .any_order import Forms, with_any_order
-from .operands import kept
+from ..any_order import Forms, with_any_order
+from ..tensors import kept
 
 ours = torch.ops.opwheel
 

@@ -1,17 +1,14 @@
-"""Tells whether a part of PyTorch Geometric is as in a release that we have tested.
-
-It goes by a digest of the source, without docstrings and comments, and not by the version.
-"""
+"""Tells whether a part of PyTorch Geometric is as in a release that we have tested."""
 
 from __future__ import annotations
 
 import functools
-import hashlib
 import inspect
-import re
 import sys
 from pathlib import Path
 from typing import Any
+
+from ..digests import digest_of_function, digest_of_text
 
 _PASSING = "nn.conv.message_passing"
 # Each part's module, and the digests that it has from 2.6 to 2.8.
@@ -70,26 +67,16 @@ def class_of(part: str) -> Any:
     return getattr(_module_of(part), part.partition(".")[0])
 
 
-def _source_of(part: str) -> str:
-    if part.endswith(".jinja"):
-        return Path(inspect.getfile(_module_of(part))).with_name(part).read_text(encoding="utf-8")
-    # By their code, so that a wrapper counts too.
-    functions = [find(part)]
-    while hasattr(functions[-1], "__wrapped__"):
-        functions.append(functions[-1].__wrapped__)
-    return "".join(inspect.getsource(each.__code__) for each in functions)
-
-
 @functools.cache
 def digest_of(part: str) -> str | None:
     """It is first asked before anything is replaced."""
+    if not part.endswith(".jinja"):
+        return digest_of_function(find(part))
     try:
-        source = _source_of(part)
-    except (AttributeError, OSError, TypeError):
+        file = Path(inspect.getfile(_module_of(part))).with_name(part)
+        return digest_of_text(file.read_text(encoding="utf-8"))
+    except (OSError, TypeError):
         return None
-    lines = re.sub(r'r?"""[\s\S]*?"""|#.*', "", inspect.cleandoc(f"\n{source}")).splitlines()
-    code = "\n".join(line.rstrip() for line in lines if line.strip())
-    return hashlib.sha256(code.encode()).hexdigest()[:10]
 
 
 def are_unchanged(*parts: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Callable, NamedTuple
 import torch
 from torch import Tensor
 
-from ..._torch.compiling import is_transformed
+from .._torch.compiling import is_transformed
 
 
 class Forms(NamedTuple):

@@ -1,4 +1,4 @@
-"""Changes what a function of PyTorch Geometric does, and leaves it the same object.
+"""Changes what a function of another library does, and leaves it the same object.
 
 Note [Detours]
 Its functions are imported by name into many modules, users' too, and bound to layers that exist
@@ -9,17 +9,23 @@ call takes the original, and so does a call for which the attempt gives None.
 
 from __future__ import annotations
 
-import sys
 from types import FunctionType
 from typing import Any, Callable
 
-from ..._torch.compiling import is_undisturbed
-from ..._torch.untraced import untraced
+import torch
+
+from .._torch.compiling import is_undisturbed
+from .._torch.untraced import untraced
 
 Function = Callable[..., Any]
 
+# Before torch 2.3 it has a private name, and before 2.0 nothing compiles.
+_IS_COMPILING = getattr(getattr(torch, "compiler", None), "is_compiling", None) or getattr(
+    torch._utils, "is_compiling", bool
+)
 
-# These two run with the globals of PyTorch Geometric's module, so all that they use is an argument.
+
+# These two run with the globals of the library's module, so all that they use is an argument.
 
 
 def _detour(
@@ -56,13 +62,12 @@ def add_detour(function: Function, attempt: Function) -> None:
         try:
             return attempt(*given, **named)
         except RuntimeError as error:
-            # Programs catch the errors that PyTorch Geometric has for bad input.
+            # Programs catch the errors that the library has for bad input.
             if "opwheel::" not in str(error):
                 raise
         return None
 
-    is_compiling = sys.modules["torch_geometric"].is_compiling
-    _give_code(function, _detour, _is_compiling=is_compiling, _attempt=guarded)
+    _give_code(function, _detour, _is_compiling=_IS_COMPILING, _attempt=guarded)
 
 
 def follow_with(function: Function, then: Function) -> None:
