@@ -14,7 +14,7 @@ import chart
 from report import Report, describe_setup
 from timing import is_on_gpu
 from training import peaks, training_steps
-from workloads import CPU_OPS, CUDA_OPS, FAMILIES, workloads_of
+from workloads import CPU_OPS, CUDA_OPS, FAMILIES, NEWER_DETECTION, workloads_of
 from workloads.geometric import INPUTS
 
 # A title, and the lines below it.
@@ -48,6 +48,13 @@ def on_newest_torch(report: Report) -> Iterator[Section]:
     yield "Tiny calls", report.timings(workloads_of("tiny_detection"))
 
 
+def on_detection(report: Report) -> Iterator[Section]:
+    yield "Ops", report.goals(row for row in workloads_of(*NEWER_DETECTION) if row.goal)
+    others = (row for row in workloads_of(*NEWER_DETECTION) if not row.goal)
+    yield "Other inputs", report.timings(others, memory=True)
+    yield "Whole models", report.timings(workloads_of("transformer_detectors"))
+
+
 def on_geometric(report: Report) -> Iterator[Section]:
     for name in INPUTS:
         yield INPUTS[name].title, training_steps(report, name)
@@ -67,6 +74,7 @@ def chosen(report: Report, families: list[str]) -> Iterator[Section]:
 PAGES = {
     "cpu": ("Figures on the CPU", on_cpu),
     "newest": ("Figures on the newest torch", on_newest_torch),
+    "detection": ("Figures for deformable attention, rotated rois and masks", on_detection),
     "geometric": ("Figures for PyTorch Geometric", on_geometric),
     "cuda": ("Figures on a GPU", on_gpu),
 }

@@ -19,6 +19,7 @@ _MODULES = {
     "dense": ["index_sort", "matmul", "sampled"],
     "sampling": ["neighbors", "subgraphs"],
     "loaders": ["loaders"],
+    "detection": ["attention_and_masks", "rotated_rois", "transformer_detectors"],
     "kinds": ["widths", "bfloat16"],
     "tiny": ["tiny_detection", "tiny_graphs"],
     "models": ["models"],
@@ -29,6 +30,7 @@ FAMILIES = {family: module for module, families in _MODULES.items() for family i
 _DETECTION = [family for family in _MODULES["vision"] if family != "rotated"]
 CPU_OPS = [*_DETECTION, *_MODULES["sparse"], *_MODULES["scatter"], *_MODULES["points"]]
 CPU_OPS += [*_MODULES["periodic"], *_MODULES["dense"], *_MODULES["sampling"], "loaders"]
+NEWER_DETECTION = _MODULES["detection"][:2]
 CUDA_OPS = [*_DETECTION, *_MODULES["beside_torch"]]
 
 
