@@ -66,7 +66,12 @@ def rotated_rois() -> Iterator[Workload]:
     for count, ratio, goals in (1000, 2, (10, 10)), (1000, 0, (None, None)), (10, 2, (None, None)):
         upright = rois_on(features, count)
         boxes = ops.box_convert(upright[:, 1:], "xyxy", "cxcywh")
-        settings = torch.cat([upright[:, :1], boxes, torch.rand(count, 1) * 360], 1), (7, 7), 0.25, ratio
+        settings = (
+            torch.cat([upright[:, :1], boxes, torch.rand(count, 1) * 360], 1),
+            (7, 7),
+            0.25,
+            ratio,
+        )
         yield from with_backward(
             f"roi_align_rotated, 1x256x200x272, {count:,} rois, 7x7{', adaptive' * (ratio == 0)}",
             lambda input, settings=settings: ops.roi_align_rotated(input, *settings),

@@ -49,6 +49,9 @@ def samples(dtype):
     rois = [[0, 25, 2, 90, 70, 41], [0, 20, 1, 80, 60, 90], [0, 21, 2, 0, 3, 10]]
     yield dict(thin, rois=torch.tensor(rois).to(dtype))
     yield dict(thin, rois=torch.tensor(rois).to(dtype), sampling_ratio=11)
+    # A bin so long that its pixels share entries while their taps are listed.
+    long = turned(upright.pooling(dtype, (1, 1, 3, 150), 1, (1, 1), -1))
+    yield dict(long, rois=torch.tensor([[0, 150, 3, 280, 4, 0.5]]).to(dtype))
 
 
 def long_poolings():
@@ -69,6 +72,10 @@ def extreme_poolings():
     # Neither may take the time that its count of samples suggests.
     for roi in [0, 2, 2, 1e30, 1e30, 30], [0, 1e29, -1e28, 1e30, 1e30, 30]:
         yield dict(sample, rois=torch.tensor([roi])), [[[[[0]]]]]
+    # Not even float64 can count these.
+    widest = torch.tensor([[0, 2, 2, torch.finfo(torch.float64).max, 2, 0]], dtype=torch.float64)
+    zeros = torch.zeros(1, 1, 5, 5, dtype=torch.float64)
+    yield dict(sample, input=zeros, rois=widest, pooled_width=7), [[[[[0] * 7]]]]
 
 
 def bad_rois():

@@ -71,11 +71,12 @@ void collect_mask(const Pasting& problem, int64_t number, const W* image, W* mas
   const std::vector<Blend> blends = blends_of(columns);
   std::vector<double> sums(problem.mask_height * problem.mask_width), line;
   for (int64_t place = 0; place < problem.mask_height; ++place) {
-    line.assign(blends.size(), 0);
+    line.clear();
     const int64_t last = rows.bound_of_readers(place, true);
     for (int64_t y = rows.bound_of_readers(place, false); y < last; ++y) {
       const Blend blend = rows.at(y);
       if (!blend.reads(place)) continue;
+      line.resize(blends.size());
       const double share = blend.share_of(place);
       const W* pixels = image + y * problem.width + columns.first;
       for (size_t x = 0; x < line.size(); ++x) line[x] += pixels[x] * share;

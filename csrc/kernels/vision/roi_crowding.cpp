@@ -30,8 +30,8 @@ bool is_crowded_by_rotated(const Pooling& problem, TapLists lists, const RoiTask
 
 bool is_crowded(const Pooling& problem, TapLists lists, const RoiTask& task) {
   static_assert((kMostFloatTerms & (kMostFloatTerms + 1)) == 0, "counts are combined by `or`");
-  if (task.roi_count * problem.bins() <= kMostFloatTerms) return false;
   if (problem.binning == Binning::Rotated) return is_crowded_by_rotated(problem, lists, task);
+  if (task.roi_count * problem.bins() <= kMostFloatTerms) return false;
   const int64_t counted = std::min(problem.height, kCountedRows) * problem.width;
   std::vector<int16_t> counts(counted + kTogether), in_row(problem.width + kTogether);
   const auto* taps = static_cast<const Tap<float>*>(lists.taps);

@@ -21,7 +21,8 @@ class RoiSide {
       : length_(length) {
     const double adaptive = std::ceil(length / static_cast<W>(bins));
     const double ratio = static_cast<double>(problem.sampling_ratio);
-    per_bin_ = !is_finite ? 0 : ratio > 0 ? ratio : adaptive;
+    per_bin_ = ratio > 0 ? ratio : adaptive;
+    if (!is_finite || !isfinite(per_bin_ * static_cast<double>(bins))) per_bin_ = 0;
     total_ = per_bin_ * static_cast<double>(bins);
     first_ = -std::floor(total_ / 2);
     phase_ = total_ / 2 + first_ > 0 ? 0 : 0.5;
@@ -37,6 +38,10 @@ class RoiSide {
   }
   // From the middle. With the division last, it is exact wherever a double holds it.
   OPWHEEL_PORTABLE double offset(double step) const { return (step + phase_) * length_ / total_; }
+
+  OPWHEEL_PORTABLE bool reaches(double centre, double radius) const {
+    return std::abs(centre) <= length_ / 2 + radius;
+  }
 
   // Those within `radius` of the offset `centre`, and a few more.
   OPWHEEL_PORTABLE Steps near(Steps steps, double centre, double radius) const {
@@ -95,6 +100,10 @@ class RotatedRoi {
   OPWHEEL_PORTABLE void for_each_tap_of_pixel(const Pooling& problem, int64_t own_row,
                                               int64_t own_column, const Body& body) const {
     const Area around{static_cast<double>(own_column), static_cast<double>(own_row), 1, 1};
+    constexpr double kFurthestSample = 1.5;
+    const double dx = around.x - x_, dy = around.y - y_;
+    if (!rows_.reaches(dx * sin_ + dy * cos_, kFurthestSample)) return;
+    if (!columns_.reaches(dx * cos_ - dy * sin_, kFurthestSample)) return;
     walk(problem, around, rows_.all(), columns_.all(),
          [&](int64_t row, int64_t column, double weight, double down, double across) {
            if (row != own_row || column != own_column) return;

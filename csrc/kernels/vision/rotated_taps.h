@@ -11,19 +11,21 @@ namespace opwheel::kernels {
 // within a few times the map's pixels.
 template <class W>
 TapStore<W> rotated_taps(const Pooling& problem) {
-  const int64_t pixels = problem.height * problem.width;
-  const size_t enough = std::max<int64_t>(1 << 21, 4 * problem.images * pixels);
+  const int64_t pixels = problem.images * problem.height * problem.width;
+  const size_t enough = std::max<int64_t>(1 << 21, 4 * pixels);
   TapStore<W> store;
   std::vector<Tap<W>>& taps = store.taps;
   constexpr int64_t kUsualTapsPerBin = 16;
   taps.reserve(std::min<size_t>(enough, kUsualTapsPerBin * problem.roi_count * problem.bins()));
   prefer_huge_pages(taps.data(), taps.capacity() * sizeof(Tap<W>));
-  // A bin's samples share a tap where they share a pixel. An entry counts if it is the bin's.
+  // A bin's samples share a tap where they share a pixel. Pixels that lie this far apart take turns
+  // in one entry, which only costs taps.
+  constexpr int64_t kSide = 64;
   struct Latest {
     size_t end;
     double weight;
   };
-  std::vector<Latest> latest(pixels);
+  std::vector<Latest> latest(kSide * kSide);
   for (; store.roi_count < problem.roi_count && taps.size() < enough; ++store.roi_count) {
     const RotatedRoi roi(problem, static_cast<const W*>(problem.rois) + 6 * store.roi_count);
     taps.push_back({0, 1});
@@ -33,8 +35,8 @@ TapStore<W> rotated_taps(const Pooling& problem) {
         const size_t start = taps.size();
         roi.for_each_tap(problem, y, x, [&](int64_t row, int64_t column, double weight) {
           const int64_t pixel = row * problem.width + column;
-          Latest& own = latest[pixel];
-          if (own.end <= start) {
+          Latest& own = latest[(row & (kSide - 1)) * kSide + (column & (kSide - 1))];
+          if (own.end <= start || taps[own.end - 1].pixels != pixel) {
             taps.push_back({pixel, 0});
             own = {taps.size(), 0};
           }

@@ -9,6 +9,7 @@ call takes the original, and so does a call for which the attempt gives None.
 
 from __future__ import annotations
 
+import sys
 from types import FunctionType
 from typing import Any, Callable
 
@@ -19,6 +20,7 @@ from .._torch.untraced import untraced
 
 Function = Callable[..., Any]
 
+_DYNAMO_FUNCTIONS = "torch._dynamo.variables.functions"
 # Before torch 2.3 it has a private name, and before 2.0 nothing compiles.
 _IS_COMPILING = getattr(getattr(torch, "compiler", None), "is_compiling", None) or getattr(
     torch._utils, "is_compiling", bool
@@ -52,6 +54,8 @@ def _give_code(function: Any, template: Function, **helpers: Function) -> None:
     # A copy, since torch.compile limits how often it compiles one piece of code.
     function.__code__ = template.__code__.replace(co_name=function.__name__)
     function.__defaults__ = None
+    # torch.compile remembers the parameters of each function that it has met.
+    getattr(sys.modules.get(_DYNAMO_FUNCTIONS), "_spec_cache", {}).pop(function, None)
 
 
 def add_detour(function: Function, attempt: Function) -> None:

@@ -113,14 +113,23 @@ def _paste_masks(masks: Any, boxes: Any, img_shape: Any, padding: Any = 1) -> Te
     are_sizes = isinstance(img_shape, (tuple, list)) and len(img_shape) == 2
     if not are_sizes or not all(type(each) is int for each in (*img_shape, padding)):
         return None
-    if not is_plain_float(masks) or not is_plain_float(boxes):
+    if not is_plain_float(masks) or not is_plain_float(boxes) or masks.numel() == 0:
+        return None
+    # Which pixels an infinity spoils depends on rounding.
+    if not masks.isfinite().all():
         return None
     return _ours.paste_masks(masks, kept(boxes.detach()), *img_shape, padding)
 
 
 def _replace_pasting(heads: Any) -> None:
-    if all(digest_of_function(getattr(heads, x, None)) == _PASTING[x] for x in _PASTING):
-        add_detour(heads.paste_masks_in_image, _paste_masks)
+    found = {name: getattr(heads, name, None) for name in _PASTING}
+
+    def attempt(*given: Any, **named: Any) -> Tensor | None:
+        is_patched = any(getattr(heads, name) is not each for name, each in found.items())
+        return None if is_patched else _paste_masks(*given, **named)
+
+    if all(digest_of_function(each) == _PASTING[name] for name, each in found.items()):
+        add_detour(heads.paste_masks_in_image, attempt)
         _replaced.append(f"{_HEADS}.paste_masks_in_image")
 
 

@@ -17,7 +17,7 @@ from .._base.after_import import after_import
 from .any_order import Forms, with_any_order
 from .detours import Function, add_detour
 from .digests import digest_of_function
-from .tensors import CPU, is_autocast_on, is_plain, is_plain_float
+from .tensors import CPU, is_autocast_on, is_plain, is_plain_float, kept
 
 # Each has a copy of its own.
 MODELS = (
@@ -73,7 +73,9 @@ def _attend(
         return tuple(each.view_as(like) for each, like in zip(found, saved))
 
     forms = Forms(lambda *given: _ours.ms_deform_attn(*arguments(*given)), gradients, plain)
-    return with_any_order(forms, *tensors)
+    if not any(each.requires_grad for each in tensors):
+        return forms.ours(*tensors)
+    return with_any_order(forms, *map(kept, tensors))
 
 
 # After the original, each has the parameters of the function that it stands for.

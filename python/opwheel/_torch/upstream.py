@@ -47,8 +47,12 @@ def import_upstream(package: str) -> str:
     Returns its state, in words. A stand-in takes no names from us, and so is not imported.
     """
     try:
-        if is_stand_in(_find(package)):
+        spec = _find(package)
+        if is_stand_in(spec):
             return STAND_IN
+        # A mere folder, such as a clone. Imported, it would hide the package within it.
+        if spec is not None and spec.origin is None:
+            return MISSING
         importlib.import_module(package)
         importlib.import_module(module_with_ops(package))
     except Exception as error:

@@ -126,6 +126,26 @@ def test_autocast_and_narrow_dtypes():
     assert not assert_unchanged(lambda: with_gradients(*narrow))
 
 
+def test_an_operand_may_change_before_the_backward_pass():
+    call, leaves = call_of()
+
+    def work():
+        value, *samples = operands = [each.clone() for each in leaves]
+        result = attend(value, call[1], *samples)
+        for each in operands:
+            each.mul_(2)
+        return torch.autograd.grad(result.sum(), leaves)
+
+    assert assert_unchanged(work) == BOTH_PASSES
+
+
+def test_an_operand_from_inference_mode():
+    call, leaves = call_of()
+    with torch.inference_mode():
+        call[0] = call[0].clone()
+    assert assert_unchanged(lambda: with_gradients(call, leaves[1:])) == BOTH_PASSES
+
+
 def test_a_second_derivative():
     call, leaves = call_of()
 
@@ -168,6 +188,22 @@ def test_bad_input_gets_transformers_error(changes, message):
 
 def test_a_pickle_does_not_name_us():
     assert b"opwheel" not in pickle.dumps([models.deformable_detr()[0], attend])
+
+
+def test_a_model_that_was_compiled_before():
+    code = """
+        import torch, opwheel
+        from transformers.models.mask2former import modeling_mask2former as module
+        def attend(value, *samples):
+            return module.multi_scale_deformable_attention(value, [(2, 3)], *samples)
+        given = torch.rand(1, 6, 2, 3), torch.rand(1, 4, 2, 1, 2, 2), torch.rand(1, 4, 2, 1, 2)
+        compiled = torch.compile(attend, backend="eager", fullgraph=True)
+        before = compiled(*given)
+        opwheel.accelerate()
+        torch._dynamo.reset()
+        print(torch.equal(compiled(*given), before), len(opwheel.accelerated()))
+        """
+    assert output_of(run_python(code)) == "True 1"
 
 
 @pytest.mark.parametrize("is_patched", [False, True])

@@ -199,6 +199,14 @@ def test_load_imports_the_module_that_has_detectron2_s_ops(tmp_path):
     assert lines_of(found, "opwheel.load()") == ["detectron2._C"]
 
 
+def test_a_clone_in_the_working_folder_can_still_be_imported(tmp_path):
+    (clone := tmp_path / "detectron2").mkdir()
+    beside = f"sys.modules.pop('detectron2'); sys.path.insert(0, {str(tmp_path)!r})"
+    detectron2_with(clone, "")
+    within = f"sys.path.insert(0, {str(clone)!r}); import detectron2; print(detectron2.__file__)"
+    assert lines_of(beside, "opwheel.load()", within) == [str(clone / "detectron2/__init__.py")]
+
+
 def test_a_late_detectron2_loses_only_that_module(tmp_path):
     code = """
         import detectron2

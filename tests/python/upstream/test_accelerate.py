@@ -101,7 +101,9 @@ def test_masks_are_pasted_alike_and_scripts_stay_torchvision_s():
     reached = ops_reached_by(
         """
         from torchvision.models.detection.roi_heads import paste_masks_in_image as paste
+        from torchvision.models.detection import roi_heads
         from torch.jit._script import script
+        from unittest import mock
         def work():
             results = []
             for dtype in torch.float32, torch.float64:
@@ -118,7 +120,10 @@ def test_masks_are_pasted_alike_and_scripts_stay_torchvision_s():
             # Our op would refuse these, or give other results.
             for other in masks.repeat(2, 1, 1, 1), masks.repeat(1, 2, 1, 1), masks.bfloat16():
                 results.append(paste(other, boxes, (8, 8)))
-            return results, paste(masks[:0], boxes[:0], [8, 8])
+            results.append(paste(masks.round().log(), boxes, (8, 8)).nan_to_num(1))
+            with mock.patch.object(roi_heads, "expand_boxes", lambda boxes, scale: boxes + 1):
+                results.append(paste(masks, boxes, (8, 8)))
+            return results, paste(masks[:0].requires_grad_(), boxes[:0], [8, 8]).numpy().shape
         """
     )
     assert reached == {"paste_masks", "_paste_masks_backward"}

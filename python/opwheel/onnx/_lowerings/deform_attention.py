@@ -67,10 +67,13 @@ def ms_deform_attn(
 
 
 @checks("ms_deform_attn")
-def _faults_of_levels(given: Arguments) -> Faults:
+def _faults_of_attention(given: Arguments) -> Faults:
     shapes, starts = (given[x].to(torch.int64) for x in ("spatial_shapes", "level_start_index"))
-    pixels = given["value"].size(1)
+    value, locations = given["value"], given["sampling_locations"]
+    pixels = value.size(1)
     yield "spatial_shapes", (shapes < 0) | (shapes > pixels)
-    yield "spatial_shapes", shapes.size(0) != given["sampling_locations"].size(3)
+    yield "spatial_shapes", shapes.size(0) != locations.size(3)
+    yield "attention_weights", given["attention_weights"].sizes() != locations.sizes(0, 5)
+    yield "sampling_locations", take(locations.sizes(), [0, 2]) != take(value.sizes(), [0, 2])
     room = pixels - take(shapes, 0, 1) * take(shapes, 1, 1)
     yield "level_start_index", (starts < 0) | (starts > room)

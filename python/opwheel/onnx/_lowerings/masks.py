@@ -70,3 +70,4 @@ def paste_masks(
 @checks("paste_masks")
 def _faults_of_boxes(given: Arguments) -> Faults:
     yield from unlike("boxes", given, "masks")
+    yield "boxes", given["boxes"].size(1) != 4

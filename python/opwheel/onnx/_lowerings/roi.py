@@ -246,4 +246,4 @@ def roi_pool(
 @checks("roi_align|roi_align_rotated|roi_pool")
 def _faults_of_rois(given: Arguments) -> Faults:
     image = take(widened(given["rois"]), 0, axis=1)
-    yield "rois", ~((image > -1) & (image < given["input"].size(0).to(image.dtype)))
+    yield "rois", ~((image >= 0) & (image < given["input"].size(0).to(image.dtype)))

@@ -39,6 +39,7 @@ class _Side(NamedTuple):
 
     offsets: Value
     bins: Value
+    exist: Value
 
 
 def _turned(g: Graph, degrees: Value) -> tuple[Value, Value]:
@@ -54,17 +55,16 @@ def _turned(g: Graph, degrees: Value) -> tuple[Value, Value]:
 
 
 def _side(g: Graph, length: Value, count: Value, bins: int, middle: Value, radius: Value) -> _Side:
-    """Those within `radius` of the offset `middle`, and a few more."""
+    """Those within `radius` of the offset `middle`, and some more: a row for each middle."""
     total = count * bins
     lowest, spacing = -g.op("Floor", total / 2), length / total
-    first, end = (g.op("Floor", (middle + sign * radius) / spacing) + 2 * sign for sign in (-1, 1))
+    first = g.op("Floor", (middle - radius) / spacing) - 2
     first = where((length > 0) & (first > lowest), first, lowest)
-    end = where((length > 0) & (end < lowest + total), end, lowest + total)
-    kept = at_most(at_least(end - first, 0), 2 * radius / spacing + 6)
+    kept = at_most(total, 2 * radius / spacing + 6)
     steps = first + arange(g, 0, take(kept.to(torch.int64), 0)).to(torch.float64)
     phase = (total / 2 + lowest).equals(0).to(torch.float64) / 2
     own_bins = at_most(g.op("Floor", (steps - lowest) / count), bins - 1).to(torch.int64)
-    return _Side((steps + phase) * length / total, own_bins)
+    return _Side((steps + phase) * length / total, own_bins, steps < lowest + total)
 
 
 def _neighbours(g: Graph, position: Value, size: Value) -> list[tuple[Value, Value]]:
@@ -92,7 +92,8 @@ def roi_align_rotated(
     has_samples = (
         all_along(is_finite(scaled), 1) & is_finite(degrees) & (map_height * map_width > 0)
     )
-    counts = where(has_samples, counts, 0).to(torch.float64)
+    counts = counts.to(torch.float64)
+    counts = where(has_samples & is_finite(counts * g.constant(bins, torch.float64)), counts, 0)
     centres, sides = (narrow(scaled, 1, 0, 2) - 0.5).to(torch.float64), sides.to(torch.float64)
     cosines, sines = _turned(g, degrees)
 
@@ -102,16 +103,17 @@ def roi_align_rotated(
         )
         cos, sin = take(cosines, roi), take(sines, roi)
         dx, dy = (sizes[0] - 1) / 2 - cx, (sizes[1] - 1) / 2 - cy
-        across, down = (
-            _side(g, length, count, own_bins, dx * a + dy * b, reach)
-            for length, count, own_bins, (a, b) in zip(
-                lengths, own_counts, bins, [(cos, -sin), (sin, cos)]
-            )
-            for reach in [((sizes[0] + 1) * g.op("Abs", a) + (sizes[1] + 1) * g.op("Abs", b)) / 2]
-        )
-        u, v = across.offsets, unsqueeze(down.offsets, 1)
+        half_x, half_y = ((size + 1) / 2 for size in sizes)
+        of_cos, of_sin = g.op("Abs", cos), g.op("Abs", sin)
+        reach = half_x * of_sin + half_y * of_cos
+        down = _side(g, lengths[1], own_counts[1], height, dx * sin + dy * cos, reach)
+        v, by_x = unsqueeze(down.offsets, 1), half_x * of_sin <= half_y * of_cos
+        middles = where(by_x, (dx - v * sin) / cos, (v * cos - dy) / sin)
+        reach = where(by_x, half_x / of_cos, half_y / of_sin)
+        across = _side(g, lengths[0], own_counts[0], width, middles, reach)
+        u, exist = across.offsets, flat(unsqueeze(down.exist, 1) & across.exist)
         x, y = flat(v * sin + u * cos + cx), flat(v * cos - u * sin + cy)
-        near = positions_of((x >= -1) & (x <= sizes[0]) & (y >= -1) & (y <= sizes[1]))
+        near = positions_of(exist & (x >= -1) & (x <= sizes[0]) & (y >= -1) & (y <= sizes[1]))
         first_row = take(take(rois, roi), 0).to(torch.int64) * map_height
         columns = _neighbours(g, take(x, near), sizes[0])
         terms = [
@@ -133,4 +135,5 @@ def roi_align_rotated(
 
 @checks("roi_align_rotated")
 def _faults_of_sides(given: Arguments) -> Faults:
+    yield "rois", given["rois"].size(1) != 6
     yield "rois", narrow(widened(given["rois"]), 1, 3, 5) < 0
