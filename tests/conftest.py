@@ -12,10 +12,10 @@ from support import devices, sampling
 from support.instruction_sets import usable_instruction_sets
 from support.narrowing import pytest_sessionfinish  # noqa: F401
 from support.no_skips import pytest_runtest_makereport  # noqa: F401
-from support.processes import UPSTREAM_PACKAGES
+from support.processes import ALL_UPSTREAM
 
 # The upstream names must be ours in this process, whatever is installed.
-sys.modules.update(dict.fromkeys(UPSTREAM_PACKAGES))
+sys.modules.update(dict.fromkeys(ALL_UPSTREAM))
 opwheel.load()
 NATIVE = load_ops().native
 # By marker.

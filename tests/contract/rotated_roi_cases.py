@@ -102,16 +102,13 @@ def with_pooled_sizes(_, sample):
 
 
 def cases():
-    def rois(n):
-        return torch.cat([grown.rois(n)[:, :1], grown.rotated(n)], 1)
-
     def calls(n):
-        yield grown.image(n), rois(n), 2, 0.5
+        yield grown.image(n), grown.rotated_rois(n), 2, 0.5
         yield grown.image(n), [grown.rotated(n), grown.rotated(n + 1)], (2, 1), 1.0, 2
 
     def growing(n):
         settings = dict(spatial_scale=0.5, pooled_height=2, pooled_width=1, sampling_ratio=2)
-        return [dict(settings, input=grown.image(n), rois=rois(n))]
+        return [dict(settings, input=grown.image(n), rois=grown.rotated_rois(n))]
 
     def as_backward(sample):
         return upright.as_backward("roi_align_rotated", sample)

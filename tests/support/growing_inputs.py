@@ -41,6 +41,10 @@ def rois(count):
     return torch.cat([torch.randint(2, (count, 1)), boxes(count)], 1)
 
 
+def rotated_rois(count):
+    return torch.cat([torch.randint(2, (count, 1)), rotated(count)], 1)
+
+
 def image(n, channels=8):
     return torch.randn(2, channels, n + 2, n + 5)
 

@@ -6,7 +6,6 @@ import sys
 import textwrap
 
 UPSTREAM_PACKAGES = [
-    "detectron2",
     "pyg_lib",
     "torch_cluster",
     "torch_scatter",
@@ -14,6 +13,8 @@ UPSTREAM_PACKAGES = [
     "torch_spline_conv",
     "torchvision",
 ]
+# It needs another torch than those, and so has an environment of its own.
+ALL_UPSTREAM = ["detectron2", *UPSTREAM_PACKAGES]
 
 
 def environment_with(variables):
@@ -45,7 +46,7 @@ def failure_of(result):
     return result.stdout + result.stderr
 
 
-def run_python(code, hidden=UPSTREAM_PACKAGES, **variables):
+def run_python(code, hidden=ALL_UPSTREAM, **variables):
     hide = f"import sys; sys.modules.update(dict.fromkeys({hidden!r}))\n"
     return run(sys.executable, "-c", hide + textwrap.dedent(code), **variables)
 

@@ -7,6 +7,7 @@
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/memory.cuh"
 #include "kernels/cuda/warp.cuh"
+#include "kernels/vision/bilinear.h"
 #include "kernels/vision/deform_samples.cuh"
 
 namespace opwheel::kernels::cuda {
@@ -72,8 +73,7 @@ struct Sample {
     is_near = (with_rim ? at_y >= -1 && at_x >= -1 : at_y > -1 && at_x > -1) &&
               at_y < static_cast<T>(y.size) && at_x < static_cast<T>(x.size);
     if (!is_near) at_y = at_x = -2;
-    down = at_y - std::floor(at_y);
-    across = at_x - std::floor(at_x);
+    between = {at_x - std::floor(at_x), at_y - std::floor(at_y)};
     top = static_cast<int64_t>(std::floor(at_y));
     left = static_cast<int64_t>(std::floor(at_x));
     OPWHEEL_CUDA_UNROLL
@@ -81,7 +81,7 @@ struct Sample {
       const int64_t in_y = top + c / 2, in_x = left + c % 2;
       is_inside[c] = in_y >= 0 && in_y < y.size && in_x >= 0 && in_x < x.size;
       in_input[c] = ((image * y.size + in_y) * x.size + in_x) * conv.channels;
-      weights[c] = (c / 2 ? down : 1 - down) * (c % 2 ? across : 1 - across);
+      weights[c] = between.share(c);
     }
   }
 
@@ -98,7 +98,7 @@ struct Sample {
   int64_t image, offset_group, top, left;
   int64_t in_matrix, in_input[4];  // of channel 0
   int64_t in_offset, in_mask;
-  T down, across;  // how far the sample lies from the top left pixel
+  Bilinear<T> between;
   T weights[4], mask;
   bool is_near, is_inside[4];
 };
@@ -138,15 +138,13 @@ __global__ void spread_grads(DeformConv conv, ChunkSamples samples, const T* __r
                    double{grad * (sample.weights[c] * sample.mask)});
       }
     }
-    const T down = sample.down, across = sample.across;
+    const Bilinear<Sum> between{sample.between.across, sample.between.down};
     const auto total = [&](Sum share) {
       return warp_reduce(static_cast<T>(share), Plus{}, samples.lanes);
     };
-    const T of_y = total((dots[2] - dots[0]) * (1 - across) + (dots[3] - dots[1]) * across);
-    const T of_x = total((dots[1] - dots[0]) * (1 - down) + (dots[3] - dots[2]) * down);
-    const T of_mask = mask_grad ? total(dots[0] * sample.weights[0] + dots[1] * sample.weights[1] +
-                                        dots[2] * sample.weights[2] + dots[3] * sample.weights[3])
-                                : 0;
+    const T of_y = total(between.slope_down(dots));
+    const T of_x = total(between.slope_across(dots));
+    const T of_mask = mask_grad ? total(between.value(dots)) : 0;
     if (!is_active || samples.lane_in_team() != 0) continue;
     offset_grad[sample.in_offset] = of_y * sample.mask;
     offset_grad[sample.in_offset + conv.out_pixels()] = of_x * sample.mask;

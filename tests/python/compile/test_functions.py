@@ -14,6 +14,7 @@ from support.growing_inputs import (
     image,
     index,
     rois,
+    rotated_rois,
     rows,
 )
 
@@ -31,13 +32,14 @@ LAYERS = {
     "PSRoIAlign": (2, 0.5, 2),
     "PSRoIPool": ((2, 1), 0.5),
     "RoIAlign": ([3, 2], 0.5, -1),
+    "RoIAlignRotated": (2, 0.5, 2),
     "RoIPool": (2, 0.5),
 }
 
 
 @pytest.mark.parametrize("name", [name for name in ops.__all__ if not name.islower()])
 def test_layer(name):
-    second = (lambda n: image(n, 18)) if name == "DeformConv2d" else rois
+    second = dict(DeformConv2d=lambda n: image(n, 18), RoIAlignRotated=rotated_rois).get(name, rois)
     assert_compiles_once(getattr(ops, name)(*LAYERS[name]), lambda n: (image(n), second(n)))
 
 

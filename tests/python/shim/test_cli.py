@@ -10,7 +10,7 @@ import torch
 
 import opwheel
 from opwheel._library.catalog import installed_libraries
-from support.processes import UPSTREAM_PACKAGES, failure_of, output_of, run, run_opwheel, run_python
+from support.processes import ALL_UPSTREAM, failure_of, output_of, run, run_opwheel, run_python
 
 
 @pytest.fixture(autouse=True)
@@ -80,7 +80,7 @@ def test_doctor_finds_the_best_instruction_set():
     assert report["problem"] is None
     assert report["chosen"] == str(opwheel.library_path())
     assert torch.__version__ in report["torch"]
-    assert sorted(report["upstream"]) == UPSTREAM_PACKAGES
+    assert sorted(report["upstream"]) == ALL_UPSTREAM
     if (sys.platform, platform.machine()) == ("linux", "x86_64"):
         flags = set(Path("/proc/cpuinfo").read_text().split())
         has_avx512 = {"avx512f", "avx512dq", "avx512bw", "avx512vl"} <= flags

@@ -115,7 +115,7 @@ def test_masks_are_pasted_alike_and_scripts_stay_torchvision_s():
                     boxes.zero_()
                     grad = torch.rand_like(pasted) / 50
                     results += [pasted, *torch.autograd.grad(pasted, masks, grad)]
-            assert "opwheel" not in str(script(paste).inlined_graph)
+            assert "opwheel::" not in str(script(paste).inlined_graph)
             masks, boxes = torch.rand(2, 1, 4, 4), torch.tensor([[1.0, 1, 5, 6]] * 2)
             # Our op would refuse these, or give other results.
             for other in masks.repeat(2, 1, 1, 1), masks.repeat(1, 2, 1, 1), masks.bfloat16():

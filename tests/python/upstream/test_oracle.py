@@ -103,6 +103,7 @@ def test_python_signatures_match(ask_upstream):
 def test_schemas_match(ask_upstream):
     """Of the names that these releases have. Their radius lacks the last argument."""
     others = (
+        "detectron2::",
         "torch_sparse::spspmm_sum",
         "torchvision::box_iou_rotated",
         "torch_cluster::radius",
