@@ -75,6 +75,8 @@ DOMAINS = {
     "_?paste_masks.*": lambda boxes, **_: boxes.is_floating_point(),  # others are read in float32
     "_roi_pool_backward": lambda height, width, **_: height * width > 0,
     "knn|radius|nearest": are_comparable,
+    "radius": lambda r, **_: r == 0 or r * r > 0,
+    "_spspmm_sum": lambda value_a, value_b, **_: value_a is not None or value_b is not None,
     "radius_graph_periodic": has_few_clear_images,
     "_?(hetero_)?neighbor_sample.*|hgt_sample": lambda **call: all(
         x.dim() < 2 for x in tensors_in(call)

@@ -56,6 +56,8 @@ def _word_near(word):
 
 def _resized(tensor, dim, size):
     """It repeats or drops elements evenly, so that what was sorted stays so, with the same ends."""
+    if tensor.numel() // max(tensor.size(dim), 1) * size > 10**7:
+        raise ValueError("a copy would exceed the cap on allocations")
     if not tensor.size(dim):
         return tensor.new_zeros(*tensor.shape[:dim], size, *tensor.shape[dim + 1 :])
     return tensor.index_select(dim, torch.linspace(0, tensor.size(dim) - 1, size).round().long())

@@ -87,7 +87,7 @@ def upstream_function(name):
     if name.startswith(("fps", "knn", "radius", "nearest", "random_walk")) or "cluster" in name:
         return f"torch_cluster.{name}"
     is_vision = any(word in name.lower() for word in ("box", "roi", "nms", "deform"))
-    if is_vision and "rotated" not in name:
+    if is_vision and "rotated" not in name.lower() and name != "ms_deform_attn":
         return f"torchvision.ops.{name}"
     return f"pyg_lib.ops.{name}" if f"pyg::{name}" in DRAW_BY_OP else None
 
