@@ -134,3 +134,18 @@ def test_ps_roi_pool_gradient_goes_to_the_pixels_that_it_read():
 
 def test_ps_roi_align_of_a_roi_without_size():
     assert ops.ps_roi_align(torch.ones(1, 1, 4, 4), tensor([[0.0, 1, 1, 1, 1]]), 1).item() == 0
+
+
+@pytest.mark.beyond_emulation
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_rotated_rois_that_take_several_runs(dtype):
+    """Each has some 30,000 taps, and a run ends after two million."""
+    image = torch.rand(2, 5, 200, 200, dtype=dtype, requires_grad=True)
+    rois = torch.rand(200, 6) * tensor([2, 20, 20, 40, 40, 360]) + tensor([0, 90, 90, 150, 150, 0])
+    grad = torch.rand(200, 5, 3, 4, dtype=dtype)
+
+    def in_calls_of(count):
+        pooled = torch.cat([ops.roi_align_rotated(image, x, (3, 4)) for x in rois.split(count)])
+        return pooled, torch.autograd.grad(pooled, image, grad)
+
+    torch.testing.assert_close(in_calls_of(200), in_calls_of(10))
