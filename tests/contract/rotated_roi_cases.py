@@ -45,6 +45,10 @@ def turned(sample, degrees=None):
 
 def samples(dtype):
     yield from map(turned, upright.roi_align_samples(dtype))
+    # Each eighth of a turn, on a map that is small enough for the fuzzer's reference.
+    for eighth in range(8):
+        small = upright.pooling(dtype, (2, 2, 4, 6), 3, (2, 3), eighth % 3)
+        yield turned(small, 45 * eighth + 20)
     thin = turned(upright.pooling(dtype, (1, 2, 2, 25), 3, (2, 3), -1))
     rois = [[0, 25, 2, 90, 70, 41], [0, 20, 1, 80, 60, 90], [0, 21, 2, 0, 3, 10]]
     yield dict(thin, rois=torch.tensor(rois).to(dtype))
