@@ -1,6 +1,7 @@
 // Neighbouring lanes take neighbouring channels of a head, which lie together in each pixel.
 #include <cmath>
 
+#include "kernels/common/careful_sum.h"
 #include "kernels/common/indices.cuh"
 #include "kernels/common/sum_per_item.cuh"
 #include "kernels/cuda/check.cuh"
@@ -11,9 +12,6 @@
 
 namespace opwheel::kernels::cuda {
 namespace {
-
-// Longer sums are taken in double: Note [Sums of groups].
-constexpr int64_t kMostTerms = 128;
 
 // An item is one head of a query.
 struct Attention : DeformAttention {
@@ -186,7 +184,8 @@ void go_back(const Attention& problem, const W* out_grad, AttentionGrads grads) 
       const SampleGrads<W, decltype(sum)> sums{problem, out_grad, value_grad, grads};
       sum_per_item(sums, samples, problem.channels);
     };
-    problem.channels > kWarp* kMostTerms ? in(double{}) : in(W{});
+    if (problem.channels > kWarp * kTermsPerBlock) return in(double{});
+    in(W{});
   };
   W* const value_grad = static_cast<W*>(grads.value);
   const int64_t value_size = problem.value_rows * problem.channels;
@@ -215,7 +214,7 @@ void deform_attention(const DeformAttention& given, void* out) {
   visit_wide_floating(problem.dtype, [&](auto element) {
     using W = decltype(element);
     constexpr int kPack = 16 / sizeof(W);
-    const bool are_short = 4 * problem.samples_per_item <= kMostTerms;
+    const bool are_short = 4 * problem.samples_per_item <= kTermsPerBlock;
     const bool packs_fit = problem.channels % kPack == 0 && are_aligned(16, problem.value);
     const int64_t size = problem.items * problem.channels;
     if (are_short && packs_fit) {

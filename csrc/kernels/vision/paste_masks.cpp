@@ -69,7 +69,7 @@ template <class W>
 void collect_mask(const Pasting& problem, int64_t number, const W* image, W* mask) {
   const PasteAxis rows(problem, number, true), columns(problem, number, false);
   const std::vector<Blend> blends = blends_of(columns);
-  std::vector<double> sums(problem.mask_height * problem.mask_width), line;
+  std::vector<double> line, row;
   for (int64_t place = 0; place < problem.mask_height; ++place) {
     line.clear();
     const int64_t last = rows.bound_of_readers(place, true);
@@ -81,14 +81,14 @@ void collect_mask(const Pasting& problem, int64_t number, const W* image, W* mas
       const W* pixels = image + y * problem.width + columns.first;
       for (size_t x = 0; x < line.size(); ++x) line[x] += pixels[x] * share;
     }
-    double* row = sums.data() + place * problem.mask_width;
+    row.assign(problem.mask_width, 0);
     for (size_t x = 0; x < line.size(); ++x) {
       const auto [low, high, fraction] = blends[x];
       if (columns.is_in_mask(low)) row[low] += line[x] * (1 - fraction);
       if (columns.is_in_mask(high)) row[high] += line[x] * fraction;
     }
+    for (const double sum : row) *mask++ = static_cast<W>(sum);
   }
-  std::transform(sums.begin(), sums.end(), mask, [](double sum) { return static_cast<W>(sum); });
 }
 
 }  // namespace

@@ -68,12 +68,10 @@ void pool(const Pooling& problem, const T* map, T* pooled) {
         store<1>(pooled + bin.first_pooled + (channel + i) * bins, static_cast<W>(sums[i]));
     });
   };
-  for_each_bin(problem, RoiPlan<W>(problem, UprightTaps<W>(problem).take()),
-               [=](const Bin<W>& bin) {
-                 if (bin.rows.size() * bin.columns.size() > kMostFloatTerms)
-                   return pool_in(double{}, bin);
-                 pool_in(W{}, bin);
-               });
+  for_each_bin(problem, upright_plan<W>(problem), [=](const Bin<W>& bin) {
+    if (bin.rows.size() * bin.columns.size() > kMostFloatTerms) return pool_in(double{}, bin);
+    pool_in(W{}, bin);
+  });
 }
 
 template <class W, class Sum>
@@ -100,7 +98,7 @@ void add_up(const Pooling& problem, const RoiPlan<W>& plan, const W* pooled, Sum
 
 template <class W>
 void spread(const Pooling& problem, const W* pooled, W* map) {
-  const RoiPlan<W> plan(problem, UprightTaps<W>(problem).take());
+  const RoiPlan<W> plan = upright_plan<W>(problem);
   // A plane takes one term from each roi at most.
   if (problem.roi_count <= kMostFloatTerms || !has_crowded_pixel(problem, plan)) {
     return add_up(problem, plan, pooled, map);

@@ -79,4 +79,9 @@ class UprightTaps {
   std::vector<int64_t> starts_;
 };
 
+template <class W>
+RoiPlan<W> upright_plan(const Pooling& problem) {
+  return {problem, UprightTaps<W>(problem).take()};
+}
+
 }  // namespace opwheel::kernels

@@ -12,9 +12,9 @@ _RT = dict(_DETR, encoder_hidden_dim=32, encoder_in_channels=[16, 24, 32], num_d
 _RT.update(decoder_in_channels=[32] * 3)
 
 
-def _resnet(kind="ResNetConfig", stages=(2, 3, 4)):
+def _resnet(kind="ResNetConfig"):
     sizes = dict(embedding_size=8, hidden_sizes=[8, 16, 24, 32], depths=[1] * 4)
-    return getattr(transformers, kind)(**sizes, out_features=[f"stage{i}" for i in stages])
+    return getattr(transformers, kind)(**sizes, out_features=["stage2", "stage3", "stage4"])
 
 
 def _swin(*stages):

@@ -43,14 +43,14 @@ def before_and_after(work):
     return expected, *observed(work, contextlib.nullcontext())
 
 
-def assert_unchanged(work, **tolerances):
+def assert_unchanged(work):
     expected, found, reached = before_and_after(work)
-    torch.testing.assert_close(found, expected, equal_nan=True, **tolerances)
+    torch.testing.assert_close(found, expected, equal_nan=True)
     return reached
 
 
-def outputs_and_gradients(model, others, dtype=torch.float32):
-    image = torch.rand(models.IMAGE, dtype=dtype)
+def outputs_and_gradients(model, others):
+    image = torch.rand(models.IMAGE)
     outputs = model(pixel_values=image, **others)
     names = "logits", "pred_boxes", "class_queries_logits", "masks_queries_logits"
     results = {name: outputs[name] for name in names if name in outputs}

@@ -45,14 +45,13 @@ def ms_deform_attn(
     locations = reshape(locations.to(dtype), images, queries, heads, samples, 2)
     locations = permute(locations, 3, 4, 0, 1, 2)
     weights = permute(reshape(weights.to(dtype), images, queries, heads, samples), 3, 0, 1, 2)
+    shapes, starts = shapes.to(torch.int64), starts.to(torch.int64)
 
     def add_sample(sample: Value, total: Value) -> list[Value]:
         location, level = take(locations, sample), sample / points
-        height, width = (take(take(shapes.to(torch.int64), level), [axis]) for axis in (0, 1))
-        start, columns = (
-            take(starts.to(torch.int64), level),
-            _neighbours(g, take(location, 0), width),
-        )
+        height, width = (take(take(shapes, level), [axis]) for axis in (0, 1))
+        start = take(starts, level)
+        columns = _neighbours(g, take(location, 0), width)
         terms = []
         for y, has_row, of_row in _neighbours(g, take(location, 1), height):
             for x, has_column, of_column in columns:
