@@ -35,10 +35,11 @@ add_compile_options(
   -Wno-psabi)
 
 # All that knows no torch is compiled once, for every library.
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS csrc/kernels/*.cpp csrc/ops/*.cpp csrc/capi/*.cpp)
-file(GLOB shared_binding_sources CONFIGURE_DEPENDS csrc/binding/*.cpp)
+file(GLOB core_sources CONFIGURE_DEPENDS csrc/ops/*.cpp csrc/capi/*.cpp csrc/binding/*.cpp)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS csrc/kernels/*.cpp)
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS csrc/kernels/*_simd.cpp)
-list(FILTER core_sources EXCLUDE REGEX "(_simd|/build_info)\\.cpp$")
+list(REMOVE_ITEM kernel_sources ${simd_sources})
+list(FILTER core_sources EXCLUDE REGEX "/build_info\\.cpp$")
 
 # Each file of ops joins the table by its last line: see csrc/ops/table_lines.h. A project that
 # includes this one may name further files in more_op_sources.
@@ -79,8 +80,21 @@ if(MSVC)
   list(PREPEND optimised /O2 /Ob2)
 endif()
 
-add_library(core OBJECT ${core_sources} ${shared_binding_sources})
-set(object_libraries core)
+# The wheel for Linux x86-64 holds all this code once for each pin, and has to stay under 30 MB. So
+# what only checks and passes on is compiled for size. GCC also leaves out vector forms of the SIMD
+# files' scalar loops, and goes less far for the few CPUs without AVX2.
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  set(small ${gcc_style}-Os)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND avx2 IN_LIST instruction_sets)
+  list(APPEND optimised -fno-tree-loop-vectorize)
+  set(baseline_flags -O2)
+endif()
+
+add_library(core OBJECT ${core_sources})
+target_compile_options(core PRIVATE ${small})
+add_library(kernels OBJECT ${kernel_sources})
+set(object_libraries core kernels)
 foreach(isa ${instruction_sets})
   add_library(simd_${isa} OBJECT ${simd_sources})
   target_compile_definitions(simd_${isa} PRIVATE OPWHEEL_ISA=${isa})
@@ -136,6 +150,7 @@ endfunction()
 function(add_binding binding suffix torch abi gradients)
   file(GLOB sources CONFIGURE_DEPENDS csrc/binding/${binding}/*.cpp)
   add_library(binding_${suffix} OBJECT ${sources})
+  target_compile_options(binding_${suffix} PRIVATE ${small})
   build_info(info cpu ${binding} ${torch} ${abi} ${gradients})
   add_op_library(${suffix} cpu ${suffix} "${info}")
 
@@ -173,6 +188,8 @@ function(add_libraries_for name option)
     add_binding(pinned ${suffix} ${LIBTORCH_MAJOR}.${LIBTORCH_MINOR} ${LIBTORCH_ABI} true)
     # Most of the time goes into reading torch's headers.
     set_target_properties(binding_${suffix} PROPERTIES UNITY_BUILD ON)
+    # GCC misreads torch's tuples, which keep up to three elements inline.
+    target_compile_options(binding_${suffix} PRIVATE -Wno-array-bounds)
     target_link_libraries(binding_${suffix} PRIVATE ${name}::aten)
     target_compile_definitions(binding_${suffix} PRIVATE
       OPWHEEL_TORCH_MAJOR=${LIBTORCH_MAJOR} OPWHEEL_TORCH_MINOR=${LIBTORCH_MINOR})

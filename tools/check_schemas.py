@@ -1,6 +1,7 @@
 """Checks that opwheel defines each schema of a file, one a line, as upstream registers them.
 
 Types and defaults must be equal, and so must the names that upstream does not leave as _0, _1, ...
+Where upstream gives no result, any will do, since its callers pass over it.
 """
 
 from __future__ import annotations
@@ -24,7 +25,8 @@ def outline(schema: Any, names_from: Any) -> list[object]:
         (str(own.type), own.default_value, "" if re.fullmatch(r"_\d+", other.name) else own.name)
         for own, other in zip(schema.arguments, names_from.arguments)
     ]
-    return [len(schema.arguments), arguments, [str(each.type) for each in schema.returns]]
+    results = [str(each.type) for each in schema.returns if names_from.returns]
+    return [len(schema.arguments), arguments, results]
 
 
 def main() -> int:

@@ -16,6 +16,9 @@ kernels::ThreadPool torch_threads();
 bool define_op(const Operator& op);
 bool define_alias(const Operator& alias);
 
+// Those whose names are free. The stable ABI has no classes, so that binding defines none.
+void define_torchtext_classes();
+
 // Note [No gradient is dropped]
 // The stable ABI cannot record a gradient, and torch would pass over the op in a backward pass. So
 // that binding refuses a call that needs one, in `call` and in an Autograd kernel, which the Python

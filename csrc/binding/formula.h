@@ -20,7 +20,7 @@
 //                        it is None for a result that was not used, and within a list it is zeros.
 //   x.needs_grad         whether this backward pass wants the gradient of x
 //   unsupported          raises an error
-// In a forward derivative:
+// In a forward derivative, which may leave out the integer results at either end:
 //   x.tangent            None if x is, and zeros if x has none
 // In an alias:
 //   new_seed             a tensor drawn from torch's generator

@@ -13,12 +13,19 @@ constexpr std::string_view kTypeNames[] = {"Tensor", "int",   "float",   "bool",
 
 Type read_type(Scanner& scanner) {
   const std::string_view word = scanner.word();
-  scanner.accept("(a!)");
   if (word == "SymInt") return Type::Int;
   if (word == "SymInt[]") return Type::IntList;
   const auto* found = std::find(std::begin(kTypeNames), std::end(kTypeNames), word);
   if (found == std::end(kTypeNames)) scanner.fail("unknown type");
   return static_cast<Type>(found - kTypeNames);
+}
+
+// All that comes before a name, as in `Tensor(a!)?`.
+Argument read_unnamed(Scanner& scanner) {
+  const Type type = read_type(scanner);
+  const bool is_written = scanner.accept("(");
+  if (is_written) scanner.up_to(')');
+  return {"", type, scanner.accept("?"), is_written};
 }
 
 // By hand, since strtod follows the host's locale, and not every library's from_chars reads floats.
@@ -57,15 +64,12 @@ Schema::Schema(const char* text) : text(text) {
   name = scanner.word();
   scanner.expect("(");
   scanner.list([&] {
-    const Type type = read_type(scanner);
-    const bool optional = scanner.accept("?");
-    arguments.push_back({scanner.word(), type, optional});
-    if (scanner.accept("=")) arguments.back().default_value = read_constant(scanner, type);
+    Argument& argument = arguments.emplace_back(read_unnamed(scanner));
+    argument.name = scanner.word();
+    if (scanner.accept("=")) argument.default_value = read_constant(scanner, argument.type);
   });
   scanner.expect("->");
-  const auto read_result = [&] {
-    results.push_back({"", read_type(scanner), scanner.accept("?")});
-  };
+  const auto read_result = [&] { results.push_back(read_unnamed(scanner)); };
   scanner.accept("(") ? scanner.list(read_result) : read_result();
   scanner.expect_end();
 }

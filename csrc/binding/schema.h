@@ -22,6 +22,7 @@ struct Argument {
   std::string_view name;
   Type type;
   bool optional;
+  bool is_written = false;
   std::optional<Constant> default_value{};
 };
 

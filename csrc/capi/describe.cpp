@@ -93,6 +93,7 @@ std::string describe_op(const Operator& op) {
 std::string describe_alias(const ops::Alias& each) {
   return text("{", describe_signature(each.alias), ",\"op\":", quoted(each.op->schema.name),
               ",\"forwarded\":", list_of(each.arguments, describe_formula), ",\"out\":", each.out,
+              ",\"receivers\":", list_of(each.receivers, [](int position) { return position; }),
               ",\"result\":", each.result, ",\"is_random\":", boolean(each.alias.is_random), "}");
 }
 

@@ -13,6 +13,8 @@
 namespace opwheel::capi {
 namespace {
 
+constexpr std::string_view kClassNamespace = "torchtext";
+
 bool is_set(const char* variable) {
   const char* value = kernels::environment_variable(variable);
   return value && *value;
@@ -28,7 +30,7 @@ bool python_may_import() {
 }
 
 std::set<std::string_view> chosen_namespaces(std::string_view list) {
-  std::set<std::string_view> known, chosen;
+  std::set<std::string_view> known{kClassNamespace}, chosen;
   for (const ops::Alias& each : ops::table().aliases) known.insert(each.alias.schema.name_space());
   for (size_t end = 0, start; (start = list.find_first_not_of(", ", end)) != list.npos;) {
     end = list.find_first_of(", ", start);
@@ -97,6 +99,7 @@ void define_aliases(std::string_view namespaces) {
       binding::define_alias(each.alias);
     }
   }
+  if (chosen.count(kClassNamespace)) binding::define_torchtext_classes();
 }
 
 }  // namespace opwheel::capi

@@ -49,6 +49,11 @@ Values run_alias(const Alias& alias, Values& arguments) {
   }
   Values results = binding::call(*alias.op, forwarded);
   if (alias.result >= 0) return {results[alias.result]};
+  for (size_t i = 0; i < alias.receivers.size(); ++i) {
+    const Tensor& receiver = std::get<Tensor>(arguments[alias.receivers[i]]);
+    receiver.copy_from(std::get<Tensor>(results[i]));
+    results[i] = receiver;
+  }
   if (!out) return results;
 
   const Tensor& result = std::get<Tensor>(results[0]);

@@ -1,7 +1,6 @@
 // ms_deform_attn.
 #include "kernels/vision/deform_attention.h"
 
-#include "kernels/common/memory.h"
 #include "ops/checks.h"
 #include "ops/table_lines.h"
 #include "ops/tensors.h"
@@ -75,10 +74,6 @@ struct Prepared {
   CheckedLevels levels;
   Tensor value, locations, weights;
 };
-
-void clear(const Tensor& tensor) {
-  OPWHEEL_KERNEL(fill_zero)(tensor.data(), tensor.numel() * size_of(tensor.dtype()));
-}
 
 Tensor ms_deform_attn(const Tensor& value, const Tensor& spatial_shapes,
                       const Tensor& level_start_index, const Tensor& sampling_locations,

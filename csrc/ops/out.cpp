@@ -44,9 +44,7 @@ Tensor checked_for_out(const Tensor& src, const Tensor& out) {
   check_numbers("src", src);
   check_writable(out);
   check_can_receive(out, src);
-  const Tensor copy = allocate(src.shape(), src.dtype());
-  copy.copy_from(src);
-  return copy;
+  return dense_copy(src, src.dtype());
 }
 
 }  // namespace
@@ -57,12 +55,12 @@ void check_can_receive(const Tensor& out, const Tensor& result) {
   check_shape("out", out, result.shape());
 }
 
-void check_writable(const Tensor& out) {
-  check_usable("out", out);
+void check_writable(const Tensor& out, std::string_view name) {
+  check_usable(name, out);
   const Shape shape = out.shape(), strides = out.strides();
   for (size_t d = 0; d < shape.size() && out.numel() > 0; ++d) {
     if (shape[d] > 1 && strides[d] == 0) {
-      fail("out is expanded (its strides are ", strides, "), so it cannot be written to");
+      fail(name, " is expanded (its strides are ", strides, "), so it cannot be written to");
     }
     // None can overlap if each stride steps past all that the smaller ones reach.
     int64_t reach = 0;
@@ -70,7 +68,7 @@ void check_writable(const Tensor& out) {
       if (other != d && strides[other] <= strides[d]) reach += (shape[other] - 1) * strides[other];
     }
     if (shape[d] > 1 && reach >= strides[d]) {
-      fail("out has the stride ", strides[d], " along dimension ", d,
+      fail(name, " has the stride ", strides[d], " along dimension ", d,
            ", so its elements may overlap");
     }
   }

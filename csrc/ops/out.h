@@ -5,7 +5,7 @@
 
 namespace opwheel::ops {
 
-void check_writable(const Tensor& out);
+void check_writable(const Tensor& out, std::string_view name = "out");
 void check_can_receive(const Tensor& out, const Tensor& result);
 // After those two checks.
 void store(const Tensor& result, const Tensor& out);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/common/memory.h"
 #include "kernels/dense/sum_blocks.h"
 #include "kernels/dense/tiles.h"
 #include "ops/tensors.h"
@@ -92,7 +91,7 @@ Tensor as_factor(const Tensor& tensor) {
 
 Tensor allocate_product(const Shape& shape, DType dtype, bool zeros) {
   const Tensor out = allocate(shape, product_dtype(dtype));
-  if (zeros) OPWHEEL_KERNEL(fill_zero)(out.data(), out.numel() * size_of(out.dtype()));
+  if (zeros) clear(out);
   return out;
 }
 

@@ -130,6 +130,10 @@ void TableLines::add_alias(const char* schema_text, const char* call_text) {
   const bool receives = out >= 0 && schema.arguments[out].optional;
   Alias& added = table_->aliases.emplace_back(
       Alias{Operator{schema, nullptr}, nullptr, {call}, receives ? out : -1});
+  for (const Argument& argument : schema.arguments) {
+    if (!argument.is_written || argument.optional) continue;
+    added.receivers.push_back(schema.position_of(argument.name));
+  }
   added.alias.bare_kernels = kernels_ + kernel_count_;
   added.alias.is_random = is_random(call);
   added.alias.run = [&added](Values& arguments) { return run_alias(added, arguments); };

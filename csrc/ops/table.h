@@ -15,6 +15,8 @@ struct Alias {
   std::vector<Formula> arguments;  // the op's, from those of the alias
   int out;                         // the position of `out`, which receives the first result, or -1
   int result = -1;                 // the one result of the op that it gives, or -1 for all
+  // The positions of required arguments that receive the results, in order. The op checks them.
+  std::vector<int> receivers{};
 };
 
 Values run_alias(const Alias& alias, Values& arguments);

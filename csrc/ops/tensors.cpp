@@ -34,8 +34,15 @@ OptionalTensor allocate_if(bool wanted, const Shape& shape, DType dtype) {
   return wanted ? OptionalTensor(allocate(shape, dtype)) : std::nullopt;
 }
 
+void clear(const Tensor& tensor) {
+  OPWHEEL_KERNEL(fill_zero)(tensor.data(), tensor.numel() * size_of(tensor.dtype()));
+}
+
 Tensor dense(const Tensor& tensor, DType dtype) {
-  if (tensor.dtype() == dtype && tensor.is_contiguous()) return tensor;
+  return tensor.dtype() == dtype && tensor.is_contiguous() ? tensor : dense_copy(tensor, dtype);
+}
+
+Tensor dense_copy(const Tensor& tensor, DType dtype) {
   Tensor copy = allocate(tensor.shape(), dtype, tensor.device());
   copy.copy_from(tensor);
   return copy;

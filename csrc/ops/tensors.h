@@ -13,9 +13,14 @@ constexpr int64_t kMostBytes = int64_t{1} << 47;
 Tensor allocate(const Shape& shape, DType dtype, Device device = current_device());
 OptionalTensor allocate_if(bool wanted, const Shape& shape, DType dtype);
 
+// Zeroes a contiguous tensor.
+void clear(const Tensor& tensor);
+
 // Contiguous and of that dtype: the tensor itself if it is so already, else a copy.
 Tensor dense(const Tensor& tensor, DType dtype);
 Tensor dense(const Tensor& tensor);
+// A copy in any case.
+Tensor dense_copy(const Tensor& tensor, DType dtype);
 OptionalTensor dense(const OptionalTensor& tensor, DType dtype);
 
 // Contiguous and on the CPU, where an op may read it. From CUDA that waits for the stream, so it is

@@ -1,4 +1,4 @@
-"""Prebuilt, Python-free PyTorch ops for graph, point-cloud and detection models.
+"""Prebuilt, Python-free PyTorch ops for graph, point-cloud, detection, audio and text models.
 
 Importing this package does not import torch. `opwheel.ops` has the ops as functions, and
 `opwheel.load()` lets existing model files find them under their upstream names.
@@ -55,6 +55,8 @@ def load() -> None:
 def load_model(path: str | os.PathLike[str], device: str | torch.device | None = None) -> Any:
     """Call `load()`, and then open a model file. The result can be called.
 
+    For a file with torchtext's classes it loads a pinned library too, and builds one if none fits.
+
     Args:
         path: A TorchScript file, or a .pt2 file from torch.export or AOTInductor. As with torch's
             own loaders, the file can run any code, so open only one that you trust.
@@ -70,10 +72,10 @@ def load_model(path: str | os.PathLike[str], device: str | torch.device | None =
 
 
 def accelerate() -> None:
-    """Run PyTorch Geometric, torchvision and transformers on opwheel's CPU kernels from now on.
+    """Run PyTorch Geometric, torchvision, torchaudio and transformers on opwheel's CPU kernels.
 
     Models need no change, and keep their results and gradients. It may come before or after the
-    imports and the model, and imports none of the three. Other devices stay as they are. Calling
+    imports and the model, and imports none of the four. Other devices stay as they are. Calling
     this again is safe.
 
     Raises:

@@ -90,7 +90,8 @@ def test_registered_ops_and_their_upstream_names(case):
     samples, op = list(case.samples(first_dtype(case))), find_op(f"opwheel::{case.op}")
     for pair in alike_pairs(samples):
         assert_follows(lambda call: op(**call), *pair)
-    for name in case.upstream:
+    # The tracer takes no optional result, from torchaudio's own op either.
+    for name in sorted(set(case.upstream) - {"torchaudio::rnnt_loss"}):
         calls = filter(None, (upstream_arguments(name, sample) for sample in samples))
         # Python lets None pass for a tensor that is not optional, and TorchScript does not.
         calls = [call for call in calls if case.op != "fps" or call[1] is not None]

@@ -13,8 +13,8 @@ UPSTREAM_PACKAGES = [
     "torch_spline_conv",
     "torchvision",
 ]
-# It needs another torch than those, and so has an environment of its own.
-ALL_UPSTREAM = ["detectron2", *UPSTREAM_PACKAGES]
+# These need other torches than those, and so have environments of their own.
+ALL_UPSTREAM = sorted(["detectron2", "torchaudio", "torchtext", *UPSTREAM_PACKAGES])
 
 
 def environment_with(variables):

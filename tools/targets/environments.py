@@ -96,12 +96,14 @@ def _requirements(name: str) -> str:
     return "".join([text, *map(_requirements, re.findall(r"^-r (.*)", text, re.MULTILINE))])
 
 
-DEV = Environment("dev", pip="-rtools/requirements-dev.txt", apart="torch_geometric==2.6.*")
+DEV = Environment(
+    "dev", pip="-rtools/requirements-dev.txt", apart="torch_geometric==2.6.* torchaudio==2.10.*"
+)
 NEWEST = Environment(
     "newest",
     pip="uv",
     uv=f"torch==2.16.0 {_TEST} {_ONNX} {_GEOMETRIC}",
-    apart="torchvision==0.29.* pillow",
+    apart="torchvision==0.29.* pillow torchaudio==2.11.*",
 )
 OLDEST = Environment("oldest", conda="python=3.9 pip", pip=f"torch==1.12.1 numpy<2 {_TEST}")
 UPSTREAM = Environment(
@@ -116,6 +118,15 @@ DETECTION = Environment(
     pip=f"transformers==5.27.* requests {_TEST}",
     apart="transformers==4.46.3 tokenizers==0.20.* huggingface-hub==0.36.*",
 )
+# conda-forge's torchaudio has no native ops.
+AUDIO = Environment("audio", pip="uv", uv=f"torch==2.7.1 torchaudio==2.7.1 {_TEST}")
+TEXT = Environment(
+    "text",
+    conda="python=3.11 pip torchtext=0.18.0 pytorch=2.6=cpu*",
+    pip=f"huggingface-hub {_TEST}",
+)
+# Its unicodedata has the version that the tokenizers' tables are pinned to.
+UNICODE = Environment("unicode", conda="python=3.14")
 WHEELS = Environment(
     "wheels", conda="python=3.11 pip actionlint shellcheck", pip="-rtools/requirements-wheels.txt"
 )
@@ -125,8 +136,8 @@ DROP_INS = Environment("drop-ins", pip="-rtools/requirements-drop-ins.txt")
 OLD_PYTHON = Environment("old-python", conda="python=3.10")
 DOTNET = Environment("dotnet", conda="dotnet-sdk=8")
 
-WITH_TORCH = DEV, NEWEST, OLDEST, UPSTREAM
-ALL = *WITH_TORCH, DETECTION, WHEELS, CROSS, DROP_INS, OLD_PYTHON, DOTNET
+WITH_TORCH = DEV, NEWEST, OLDEST, UPSTREAM, AUDIO, TEXT
+ALL = *WITH_TORCH, DETECTION, UNICODE, WHEELS, CROSS, DROP_INS, OLD_PYTHON, DOTNET
 
 for _each in ALL:
     target(name=f"env-{_each.name}")(lambda session, each=_each: each.make(session))  # type: ignore[misc]

@@ -133,9 +133,11 @@ void set_tangents(const Operator& op, Stack slots) {
     const c10::IValue value = evaluate(*term, op, slots);
     const std::vector<at::Tensor> parts =
         tensors_among(value.isTuple() ? Stack(value.toTuple()->elements().vec()) : Stack{value});
-    for (size_t i = 0; i < parts.size(); ++i) {
-      if (may_have_derivative(results[i]))
-        sums[i] = sums[i].defined() ? sums[i].add(parts[i]) : parts[i];
+    size_t i = 0;
+    while (i + parts.size() < results.size() && !may_have_derivative(results[i])) ++i;
+    for (const at::Tensor& part : parts) {
+      if (may_have_derivative(results[i])) sums[i] = sums[i].defined() ? sums[i].add(part) : part;
+      ++i;
     }
   }
   for (size_t i = 0; i < sums.size(); ++i) {

@@ -157,6 +157,8 @@ bool define_alias(const Operator& alias) {
   return true;
 }
 
+void define_torchtext_classes() {}
+
 // Not through the dispatcher, which would drop the text of an error.
 Values call(const Operator& op, Values& arguments) {
   refuse_if(wants_gradient,

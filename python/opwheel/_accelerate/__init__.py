@@ -11,10 +11,11 @@ from .._base.after_import import after_import
 from .._base.errors import OpwheelError
 from .._torch.loader import load_ops
 from .._torch.upstream import is_installed
-from . import geometric, torchvision, transformers
+from . import geometric, torchaudio, torchvision, transformers
 
 _LIBRARIES = {
     "torch_geometric": geometric,
+    "torchaudio": torchaudio,
     "torchvision": torchvision,
     "transformers": transformers,
 }

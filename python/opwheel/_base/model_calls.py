@@ -39,6 +39,14 @@ _LITERALS = {
     "list": re.compile(rb"\[[^][]*\]"),
 }
 
+# From torchaudio 2.9 on, the op's second result is all of log_probs. The lines after the call pick
+# the scores from that. The groups are the indent, and the names of the results.
+LATER_ALIGNMENT = re.compile(
+    rb"^( *)(\w+), (\w+) = ops\.torchaudio\.forced_align\(.*\n"
+    rb"(?=.*torch\.size\(\3, 1\).*\n(?:.*\n){1,3}.*\[None, \w+, \w+\]\)$)",
+    re.MULTILINE,
+)
+
 # Inside a stack trace the quotes are escaped, so none of those matches.
 _GRAPH_NAME = re.compile(rb'"(?:target|as_operator)": ?"(?:torch\.ops\.(\w+)\.|(\w+)::)(\w+)')
 _GRAPH_TARGET = re.compile(r"(?:torch\.ops\.(\w+)\.|(\w+)::)(\w+)", re.ASCII)
@@ -97,6 +105,8 @@ def _in_statement(line: bytes) -> Iterator[Use]:
 
 
 def in_script(code: bytes) -> Iterator[Use]:
+    if LATER_ALIGNMENT.search(code):
+        yield Use("torchaudio::forced_align", arguments=())  # which fits no schema
     for line in _ESCAPE.sub(b"", code).splitlines():
         if b"ops." in line or b".classes." in line:
             yield from _in_statement(line)

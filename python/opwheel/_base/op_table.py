@@ -9,6 +9,10 @@ from typing import Any, TypedDict
 # The one record of the released schemas. `make schemas` writes it.
 SNAPSHOT = Path(__file__).parents[1] / "signatures.json"
 
+# Only a pinned library has classes: see csrc/binding/pinned/torchtext.cpp.
+CLASS_NAMESPACE = "torchtext"
+CLASSES = "Vocab", "BERTEncoder", "GPT2BPEEncoder", "CLIPEncoder"
+
 
 class Formula(TypedDict):
     """See Note [Formulas] in csrc/binding/formula.h."""
@@ -56,6 +60,7 @@ class Alias(Signature):
     op: str
     forwarded: list[Formula]
     out: int
+    receivers: list[int]  # the required arguments that receive the results
     result: int  # the one result of the op that it gives, or -1 for all
     is_random: bool
 

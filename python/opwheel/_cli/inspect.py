@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .._base.model_calls import Use
 from .._base.model_files import uses_of_ops
-from .._base.op_table import Signature, recorded_signatures
+from .._base.op_table import CLASS_NAMESPACE, CLASSES, Signature, recorded_signatures
 
 # Where torch itself registers ops and classes.
 _TORCH_NAMESPACES = frozenset(
@@ -22,6 +22,7 @@ _TORCH_NAMESPACES = frozenset(
     """.split()  # noqa: SIM905
 )
 
+_OUR_CLASSES = frozenset(f"{CLASS_NAMESPACE}::{name} (a class)" for name in CLASSES)
 
 # What each type takes, beside its own kind.
 _ALSO_TAKES = {"float": "int", "int[]": "list", "Tensor[]": "list"}
@@ -51,7 +52,7 @@ def custom_ops(model: Path) -> dict[str, str]:
     for use in uses_of_ops(model):
         if use.name.partition("::")[0] in _TORCH_NAMESPACES:
             continue
-        if any(_fits(use, form) for form in forms[use.name]):
+        if use.name in _OUR_CLASSES or any(_fits(use, form) for form in forms[use.name]):
             states.setdefault(use.name, "ok")
         else:
             states[use.name] = "MISMATCH" if forms[use.name] else "MISSING"
@@ -69,6 +70,11 @@ def render_ops(ops: dict[str, str]) -> str:
     lacking = count_lacking(ops)
     verdict = f"lacks {lacking} of {len(ops)}" if lacking else "has every custom op that it needs"
     lines += ["", f"opwheel {verdict}."]
+    if _OUR_CLASSES.intersection(ops):
+        lines.append(
+            "Its classes need a pinned library: `opwheel path --libtorch DIR` names one for a host, "
+            "and in Python opwheel.load_model loads one."
+        )
     if "MISMATCH" in ops.values():
         lines.append("MISMATCH: it has the name, but not with this model's arguments or results.")
     return "\n".join(lines)

@@ -95,8 +95,9 @@ def _choose_cpu(
     return _checked(best.path, torch, was_built=best in built) if best else None
 
 
-def _build_for_python(torch: TorchBuild, may_build: bool) -> Choice:
-    problem = "No opwheel library fits this torch"
+def _build_for_python(
+    torch: TorchBuild, may_build: bool, problem: str = "No opwheel library fits this torch"
+) -> Choice:
     if os.environ.get("OPWHEEL_NO_BUILD", "") not in ("", "0"):
         raise explain(f"{problem}, and OPWHEEL_NO_BUILD forbids a build", torch, build_command())
     if not may_build or not source_folder() or not BUILDS_JUST_IN_TIME:
@@ -158,6 +159,16 @@ def choose_for_python(may_build: bool = True, flavor: str | None = None) -> Choi
     except UnusableLibrary as problem:
         message = f"OPWHEEL_LIBRARY names {path}, which {problem}"
         raise explain(message, torch, unset_command("OPWHEEL_LIBRARY")) from None
+
+
+def choose_for_classes() -> Choice:
+    """A pinned library, to load beside the stable one."""
+    torch = imported_torch()
+    choice = _choose_cpu(torch, "pinned", _installed_libtorch)
+    if choice and choice.library.binding == "pinned":
+        return choice
+    problem = "torchtext's classes need a pinned opwheel library, and none fits this torch"
+    return _build_for_python(torch, True, problem)
 
 
 def choose_for_host(

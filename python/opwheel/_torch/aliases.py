@@ -8,15 +8,15 @@ from typing import Any
 import torch
 
 from .._base.errors import OpwheelError
-from .._base.op_table import Alias, namespace_of
-from .formulas import evaluate
+from .._base.op_table import CLASS_NAMESPACE, Alias, namespace_of
+from .formulas import as_tuple, evaluate
 from .out import accumulates, check_writable, store, try_to_update
 from .table import compose, defaults_of, find_op, find_overload, fragment
 from .untraced import untraced
 
 
 def requested_namespaces(aliases: list[Alias]) -> list[str]:
-    known = sorted({namespace_of(alias["name"]) for alias in aliases})
+    known = sorted({CLASS_NAMESPACE, *(namespace_of(alias["name"]) for alias in aliases)})
     names = (os.environ.get("OPWHEEL_ALIASES") or "all").replace(",", " ").split()
     for name in names:
         if name not in ["all", "none", *known]:
@@ -51,6 +51,10 @@ def define_in_python(alias: Alias) -> None:
         forwarded = [evaluate(formula, alias["name"], slots) for formula in alias["forwarded"]]
         if alias["result"] >= 0:
             return op(*forwarded)[alias["result"]]
+        if alias["receivers"]:
+            pairs = zip(alias["receivers"], as_tuple(op(*forwarded)))
+            written = tuple(slots[position].copy_(result) for position, result in pairs)
+            return written if len(written) > 1 else written[0]
         if out is None:
             return op(*forwarded)
         check_writable(op_name, out)

@@ -86,8 +86,12 @@ def needs_tangents(op: Op, inputs: Sequence[torch.Tensor]) -> bool:
     return found
 
 
+def _is_inexact(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
 def _as_tangent_of(result: torch.Tensor, total: torch.Tensor | None) -> torch.Tensor | None:
-    if not (result.is_floating_point() or result.is_complex()):
+    if not _is_inexact(result):
         return None
     return torch.zeros_like(result) if total is None else total.to(result.dtype)
 
@@ -129,6 +133,9 @@ def tangents_of(op: Op, arguments: Sequence[Any], results: Sequence[Any]) -> tup
     sums: list[Any] = [None] * len(tensors)
     for term in terms:
         value = evaluate(term["formula"], op["name"], [*primals, *results, *tangents])
-        for i, part in enumerate(tensors_among(as_tuple(value))):
+        parts, first = tensors_among(as_tuple(value)), 0
+        while first + len(parts) < len(tensors) and not _is_inexact(tensors[first]):
+            first += 1
+        for i, part in enumerate(parts, first):
             sums[i] = part if sums[i] is None else sums[i] + part
     return tuple(map(_as_tangent_of, tensors, sums))

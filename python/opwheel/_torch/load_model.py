@@ -14,29 +14,49 @@ import torch
 from torch.jit._serialization import load as load_torchscript  # not public from torch 2.16
 
 from .._base.errors import OpwheelError
+from .._base.model_calls import LATER_ALIGNMENT
 from .._base.model_files import Kind, kind_of
+from .._base.op_table import CLASS_NAMESPACE, CLASSES
 from .fakes import supports_compilers
-from .loader import load_ops_and_aliases
+from .loader import load_classes, load_ops_and_aliases
 
 # Up to torch_cluster 1.5.7 it gave the nodes alone, for the arguments that it takes today.
 _OLD_WALK = re.compile(rb"^( *(?:\w+ =|return) ops\.torch_cluster\.random_walk\(.*\))$", re.M)
+# Each pattern in a file's code, and what takes its place.
+_REPAIRS = {
+    _OLD_WALK: rb"\1[0]",
+    # The same score for every class. An installed torchaudio may have given all of log_probs.
+    LATER_ALIGNMENT: rb"\g<0>\1if torch.eq(torch.dim(\3), 2):\n"
+    rb"\1  \3 = torch.expand(torch.unsqueeze(\3, 2), [-1, -1, int(torch.max(\2)) + 1])\n",
+}
+_CLASS = re.compile(rf"\.torch\.classes\.{CLASS_NAMESPACE}\.({'|'.join(CLASSES)})\b".encode())
 
 
-def _with_present_walks(path: Path) -> str | io.BytesIO:
+def _code_of(path: Path) -> dict[str, bytes]:
+    """A flatbuffer has none."""
     if not zipfile.is_zipfile(path):
-        return os.fspath(path)
+        return {}
     with zipfile.ZipFile(path) as archive:
-        code = {name: archive.read(name) for name in archive.namelist() if name.endswith(".py")}
-        if not any(map(_OLD_WALK.search, code.values())):
-            return os.fspath(path)
-        mended = io.BytesIO()
-        with zipfile.ZipFile(mended, "w") as copy:
-            for name in archive.namelist():
-                with archive.open(name) as old, copy.open(name, "w", force_zip64=True) as new:
-                    if name in code:
-                        new.write(_OLD_WALK.sub(rb"\1[0]", code[name]))
-                    else:
-                        shutil.copyfileobj(old, new)
+        return {name: archive.read(name) for name in archive.namelist() if name.endswith(".py")}
+
+
+def _repaired(code: bytes) -> bytes:
+    for pattern, replacement in _REPAIRS.items():
+        code = pattern.sub(replacement, code)
+    return code
+
+
+def _for_present_ops(path: Path, code: dict[str, bytes]) -> str | io.BytesIO:
+    if not any(pattern.search(each) for pattern in _REPAIRS for each in code.values()):
+        return os.fspath(path)
+    mended = io.BytesIO()
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(mended, "w") as copy:
+        for name in archive.namelist():
+            with archive.open(name) as old, copy.open(name, "w", force_zip64=True) as new:
+                if name in code:
+                    new.write(_repaired(code[name]))
+                else:
+                    shutil.copyfileobj(old, new)
     mended.seek(0)
     return mended
 
@@ -45,7 +65,10 @@ def open_model(path: Path, device: str | torch.device | None) -> Any:
     load_ops_and_aliases()
     kind = kind_of(path)
     if kind is Kind.SCRIPT:
-        return load_torchscript(_with_present_walks(path), map_location=device)
+        code = _code_of(path)
+        if any(map(_CLASS.search, code.values())):
+            load_classes()
+        return load_torchscript(_for_present_ops(path, code), map_location=device)
     if not supports_compilers():
         raise OpwheelError(
             f"{path} is a .pt2 file, so needs torch 2.10 or later, but this is {torch.__version__}"

@@ -10,8 +10,8 @@ from pathlib import Path
 import torch
 
 from .._base.errors import OpwheelError
-from .._base.op_table import Table, namespace_of, takes_tensors
-from .._library.choice import Choice, build_command, choose_for_python, explain
+from .._base.op_table import CLASS_NAMESPACE, CLASSES, Table, namespace_of, takes_tensors
+from .._library.choice import Choice, build_command, choose_for_classes, choose_for_python, explain
 from .._library.installation import flavor_command, reinstall_command
 from .._library.native import NativeLibrary
 from .._library.windows_errors import RefusedDll
@@ -24,7 +24,7 @@ from .fakes import register_fake, supports_compilers
 from .late_imports import refuse_late_import
 from .lists import protect_lists
 from .python_ops import define_python_ops
-from .table import find_op, has_kernel, is_defined
+from .table import find_op, has_class, has_kernel, is_defined
 from .tracing import let_traces_follow_sizes
 from .upstream import INSTALLED, STAND_IN, import_upstream
 
@@ -132,10 +132,36 @@ def load_ops_and_aliases() -> None:
     if loaded.has_aliases:
         return
     namespaces = requested_namespaces(loaded.table["aliases"])
+    if CLASS_NAMESPACE in namespaces:
+        namespaces.remove(CLASS_NAMESPACE)
     # Outside the lock, since these imports may wait for a thread that is waiting for it.
     states = {package: import_upstream(package) for package in map(package_of, namespaces)}
     _define_aliases(loaded, namespaces, states)
+    if loaded.choice.library.binding == "pinned":
+        load_classes()
     loaded.has_aliases = True
+
+
+def load_classes() -> None:
+    """Defines those of torchtext's that are free. Beside the stable library, a pinned one does."""
+    loaded = load_ops()
+    if CLASS_NAMESPACE not in requested_namespaces(loaded.table["aliases"]):
+        return
+
+    def are_all_taken() -> bool:
+        return all(has_class(CLASS_NAMESPACE, name) for name in CLASSES)
+
+    if are_all_taken():
+        return
+    state = import_upstream(CLASS_NAMESPACE)
+    if are_all_taken():
+        return
+    choice = loaded.choice if loaded.choice.library.binding == "pinned" else choose_for_classes()
+    with _lock:
+        native = loaded.native if choice is loaded.choice else _open(choice)
+        native.define_aliases([CLASS_NAMESPACE])
+        if state != INSTALLED:
+            refuse_late_import(CLASS_NAMESPACE, state)
 
 
 def load_for_stand_in(package: str) -> None:

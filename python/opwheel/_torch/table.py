@@ -32,6 +32,14 @@ def is_defined(name: str) -> bool:
     return any(schema.overload_name == overload for schema in schemas)
 
 
+def has_class(namespace: str, name: str) -> bool:
+    try:
+        getattr(getattr(torch.classes, namespace), name)
+    except RuntimeError:
+        return False
+    return True
+
+
 def has_kernel(name: str, key: str) -> bool:
     """One of that very key, and not one that serves many."""
     return is_defined(name) and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)

@@ -4,6 +4,7 @@ Importing this registers the opwheel:: ops alone; `opwheel.load()` adds the upst
 """
 
 from .._torch.loader import load_ops as _load_ops
+from ._audio import forced_align, lfilter, overdrive, rnnt_loss
 from ._box_formats import box_convert
 from ._boxes import (
     box_area,
@@ -89,6 +90,7 @@ __all__ = [
     "edge_softmax",
     "edge_sum",
     "ego_k_hop_sample_adj",
+    "forced_align",
     "fps",
     "gather_coo",
     "gather_csr",
@@ -104,6 +106,7 @@ __all__ = [
     "index_sort",
     "knn",
     "knn_graph",
+    "lfilter",
     "metis",
     "ms_deform_attn",
     "nearest",
@@ -111,6 +114,7 @@ __all__ = [
     "nms",
     "nms_rotated",
     "non_diag_mask",
+    "overdrive",
     "paste_masks",
     "ps_roi_align",
     "ps_roi_pool",
@@ -122,6 +126,7 @@ __all__ = [
     "relabel",
     "relabel_one_hop",
     "remove_small_boxes",
+    "rnnt_loss",
     "roi_align",
     "roi_align_rotated",
     "roi_pool",

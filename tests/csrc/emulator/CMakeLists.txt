@@ -60,6 +60,7 @@ add_library(opwheel_emulated SHARED binding.cpp ${binding_sources} "${root}/csrc
 add_dependencies(opwheel_emulated core)
 target_include_directories(opwheel_emulated PRIVATE "${root}/csrc" "${PROJECT_BINARY_DIR}/info")
 target_compile_definitions(opwheel_emulated PRIVATE OPWHEEL_BUILDING TORCH_TARGET_VERSION=0x20a000000000000)
-target_link_libraries(opwheel_emulated PRIVATE emulator torch::c simd_baseline simd_avx2 simd_avx512)
+target_link_libraries(opwheel_emulated PRIVATE emulator torch::c kernels
+                      simd_baseline simd_avx2 simd_avx512)
 target_link_options(opwheel_emulated PRIVATE
   LINKER:-z,defs "LINKER:--version-script=${root}/cmake/exports.map")

@@ -68,6 +68,10 @@ TOO_LARGE = [
     "ops.ms_deform_attn(huge(1, 1, 1, N), one.expand(1, 2), one, ones(1, 1, 1, 1, 1, 2), "
     "ones(1, 1, 1, 1, 1))",
     "ops.deform_conv2d(huge(1, N, 1, 1), zeros(1, 2, 1, 1), huge(1, N, 1, 1))",
+    "ops.lfilter(huge(N), ones(2), ones(2))",
+    "ops.overdrive(huge(N))",
+    "ops.forced_align(huge(1, N, 1), one[None, :0])",
+    "ops.rnnt_loss(huge(1, N, 1, 1), one[None, :0], one + 1, one)",
     "ops.fps(huge(N, 1))",
     "ops.knn(huge(N, 1), ones(2, 1), 1)",
     "ops.radius_graph_periodic(zeros(1, 3), N ** (1 / 3), torch.eye(3))",

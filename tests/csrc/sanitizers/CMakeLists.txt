@@ -17,7 +17,7 @@ set_target_properties(stable PROPERTIES EXCLUDE_FROM_ALL OFF
 target_link_options(stable PRIVATE -Wl,-z,undefs)
 
 # Any more takes many times as long to compile.
-foreach(target core binding_stable simd_baseline simd_avx2 simd_avx512)
+foreach(target core kernels binding_stable simd_baseline simd_avx2 simd_avx512)
   target_compile_options(${target} PRIVATE -O1)
 endforeach()
 
@@ -25,7 +25,7 @@ endforeach()
 file(STRINGS /proc/cpuinfo has_avx512 REGEX avx512vl LIMIT_COUNT 1)
 if(NOT has_avx512)
   target_compile_options(simd_avx512 PRIVATE -mno-avx512f)
-  set_source_files_properties(../../../csrc/kernels/common/cpu.cpp TARGET_DIRECTORY core
+  set_source_files_properties(../../../csrc/kernels/common/cpu.cpp TARGET_DIRECTORY kernels
                               PROPERTIES COMPILE_DEFINITIONS OPWHEEL_AVX512_BY_HALVES)
 endif()
 

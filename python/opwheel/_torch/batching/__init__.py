@@ -17,7 +17,7 @@ from ..._base.op_table import Op
 from ..formulas import as_tuple
 from ..table import defaults_of, find_op, fragment, has_kernel
 from ..untraced import untraced
-from . import dense, edges, scatter, sparse, vision  # noqa: F401  (they fill RULES)
+from . import audio, dense, edges, scatter, sparse, vision  # noqa: F401  (they fill RULES)
 from .calls import RULES, Call, RefusedError
 
 _KEY = "FuncTorchBatched"

@@ -14,7 +14,7 @@ from ..._base.libtorch import imported_torch
 from ..._base.op_table import Op
 from ..table import defaults_of, find_op, fragment
 from ..untraced import untraced
-from . import dense, edges, old_calls, points, sampling, scatter, sparse, vision  # noqa: F401  (for KERNELS)
+from . import audio, dense, edges, old_calls, points, sampling, scatter, sparse, vision  # noqa: F401  (for KERNELS)
 from .shapes import KERNELS, BadShapeError
 
 

@@ -1,0 +1,3 @@
+from opwheel._torch.loader import load_classes
+
+load_classes()
