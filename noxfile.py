@@ -11,10 +11,13 @@ from tools import ROOT
 from tools.targets import builds
 from tools.targets.builds import HOSTS_WHEEL, build_program, build_wheels, host_of
 from tools.targets.environments import (
+    AUDIO,
     DETECTION,
     DEV,
     NEWEST,
     OLDEST,
+    TEXT,
+    UNICODE,
     UPSTREAM,
     WHEELS,
     WITH_DOTNET,
@@ -32,6 +35,8 @@ OLDEST_TRANSFORMERS = DETECTION.folder / "upstream"
 # Recorded models hold other people's code, and so stay outside.
 _MODELS = os.environ.get("MODELS", "../shared/models" * (ROOT / "../shared/models").is_dir())
 MODELS = ["--models", _MODELS] * bool(_MODELS)
+# These have no ONNX form.
+MORE_MODELS = [x for name in ("audio", "text") for x in ROOT.glob(f"../shared/more_models/{name}")]
 RECORDED_ONNX = ["tests/python/onnx_export/test_recorded_models.py", *MODELS] * bool(MODELS)
 
 
@@ -161,6 +166,37 @@ def test_detection(session: nox.Session) -> None:
     pytest(session, DETECTION, *tests, *older, PYTHONPATH=OLDEST_TRANSFORMERS)
 
 
+def beside_torchaudio(session: nox.Session, environment: Environment) -> None:
+    options = "--oracle", environment.python, "--upstream-packages", "torchaudio"
+    tests = *TWO, *beside("torchaudio", "import_order"), *options
+    pytest(session, environment, *tests, PYTHONPATH=environment.folder / "upstream")
+
+
+@target("stable-on-newest")
+def test_audio(session: nox.Session) -> None:
+    beside_torchaudio(session, NEWEST)
+
+
+@target("install-dev", "install-oldest", "env-unicode")
+def test_text(session: nox.Session) -> None:
+    run(session, [UNICODE.python, "tools", "unicode_tables", "--check"])
+    pytest(session, DEV, *TWO, "tests/python/text")
+    pytest(session, OLDEST, *TWO, "tests/python/text", *sample(3))
+
+
+@target("install-dev", "install-audio", "install-text")
+def test_older_packages(session: nox.Session) -> None:
+    """torchaudio 2.7 and torchtext, each on a torch of its own."""
+    beside_torchaudio(session, AUDIO)
+    pytest(session, TEXT, *beside("import_order"), "--upstream-packages", "torchtext")
+    pytest(session, DEV, *TWO, *beside("torchtext"), "--oracle", TEXT.python)
+
+
+@target("env-unicode")
+def unicode(session: nox.Session) -> None:
+    run(session, [UNICODE.python, "tools", "unicode_tables"])
+
+
 @target("installed", "drop-ins")
 def test_mixed(session: nox.Session) -> None:
     """The drop-ins on the pinned libraries, and in every order with real packages."""
@@ -216,7 +252,8 @@ def test_hosts(session: nox.Session) -> None:
     build_program(session, DEV, "tests/hosts/packages/dotnet", "dev/stand_in")
     build_program(session, UPSTREAM, "tests/csrc/table", "upstream/probe")
     tests = "tests/hosts/packages", "--ignore", "tests/hosts/packages/test_flavor.py"
-    pytest(session, DEV, *tests, *MODELS, under=(), **WITH_DOTNET)
+    more = [f"--models={each}" for each in MORE_MODELS]
+    pytest(session, DEV, *tests, *MODELS, *more, under=(), **WITH_DOTNET)
 
 
 @target("install-dev", "hosts-wheel", "env-old-python")
@@ -256,10 +293,12 @@ def test_locking(session: nox.Session) -> None:
     pytest(session, DEV, "tests/tools/distribution", *wheels, under=(), **WITH_WHEEL_TOOLS)
 
 
-@target("install-dev", "install-upstream")
+@target("stable-on-newest", "install-upstream")
 def test_first_use(session: nox.Session) -> None:
     misfit = "--misfit-wheel", *files("build/dev/dist/*.whl")
     pytest(session, UPSTREAM, "tests/python/jit/test_own_library.py", *misfit)
+    # The wheel has no pin for this torch, so torchtext's classes take a build.
+    pytest(session, NEWEST, "tests/python/text")
 
 
 @target("installed", "host-newest")
@@ -286,10 +325,13 @@ def test_large(session: nox.Session) -> None:
 
 
 # Once `installed` is made, the first two write to no common file.
-_ON_INSTALLS = "newest oldest upstream drop-ins accelerate detection compile onnx jit sanitized"
+_ON_INSTALLS = (
+    "newest oldest upstream drop-ins accelerate detection audio text compile onnx jit sanitized"
+)
 group("test-installed", "test", *(f"test-{each}" for each in _ON_INSTALLS.split()))
 group("test-shipped", "test-release", "test-hosts", "test-wheels", "test-cuda")
-group("test-slow", "test-install", "test-locking", "test-first-use", "test-mixed", "test-further")
+_SLOW = "install locking first-use mixed older-packages further"
+group("test-slow", *(f"test-{each}" for each in _SLOW.split()))
 group("test-cuda", "test-flavors", "test-emulated")
 group("test-all", "test-installed", "test-shipped", "test-slow")
 
@@ -352,15 +394,15 @@ def format_sources(session: nox.Session) -> None:
     session.run(*map(str, clang_format("-i")), log=False)
 
 
+def run_page(session: nox.Session, environment: Environment, page: str, **variables: str) -> None:
+    options = words("BENCH_ARGS") or ["--output", "docs/figures"]
+    run(session, [environment.python, "benchmarks/run.py", "--page", page, *options], **variables)
+
+
 def benchmark(session: nox.Session, environment: Environment, page: str, *more: object) -> None:
     """It measures the repaired wheel, as users get it."""
     path = os.pathsep.join(map(str, [builds.unpacked_wheel(session, "bench"), *more]))
-    options = words("BENCH_ARGS") or ["--output", "docs/figures"]
-    run(
-        session,
-        [environment.python, "benchmarks/run.py", "--page", page, *options],
-        PYTHONPATH=path,
-    )
+    run_page(session, environment, page, PYTHONPATH=path)
 
 
 @target("hosts-wheel", "env-upstream", "env-newest")
@@ -378,6 +420,17 @@ def bench_geometric(session: nox.Session) -> None:
 @target("hosts-wheel", "env-detection")
 def bench_detection(session: nox.Session) -> None:
     benchmark(session, DETECTION, "detection")
+
+
+@target("hosts-wheel", "env-audio")
+def bench_audio(session: nox.Session) -> None:
+    benchmark(session, AUDIO, "audio")
+
+
+@target("install-text")
+def bench_text(session: nox.Session) -> None:
+    """The hosts' wheel has no pin for torchtext's torch."""
+    run_page(session, TEXT, "text")
 
 
 @target("hosts-wheel", "env-newest")

@@ -55,6 +55,16 @@ def on_detection(report: Report) -> Iterator[Section]:
     yield "Whole models", report.timings(workloads_of("transformer_detectors"))
 
 
+def on_audio(report: Report) -> Iterator[Section]:
+    yield "Ops", report.goals(row for row in workloads_of("audio") if row.goal)
+    others = (row for row in workloads_of("audio") if not row.goal)
+    yield "Other inputs", report.timings(others, memory=True)
+
+
+def on_text(report: Report) -> Iterator[Section]:
+    yield "Tokenizers", report.timings(workloads_of("tokenizers"))
+
+
 def on_geometric(report: Report) -> Iterator[Section]:
     for name in INPUTS:
         yield INPUTS[name].title, training_steps(report, name)
@@ -75,6 +85,8 @@ PAGES = {
     "cpu": ("Figures on the CPU", on_cpu),
     "newest": ("Figures on the newest torch", on_newest_torch),
     "detection": ("Figures for deformable attention, rotated rois and masks", on_detection),
+    "audio": ("Figures for audio", on_audio),
+    "text": ("Figures for text", on_text),
     "geometric": ("Figures for PyTorch Geometric", on_geometric),
     "cuda": ("Figures on a GPU", on_gpu),
 }

@@ -35,7 +35,7 @@ def pytest_addoption(parser):
     parser.addoption("--host", help="the C++ host, built for this torch")
     parser.addoption("--misfit-library", help="a library that is pinned to another torch")
     parser.addoption("--misfit-wheel", help="a wheel that has no library for this torch")
-    parser.addoption("--models", help="a folder of recorded models, to run in DJL or convert")
+    parser.addoption("--models", action="append", help="recorded models, to run in DJL or convert")
     parser.addoption("--offset", type=int, help="where --every starts; by default, from the commit")
     parser.addoption("--oracle", help="a Python that has the upstream packages")
     parser.addoption("--seeds", default="0:100", help="FIRST:END, for tests/csrc/fuzz")

@@ -16,6 +16,7 @@ import numpy
 import torch
 
 from opwheel._base.libtorch import imported_torch
+from opwheel._base.op_table import CLASS_NAMESPACE
 from opwheel._library.catalog import installed_libraries
 
 
@@ -43,11 +44,14 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: all")
     arguments = parser.parse_args()
     manifest = json.loads((arguments.dir / "manifest.json").read_text())
-    libraries = [each.path for each in installed_libraries() if each.fits(imported_torch())]
+    libraries = [(x.path, x.binding) for x in installed_libraries() if x.fits(imported_torch())]
     if not libraries:
         parser.error("no installed library fits this torch")
-    for library in libraries:
+    for library, binding in libraries:
         for name in arguments.names or manifest:
+            has_classes = any(x.startswith(CLASS_NAMESPACE) for x in manifest[name].get("ops", ()))
+            if has_classes and binding == "stable":
+                continue
             model = arguments.dir / f"{name}.pt"
             check(arguments.host, library, model, manifest[name]["input_is_list"])
             print(f"ok   {name} in the C++ host, torch {torch.__version__}, {library.name}")

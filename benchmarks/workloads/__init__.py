@@ -20,6 +20,8 @@ _MODULES = {
     "sampling": ["neighbors", "subgraphs"],
     "loaders": ["loaders"],
     "detection": ["attention_and_masks", "rotated_rois", "transformer_detectors"],
+    "audio": ["audio"],
+    "text": ["tokenizers"],
     "kinds": ["widths", "bfloat16"],
     "tiny": ["tiny_detection", "tiny_graphs"],
     "models": ["models"],

@@ -96,14 +96,12 @@ def _requirements(name: str) -> str:
     return "".join([text, *map(_requirements, re.findall(r"^-r (.*)", text, re.MULTILINE))])
 
 
-DEV = Environment(
-    "dev", pip="-rtools/requirements-dev.txt", apart="torch_geometric==2.6.* torchaudio==2.10.*"
-)
+DEV = Environment("dev", pip="-rtools/requirements-dev.txt", apart="torch_geometric==2.6.*")
 NEWEST = Environment(
     "newest",
     pip="uv",
     uv=f"torch==2.16.0 {_TEST} {_ONNX} {_GEOMETRIC}",
-    apart="torchvision==0.29.* pillow torchaudio==2.11.*",
+    apart="torchvision==0.29.* pillow torchaudio==2.11.1",
 )
 OLDEST = Environment("oldest", conda="python=3.9 pip", pip=f"torch==1.12.1 numpy<2 {_TEST}")
 UPSTREAM = Environment(

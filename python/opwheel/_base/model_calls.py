@@ -67,7 +67,7 @@ _COMPILED_NAME = re.compile(rb'torch_call_dispatcher\( ?"(\w+)::(\w+)')
 @dataclass
 class _OpenCall:
     name: str
-    results: int
+    results: int | None
     next_start: int
     arguments: list[Given] = field(default_factory=list)
 
@@ -80,15 +80,17 @@ class _OpenCall:
 
 
 def _in_statement(line: bytes) -> Iterator[Use]:
-    # TorchScript gives each result of an op a name, unless there is only one.
-    targets = _TARGETS.match(line)
+    # TorchScript gives each result of an op a name, unless there is only one. A call that is a
+    # statement of its own passes over any.
+    targets, indent = _TARGETS.match(line), len(line) - len(line.lstrip())
     brackets: list[_OpenCall | None] = []
     for token in _TOKEN.finditer(line):
         text = token[0]
         if token["class"]:
             yield Use(f"{token['class'].decode().replace('.', '::')} (a class)")
         elif token["op"]:
-            name, results = token["op"].decode().replace(".", "::"), 1
+            name = token["op"].decode().replace(".", "::")
+            results: int | None = 1 if token.start() > indent else None
             if targets and token.start() == targets.end():
                 results = len(re.findall(rb"\w+", targets[0]))
             yield Use(name)

@@ -31,4 +31,11 @@ endif()
 
 if(OPWHEEL_FIND_RACES)
   target_sources(stable PRIVATE plain_threads.cpp)
+else()
+  # The tokenizers know no torch, and no other kernel.
+  add_executable(fuzz_tokenizers ../fuzz/tokenizers.cpp
+                 "$<FILTER:$<TARGET_OBJECTS:kernels>,INCLUDE,kernels/text/>")
+  add_dependencies(fuzz_tokenizers kernels)
+  target_include_directories(fuzz_tokenizers PRIVATE ../../../csrc)
+  target_compile_options(fuzz_tokenizers PRIVATE -std=c++17 -O1)
 endif()

@@ -9,10 +9,12 @@ import torch
 
 from opwheel._base.libtorch import imported_torch
 from opwheel._library.catalog import installed_libraries
+from opwheel._torch.loader import load_classes
 from support import torchscript
 from support.graph_model import GraphModel, graph_inputs
 from support.old_calls import OLD_CALLS, save_old_call
 from support.processes import output_of, run
+from support.texts import SENTENCE, AllFour
 
 LIBRARIES = {
     each.binding: each.path for each in installed_libraries() if each.fits(imported_torch())
@@ -57,6 +59,26 @@ def test_matches_python_with_no_python_loaded(host, library, tmp_path):
     loaded = {Path(line.split()[-1]).name for line in log.splitlines() if "calling init:" in line}
     assert {library.name, "libtorch_cpu.so"} <= loaded
     assert not [name for name in loaded if "python" in name]
+
+
+class Tokenizing(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.all_four, self.sentence = AllFour(), SENTENCE
+
+    def forward(self, shift: torch.Tensor) -> List[torch.Tensor]:
+        return [each + shift for each in self.all_four(self.sentence)]
+
+
+@each_library
+def test_torchtext_s_classes_need_a_pinned_library(host, library):
+    load_classes()
+    model, inputs = Tokenizing(), (torch.tensor(1),)
+    outcome = host(library, model, inputs)
+    if library == LIBRARIES["pinned"]:
+        torch.testing.assert_close(tensors_of(outcome), model(*inputs))
+    else:
+        assert "torch.classes.torchtext" in error_of(outcome)
 
 
 def test_pinned_library_gives_gradients(host):

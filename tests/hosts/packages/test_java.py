@@ -10,9 +10,11 @@ import torch
 
 import opwheel
 from opwheel import ops
+from opwheel._torch.loader import load_classes
 from support.manual import GRAPH, blocks_of, save_gnn
 from support.paths import ROOT
 from support.processes import output_of, run
+from support.texts import SENTENCE, save_all_four
 from tools.check_models_in_host import recorded_tensors
 
 from .wire import call, step, typed, value_of
@@ -37,14 +39,18 @@ def models(request, tmp_path):
     found = [
         (step("model", path=tmp_path / "gnn.pt", inputs=GRAPH, as_list=False), [save_gnn(tmp_path)])
     ]
-    folder = request.config.getoption("--models")
-    manifest = json.loads(Path(folder, "manifest.json").read_text()) if folder else {}
-    for name, facts in manifest.items():
-        path = Path(folder, f"{name}.pt").absolute()
-        inputs, outputs = recorded_tensors(path, "in"), recorded_tensors(path, "out")
-        found.append(
-            (step("model", path=path, inputs=inputs, as_list=facts["input_is_list"]), outputs)
-        )
+    load_classes()
+    path = tmp_path / "text.pt"
+    found.append(
+        (step("model", path=path, inputs=[], as_list=False, text=SENTENCE), save_all_four(path))
+    )
+    for folder in request.config.getoption("--models") or ():
+        for name, facts in json.loads(Path(folder, "manifest.json").read_text()).items():
+            path = Path(folder, f"{name}.pt").absolute()
+            inputs, outputs = recorded_tensors(path, "in"), recorded_tensors(path, "out")
+            found.append(
+                (step("model", path=path, inputs=inputs, as_list=facts["input_is_list"]), outputs)
+            )
     return found
 
 

@@ -13,7 +13,7 @@ from tools.check_models_in_host import recorded_tensors
 
 @pytest.fixture
 def folder(request):
-    return Path(request.config.getoption("--models") or pytest.fail("pass --models"))
+    return Path((request.config.getoption("--models") or pytest.fail("pass --models"))[0])
 
 
 def other_graph(x, edges):

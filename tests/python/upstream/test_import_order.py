@@ -10,7 +10,7 @@ import re
 import pytest
 
 from support.drop_ins import unpacked
-from support.processes import UPSTREAM_PACKAGES, output_of, run_python
+from support.processes import ALL_UPSTREAM, output_of, run_python
 
 # Each order runs in a fork of a process that has imported torch alone, which saves minutes.
 DRIVER = """
@@ -26,6 +26,7 @@ ONE_OP_OF = {
     "torch_scatter": "torch_scatter::scatter_max",
     "torch_sparse": "torch_sparse::ind2ptr",
     "torch_spline_conv": "torch_spline_conv::spline_basis",
+    "torchaudio": "torchaudio::forced_align",
     "torchvision": "torchvision::nms",
 }
 
@@ -45,6 +46,12 @@ def check(order):
     assert torch.ops.torch_cluster.grid(boxes, boxes[0] + 1, None, None).tolist() == [0, 0, 0]
     assert torch.ops.pyg.softmax_csr(scores * 0, torch.tensor([0, 2, 3])).tolist() == [0.5, 0.5, 1]
     assert torch.ops.pyg.scatter_sum(scores, index).tolist() == [6, 2]
+    aligned = torch.ops.torchaudio.forced_align(boxes[None], index[None, 2:], index[2:] * 3, index[2:], 0)
+    assert aligned[0].tolist() == [[1, 1, 1]]
+    if "torchtext" in order:
+        assert torch.classes.torchtext.Vocab(["a", "b"], None)["b"] == 1
+        # Ours lacks this one.
+        assert "add_special_tokens" in [x.name for x in torch._C._jit_get_custom_class_schemas()]
     for package, name in ONE_OP_OF.items():
         is_ours = "opwheel" in torch._C._dispatch_dump(name).split("debug:")[1].splitlines()[0]
         is_real = package in order and package not in os.environ["DROP_INS"].split(",")
@@ -78,7 +85,7 @@ def test_every_order_survives(request, tmp_path_factory):
         packages, drop_ins = given.replace("+opwheel", ""), re.findall(r"(\w+)\+opwheel", given)
         folder = unpacked(tmp_path_factory.mktemp("drop_ins"), drop_ins)
         path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
-        hidden = [name for name in UPSTREAM_PACKAGES if name not in packages.split(",")]
+        hidden = [name for name in ALL_UPSTREAM if name not in packages.split(",")]
         result = run_python(
             DRIVER, hidden, PACKAGES=packages, DROP_INS=",".join(drop_ins), PYTHONPATH=path
         )

@@ -21,6 +21,9 @@ final class Models {
       IValue[] inputs = step.get("as_list").getAsBoolean()
           ? new IValue[] {IValue.listFrom(arrays.toArray(new PtNDArray[0]))}
           : arrays.stream().map(IValue::from).toArray(IValue[] ::new);
+      if (step.has("text")) {
+        inputs = new IValue[] {IValue.from(step.get("text").getAsString())};
+      }
       return describe(((PtSymbolBlock) model.getBlock()).forward(inputs), model);
     }
   }
