@@ -81,20 +81,28 @@ if(MSVC)
 endif()
 
 # The wheel for Linux x86-64 holds all this code once for each pin, and has to stay under 30 MB. So
-# what only checks and passes on is compiled for size. GCC also leaves out vector forms of the SIMD
-# files' scalar loops, and goes less far for the few CPUs without AVX2.
+# what only checks and passes on is compiled for size, but for the one file that checks each element.
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
   set(small ${gcc_style}-Os)
+  set_source_files_properties(csrc/ops/spline.cpp PROPERTIES COMPILE_OPTIONS ${gcc_style}-O2)
 endif()
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND avx2 IN_LIST instruction_sets)
-  list(APPEND optimised -fno-tree-loop-vectorize)
+# GCC also goes less far for the few CPUs without AVX2, and in files that measure no slower for it.
+if(small AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND avx2 IN_LIST instruction_sets)
   set(baseline_flags -O2)
+  set(bulky ${kernel_sources})
+  list(FILTER bulky INCLUDE REGEX "/kernels/(vision/|scatter/|text/|points/(extreme_|grid))")
+  set_source_files_properties(
+    ${bulky} PROPERTIES COMPILE_OPTIONS "-O2;-ftree-vectorize;-fvect-cost-model=dynamic")
+  set(bulky ${simd_sources})
+  list(FILTER bulky INCLUDE REGEX "/(edges|generalized_spmm|sampled|softmax)_simd")
+  set_source_files_properties(${bulky} PROPERTIES COMPILE_OPTIONS -fno-tree-loop-vectorize)
 endif()
 
 add_library(core OBJECT ${core_sources})
 target_compile_options(core PRIVATE ${small})
 add_library(kernels OBJECT ${kernel_sources})
-set(object_libraries core kernels)
+# Of an inline function that several have, the linker keeps the first.
+set(object_libraries kernels core)
 foreach(isa ${instruction_sets})
   add_library(simd_${isa} OBJECT ${simd_sources})
   target_compile_definitions(simd_${isa} PRIVATE OPWHEEL_ISA=${isa})
@@ -133,7 +141,7 @@ endfunction()
 function(add_op_library target flavor suffix info)
   add_library(${target} SHARED csrc/capi/build_info.cpp)
   set_target_properties(${target} PROPERTIES PREFIX lib OUTPUT_NAME opwheel_${flavor}_${suffix})
-  target_link_libraries(${target} PRIVATE binding_${suffix} ${object_libraries} Threads::Threads
+  target_link_libraries(${target} PRIVATE ${object_libraries} binding_${suffix} Threads::Threads
                                           ${CMAKE_DL_LIBS})
   execute_process(
     COMMAND "${Python_EXECUTABLE}" -B "${PROJECT_SOURCE_DIR}/tools" build_info "${info}"

@@ -123,7 +123,9 @@ WordPieces::WordPieces(const Strings& tokens, bool lower_case, std::optional<boo
 std::vector<int64_t> WordPieces::split(std::string_view text) const {
   const Unicode& unicode = Unicode::tables();
   Words words(*this);
+  words.ids.reserve(text.size() / 3 + 1);
   std::vector<char32_t> characters;
+  characters.reserve(kLongestWord);
   for (size_t start = 0, end; start < text.size(); start = end + 1) {
     end = std::min(text.find(' ', start), text.size());
     const std::string_view stretch = text.substr(start, end - start);

@@ -11,6 +11,9 @@ else()
 endif()
 add_compile_options(${sanitize} -g1)
 add_link_options(${sanitize})
+# Release would set some files' optimisation apart.
+set(CMAKE_BUILD_TYPE None)
+add_compile_definitions(NDEBUG)
 add_subdirectory(../../.. opwheel EXCLUDE_FROM_ALL)
 set_target_properties(stable PROPERTIES EXCLUDE_FROM_ALL OFF
                                         LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
