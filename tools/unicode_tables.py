@@ -51,7 +51,7 @@ def tables() -> str:
     return "\n".join(
         [
             f"// Written by `make unicode`, from version {VERSION} of the Unicode Character "
-            "Database.\n// Its data is (c) Unicode, Inc., under the Unicode License v3.\n",
+            "Database.\n// Its data is (c) Unicode, Inc.: see unicode_license.txt.\n",
             _array(
                 "Where a run starts << 11 | its combining class << 3 | its CharacterKind",
                 "uint32_t kRuns",

@@ -57,7 +57,7 @@ OPWHEEL_API const char* opwheel_build_info(void);
 OPWHEEL_API int32_t opwheel_has_gradients(void);
 
 /* Defines each upstream name that is still free. `namespaces` is "all", "none" or a comma-separated
- * list, as in OPWHEEL_ALIASES. */
+ * list, as in OPWHEEL_ALIASES. On a pinned library, "torchtext" stands for its classes. */
 OPWHEEL_API opwheel_status opwheel_define_aliases(const char* namespaces);
 
 /* The instruction set that the kernels use: "baseline", "avx2" or "avx512". NULL if OPWHEEL_CPU

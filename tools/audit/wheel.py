@@ -12,7 +12,7 @@ from typing import Any
 
 from tools.release.matrix import PYPI_SIZE_LIMIT
 
-from .completeness import MATRIX, matrix_faults
+from .completeness import MATRIX, listed_roles, matrix_faults
 from .faults import Fault, for_each
 from .formats import is_native
 from .identity import info_of, role_of
@@ -43,6 +43,10 @@ def wheel_faults(path: Path, complete: bool) -> Iterator[Fault]:
     limit = OWN_SIZE_LIMIT if flavor == "cpu" else FLAVOR_SIZE_LIMIT
     if (size := path.stat().st_size) >= limit:
         yield Fault("too large", f"{size} bytes, where the limit is {limit}")
+    elif flavor == "cpu" and known_tags:
+        size = _size_with_every_pin(path, known_tags[0].platform)
+        if size >= limit:
+            yield Fault("too large", f"{size} bytes with every pin, where the limit is {limit}")
     if name["python"] != "py3-none":
         yield Fault("tied to a Python", name["python"])
     if "+" in name["version"]:
@@ -63,6 +67,16 @@ def wheel_faults(path: Path, complete: bool) -> Iterator[Fault]:
     if complete:
         for platform in {tag.platform for tag in known_tags}:
             yield from matrix_faults(flavor, platform, infos)
+
+
+def _size_with_every_pin(path: Path, platform: str) -> int:
+    """A wheel with a few pins shows early what the release would find."""
+    with zipfile.ZipFile(path) as archive:
+        sizes = [
+            x.compress_size for x in archive.infolist() if x.filename.startswith("opwheel/lib/")
+        ]
+    missing = max(len(listed_roles("cpu", platform)) - len(sizes), 0)
+    return path.stat().st_size + missing * max(sizes, default=0)
 
 
 def _is_library(member: str, content: bytes) -> bool:

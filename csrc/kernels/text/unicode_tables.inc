@@ -1,5 +1,5 @@
 // Written by `make unicode`, from version 16.0.0 of the Unicode Character Database.
-// Its data is (c) Unicode, Inc., under the Unicode License v3.
+// Its data is (c) Unicode, Inc.: see unicode_license.txt.
 
 // Where a run starts << 11 | its combining class << 3 | its CharacterKind
 constexpr uint32_t kRuns[] = {

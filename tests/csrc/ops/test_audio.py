@@ -14,6 +14,13 @@ from contract.transcript_cases import aligning, spelling, transducing
 from opwheel import ops
 from opwheel._cli.inspect import custom_ops
 from support import torchscript
+from support.manual import blocks_of
+
+
+def test_the_manual(capsys):
+    page = blocks_of("audio.md")
+    exec(page["align.py"], {})
+    assert capsys.readouterr().out == page["align.out"]
 
 
 @pytest.mark.parametrize("a_count, b_count", [(3, 3), (5, 1), (20, 7), (1500, 2), (2, 1500)])

@@ -89,6 +89,23 @@ def test_every_namespace_of_this_torch_is_known():
     assert namespaces - _TORCH_NAMESPACES == set()
 
 
+def test_torchtext_s_classes_and_a_call_whose_results_go_unused(tmp_path):
+    code = """
+      a : __torch__.torch.classes.torchtext.Vocab
+      b : __torch__.torch.classes.torchtext.SentencePiece
+      c : __torch__.torch.classes.torchtext.RegexTokenizer
+      ops.torchaudio._overdrive_core_loop(v, w, x, y, z)
+    """
+    result = inspect_without_torch(script_archive(tmp_path / "model.pt", {SCRIPT: code}))
+    assert result.stdout.splitlines()[:4] == [
+        "ok       torchaudio::_overdrive_core_loop",
+        "MISSING  torchtext::RegexTokenizer (a class)",
+        "MISSING  torchtext::SentencePiece (a class)",
+        "ok       torchtext::Vocab (a class)",
+    ]
+    assert "Its classes need a pinned library" in result.stdout
+
+
 def test_what_we_lack_is_marked_and_nothing_is_run(tmp_path):
     class MakesFolder:
         def __reduce__(self):

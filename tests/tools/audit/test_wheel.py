@@ -133,6 +133,12 @@ def test_sizes(pack, stable, cu130, monkeypatch):
     ]
     wheel.unlink()
 
+    wheel = pack(stable)
+    monkeypatch.setattr(tools.audit.wheel, "OWN_SIZE_LIMIT", wheel.stat().st_size + 1)
+    (fault,) = faults(wheel)
+    assert "bytes with every pin, where the limit is" in fault
+    wheel.unlink()
+
     wheel = pack(*cu130, distribution="opwheel-cu130")
     size = wheel.stat().st_size
     monkeypatch.setattr(tools.audit.wheel, "OWN_SIZE_LIMIT", 1)
