@@ -37,6 +37,15 @@ kernels::Coefficients for_kernel(const OptionalTensor& coefficients) {
   return {data_of<double>(*coefficients), rows_of(*coefficients), length_of(*coefficients)};
 }
 
+void check_leads(const Tensor& a) {
+  if (OPWHEEL_KERNEL(have_leads)(for_kernel(a))) return;
+  const Tensor values = on_host(a);
+  const kernels::Coefficients filters = for_kernel(values);
+  int64_t i = 0;
+  while (i + 1 < filters.filters && filters.at(i, 0) != 0) ++i;
+  fail("a_coeffs starts with 0 in filter ", i, ", but the result is divided by that");
+}
+
 Tensor filtered(const Tensor& waveform, const OptionalTensor& a, const OptionalTensor& b,
                 bool reverse, const OptionalTensor& padded) {
   if (padded && waveform.numel() == 0) return dense_copy(*padded, padded->dtype());
@@ -57,6 +66,7 @@ Tensor lfilter(const Tensor& waveform, const OptionalTensor& a_coeffs,
   check_waveform("waveform", waveform);
   const OptionalTensor a = checked_coefficients("a_coeffs", a_coeffs, "waveform", waveform);
   const OptionalTensor b = checked_coefficients("b_coeffs", b_coeffs, "waveform", waveform);
+  if (a) check_leads(*a);
   return filtered(waveform, a, b, reverse, {});
 }
 

@@ -75,6 +75,7 @@ def bad_filters():
         r"a_coeffs has shape \[3, 2\], so waveform must have the sizes \[3\] just before its "
         r"last, but has shape \[2, 4\]",
     )
+    yield dict(a_coeffs=torch.eye(2)), "a_coeffs starts with 0 in filter 1"
     yield dict(b_coeffs=torch.ones(1, 2, 2)), r"b_coeffs has shape \[1, 2, 2\], so waveform must"
     yield dict(b_coeffs=torch.ones(2, 0)), r"b_coeffs must hold a coefficient, .* \[2, 0\]"
     yield dict(a_coeffs=torch.tensor(1.0)), "a_coeffs must be at least 1-dimensional"

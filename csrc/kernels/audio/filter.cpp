@@ -70,6 +70,13 @@ double dot(const double* left, const double* right, int64_t count) {
 
 }  // namespace
 
+bool have_leads(const Coefficients& filters) {
+  for (int64_t i = 0; i < filters.filters; ++i) {
+    if (filters.at(i, 0) == 0) return false;
+  }
+  return true;
+}
+
 void filter(const Filtering& problem, void* out) {
   const int64_t cost = problem.length * (problem.input_reach() + problem.output_reach() + 2);
   parallel_for(problem.rows, cost, [&](int64_t first, int64_t last) {

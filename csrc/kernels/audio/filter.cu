@@ -1,5 +1,6 @@
 #include "kernels/audio/filter.h"
 #include "kernels/common/sum_per_item.cuh"
+#include "kernels/cuda/check.cuh"
 #include "kernels/cuda/entry.cuh"
 #include "kernels/cuda/memory.cuh"
 
@@ -15,6 +16,12 @@ struct Work {
   // The input's follow.
   __device__ double* output_weights(int64_t row) const { return weights + row * weights_per_row; }
 };
+
+__global__ void find_missing_lead(Coefficients filters, int* failed) {
+  for (const int64_t i : each_thread(filters.filters)) {
+    if (filters.at(i, 0) == 0) *failed = 1;
+  }
+}
 
 __global__ void find_weights(Filtering problem, Work work) {
   for (const int64_t item : each_thread(problem.rows * work.weights_per_row)) {
@@ -71,6 +78,14 @@ struct LagSums {
 };
 
 }  // namespace
+
+bool have_leads(const Coefficients& filters) {
+  if (filters.filters == 0) return true;
+  const Check check;
+  launch_threads(find_missing_lead, filters.filters, filters, check.failed());
+  return check.passed();
+}
+OPWHEEL_CUDA_TWIN(have_leads);
 
 void filter(const Filtering& problem, void* out) {
   const int64_t history = history_of(problem), rows = problem.rows;

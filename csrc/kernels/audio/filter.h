@@ -114,6 +114,9 @@ OPWHEEL_PORTABLE inline void feed_back(const double* weights, int64_t order, int
 // are a hundred times slower. No float32 result feels what is below this.
 constexpr double kSilent = 1e-200;
 
+// Whether no filter starts with 0.
+bool have_leads(const Coefficients& filters);
+
 // The dtype is float32 or float64, and there is at least one row and one sample.
 void filter(const Filtering& problem, void* out);
 

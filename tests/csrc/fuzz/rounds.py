@@ -147,9 +147,13 @@ def play(case, seed):
         assert re.search(rf"::({case.op}|{name.split('::')[1]})\b", str(error)), error
         assert not before or memory_of(call) == before, "an error must leave all untouched"
         return "refused"
-    writes = not name.startswith("opwheel") and call.get("initial") is not None
+    is_loop = name.startswith("torchaudio") and name.endswith("_core_loop")
+    writes = is_loop or (not name.startswith("opwheel") and call.get("initial") is not None)
     assert writes or not before or memory_of(call) == before, "an argument was changed"
     if not plain or max(map(extent_of, results), default=0) >= MOST_FOR_COPY:
+        return "accepted"
+    # Of arguments that share memory and are all written to, the last one stays.
+    if is_loop and len({x.untyped_storage().data_ptr() for x in arguments[2:]}) < len(results):
         return "accepted"
 
     # With the flag, torch fills new tensors, so what the op leaves unwritten differs.
