@@ -196,8 +196,8 @@ function(add_libraries_for name option)
     add_binding(pinned ${suffix} ${LIBTORCH_MAJOR}.${LIBTORCH_MINOR} ${LIBTORCH_ABI} true)
     # Most of the time goes into reading torch's headers.
     set_target_properties(binding_${suffix} PROPERTIES UNITY_BUILD ON)
-    # GCC misreads torch's tuples, which keep up to three elements inline.
-    target_compile_options(binding_${suffix} PRIVATE -Wno-array-bounds)
+    # For torch's headers: GCC misreads its tuples, and its older lists use std::iterator.
+    target_compile_options(binding_${suffix} PRIVATE -Wno-array-bounds -Wno-deprecated-declarations)
     target_link_libraries(binding_${suffix} PRIVATE ${name}::aten)
     target_compile_definitions(binding_${suffix} PRIVATE
       OPWHEEL_TORCH_MAJOR=${LIBTORCH_MAJOR} OPWHEEL_TORCH_MINOR=${LIBTORCH_MINOR})

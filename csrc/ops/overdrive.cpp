@@ -78,6 +78,12 @@ std::tuple<Tensor, Tensor, Tensor> overdrive_core_loop(const Tensor& waveform, c
   return {dense(new_in, dtype), dense(new_out, dtype), output};
 }
 
+// The loop is linear and the same at each sample, so its gradient is the loop backwards in time.
+#define AT_REST "aten.zeros_like(aten.type_as(aten.count_nonzero(grad2, 1), grad2))"
+#define MIXED(waveform, temp)                                          \
+  "_overdrive_core_loop(" waveform ", " temp ", " AT_REST ", " AT_REST \
+  ", aten.zeros_like(grad2))[2]"
+
 constexpr void add_ops(TableLines& table) {
   table
       .op<overdrive>(
@@ -91,7 +97,10 @@ constexpr void add_ops(TableLines& table) {
   table.op<overdrive_core_loop>(
       "opwheel::_overdrive_core_loop(Tensor waveform, Tensor temp, Tensor last_in, "
       "Tensor last_out, Tensor output_waveform) -> (Tensor, Tensor, Tensor)",
-      {{"waveform, temp, last_in, last_out, output_waveform", "unsupported"}});
+      {{"waveform", MIXED("grad2", "aten.zeros_like(grad2)")},
+       {"temp", "aten.fliplr(" MIXED("aten.zeros_like(grad2)", "aten.fliplr(grad2)") ")"},
+       {"last_in, last_out", "unsupported"},
+       {"output_waveform", "None"}});
 
   // In torchaudio 2.7 it gives nothing, and those files pass over the results.
   table.alias(

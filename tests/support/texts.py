@@ -82,7 +82,7 @@ def word_pieces():
 
 
 def byte_pairs(ending="", rounds=6, seed=0):
-    """The ids and ranks of a small vocabulary. Each round merges the commonest pairs of the last."""
+    """The ids and ranks of a small vocabulary. Each round merges the commonest pairs."""
     texts = re.findall(r" ?\S+|\s+", "".join(random_texts(60, seed)))
     words = [[SYMBOLS[byte] for byte in each.encode()] for each in texts]
     words, merges = [[*each[:-1], each[-1] + ending] for each in words], {}

@@ -3,13 +3,15 @@
 
 #include <cmath>
 #include <cstdint>
+#include <limits>
 
 #include "kernels/common/portable.h"
 
 namespace opwheel::kernels {
 
-// The logarithm of 0.
-OPWHEEL_PORTABLE inline double impossible() { return -HUGE_VAL; }
+constexpr double kLogOfZero = -std::numeric_limits<double>::infinity();
+// Device code may not refer to the constant itself.
+OPWHEEL_PORTABLE inline double impossible() { return kLogOfZero; }
 
 struct Transcripts {
   int64_t examples, frames, width, classes, blank;

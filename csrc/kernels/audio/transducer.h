@@ -116,7 +116,7 @@ struct TransducerLattice {
     };
     RowGradient row{};
     row.weight = passed * exp(-cell.normaliser.log_total);
-    row.clamp = problem.clamp > 0 ? problem.clamp : HUGE_VAL;
+    row.clamp = problem.clamp > 0 ? problem.clamp : -impossible();
     row.scale = problem.scales ? problem.scales[example] : 1;
     row.label = label(u);
     const bool are_one = row.label == blank;

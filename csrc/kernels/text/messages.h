@@ -12,8 +12,9 @@ inline std::string quoted(std::string_view token) {
   size_t end = token.size() < 60 ? token.size() : 60;
   while (end < token.size() && (token[end] & 0xc0) == 0x80) ++end;
   std::string shown = "'";
-  // The message would end at a NUL.
-  for (const char byte : token.substr(0, end)) shown += byte ? std::string_view(&byte, 1) : "\\0";
+  for (const char byte : token.substr(0, end)) {
+    shown += byte == 0 ? "\\0" : byte == '\n' ? "\\n" : std::string_view(&byte, 1);
+  }
   return shown + (end < token.size() ? "...'" : "'");
 }
 

@@ -65,11 +65,13 @@ Strings lines_of_vocabulary(std::string_view content) {
   if (content.empty()) throw std::runtime_error("the file holds no token");
   const char line_end = content.find('\n') == content.npos ? '\r' : '\n';
   Strings lines;
+  StringTable seen;
   for (size_t start = 0, end = 0; end != content.npos; start = end + 1) {
     end = content.find(line_end, start);
     std::string_view line = content.substr(start, end - start);
     if (!line.empty() && line.back() == '\r') line.remove_suffix(1);
-    lines.push_back(line.empty() ? "\n" : line);
+    if (line.empty()) line = "\n";
+    if (seen.add(line) == static_cast<int32_t>(lines.size())) lines.push_back(line);
   }
   return lines;
 }

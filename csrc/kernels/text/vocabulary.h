@@ -27,7 +27,8 @@ class Vocabulary {
   StringTable tokens_;
 };
 
-// The lines of a file as editors save it. An empty one is the token "\n", but not at the end.
+// The lines of a file as editors save it. An empty one is the token "\n", but not at the end. As in
+// torchtext, only the first of equal lines counts.
 Strings lines_of_vocabulary(std::string_view content);
 
 }  // namespace opwheel::kernels

@@ -6,6 +6,7 @@ Its other filters, and its transforms, call these.
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
@@ -28,9 +29,22 @@ def _are_numbers(*values: Any) -> bool:
     return all(type(each) in (int, float) for each in values)
 
 
-def _for_gradient(scores: Tensor, *others: Tensor) -> list[Tensor]:
-    """Ours keep their arguments for the backward pass, and torchaudio's do not."""
-    return [kept(each) if scores.requires_grad else each for each in (scores, *others)]
+class _TransducerLoss(torch.autograd.Function):
+    """As torchaudio's, it keeps the gradient and none of its arguments."""
+
+    @staticmethod
+    def forward(ctx: Any, *given: Any) -> Tensor:
+        costs, gradient = _ours._rnnt_loss_with_gradient(*given)
+        ctx.save_for_backward(gradient)
+        return costs
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return ctx.saved_tensors[0] * grad.reshape(-1, 1, 1, 1), *[None] * 6
+
+
+def _for_backward(*tensors: Tensor) -> Iterable[Tensor]:
+    return map(kept, tensors) if any(each.requires_grad for each in tensors) else tensors
 
 
 # Each has the parameters of the function that it stands for.
@@ -45,9 +59,10 @@ def _lfilter(
         return None
     if a_coeffs.shape != b_coeffs.shape or a_coeffs.dim() > 2:
         return None
+    waveform, a_coeffs, b_coeffs = _for_backward(waveform, a_coeffs, b_coeffs)
     if a_coeffs.dim() == 2 and not batching:
         waveform = waveform.unsqueeze(-2).expand(*waveform.shape[:-1], len(a_coeffs), -1)
-    output = _ours.lfilter(waveform, kept(a_coeffs), kept(b_coeffs))
+    output = _ours.lfilter(waveform, a_coeffs, b_coeffs)
     return output.clamp_(-1, 1) if clamp else output
 
 
@@ -75,7 +90,7 @@ def _forced_align(
     )
     if not is_plain(frames) or not is_plain(labels):
         return None
-    log_probs, frames = _for_gradient(log_probs, frames)
+    log_probs, frames = _for_backward(log_probs, frames)
     paths, scores = _ours.forced_align(log_probs, targets, frames, labels, blank)
     return kept(paths), scores
 
@@ -99,7 +114,9 @@ def _rnnt_loss(
         or reduction not in ("none", "mean", "sum")
     ):
         return None
-    costs = _ours.rnnt_loss(*_for_gradient(*tensors), blank, clamp, bool(fused_log_softmax))
+    needs_gradient = logits.requires_grad and torch.is_grad_enabled()
+    loss: Function = _TransducerLoss.apply if needs_gradient else _ours.rnnt_loss
+    costs = loss(*tensors, blank, clamp, bool(fused_log_softmax))
     return costs if reduction == "none" else getattr(costs, reduction)()
 
 

@@ -39,13 +39,12 @@ _LITERALS = {
     "list": re.compile(rb"\[[^][]*\]"),
 }
 
-# From torchaudio 2.9 on, the op's second result is all of log_probs. The lines after the call pick
-# the scores from that. The groups are the indent, and the names of the results.
-LATER_ALIGNMENT = re.compile(
-    rb"^( *)(\w+), (\w+) = ops\.torchaudio\.forced_align\(.*\n"
-    rb"(?=.*torch\.size\(\3, 1\).*\n(?:.*\n){1,3}.*\[None, \w+, \w+\]\)$)",
-    re.MULTILINE,
-)
+# The groups are the indent, and the names of the results. From torchaudio 2.9 on, the second is all
+# of log_probs, and the lines after the call pick the scores from that.
+_ALIGNMENT = rb"^( *)(\w+), (\w+) = ops\.torchaudio\.forced_align\(.*\n"
+_PICKING = rb".*torch\.size\(\3, 1\).*\n(?:.*\n){1,3}.*\[None, \w+, \w+\]\)$"
+LATER_ALIGNMENT = re.compile(rb"%s(?=%s)" % (_ALIGNMENT, _PICKING), re.MULTILINE)
+EARLIER_ALIGNMENT = re.compile(rb"%s(?!%s)" % (_ALIGNMENT, _PICKING), re.MULTILINE)
 
 # Inside a stack trace the quotes are escaped, so none of those matches.
 _GRAPH_NAME = re.compile(rb'"(?:target|as_operator)": ?"(?:torch\.ops\.(\w+)\.|(\w+)::)(\w+)')

@@ -72,8 +72,8 @@ def render_ops(ops: dict[str, str]) -> str:
     lines += ["", f"opwheel {verdict}."]
     if _OUR_CLASSES.intersection(ops):
         lines.append(
-            "Its classes need a pinned library: `opwheel path --libtorch DIR` names one for a host, "
-            "and in Python opwheel.load_model loads one."
+            "Its classes need a pinned library: `opwheel path --libtorch DIR` names one for a "
+            "host, and in Python opwheel.load_model loads one."
         )
     if "MISMATCH" in ops.values():
         lines.append("MISMATCH: it has the name, but not with this model's arguments or results.")

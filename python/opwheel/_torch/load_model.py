@@ -6,6 +6,7 @@ import io
 import os
 import re
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ import torch
 from torch.jit._serialization import load as load_torchscript  # not public from torch 2.16
 
 from .._base.errors import OpwheelError
-from .._base.model_calls import LATER_ALIGNMENT
+from .._base.model_calls import EARLIER_ALIGNMENT, LATER_ALIGNMENT
 from .._base.model_files import Kind, kind_of
 from .._base.op_table import CLASS_NAMESPACE, CLASSES
 from .fakes import supports_compilers
@@ -29,6 +30,10 @@ _REPAIRS = {
     LATER_ALIGNMENT: rb"\g<0>\1if torch.eq(torch.dim(\3), 2):\n"
     rb"\1  \3 = torch.expand(torch.unsqueeze(\3, 2), [-1, -1, int(torch.max(\2)) + 1])\n",
 }
+_BESIDE_TORCHAUDIO = {
+    EARLIER_ALIGNMENT: rb"\g<0>\1if torch.eq(torch.dim(\3), 3):\n"
+    rb"\1  \3 = torch.squeeze(torch.gather(\3, 2, torch.unsqueeze(torch.to(\2, 4), 2)), 2)\n",
+}
 _CLASS = re.compile(rf"\.torch\.classes\.{CLASS_NAMESPACE}\.({'|'.join(CLASSES)})\b".encode())
 
 
@@ -40,21 +45,19 @@ def _code_of(path: Path) -> dict[str, bytes]:
         return {name: archive.read(name) for name in archive.namelist() if name.endswith(".py")}
 
 
-def _repaired(code: bytes) -> bytes:
-    for pattern, replacement in _REPAIRS.items():
-        code = pattern.sub(replacement, code)
-    return code
-
-
 def _for_present_ops(path: Path, code: dict[str, bytes]) -> str | io.BytesIO:
-    if not any(pattern.search(each) for pattern in _REPAIRS for each in code.values()):
+    repairs = {**_BESIDE_TORCHAUDIO, **_REPAIRS} if sys.modules.get("torchaudio") else _REPAIRS
+    repaired = code
+    for pattern, replacement in repairs.items():
+        repaired = {name: pattern.sub(replacement, each) for name, each in repaired.items()}
+    if repaired == code:
         return os.fspath(path)
     mended = io.BytesIO()
     with zipfile.ZipFile(path) as archive, zipfile.ZipFile(mended, "w") as copy:
         for name in archive.namelist():
             with archive.open(name) as old, copy.open(name, "w", force_zip64=True) as new:
                 if name in code:
-                    new.write(_repaired(code[name]))
+                    new.write(repaired[name])
                 else:
                     shutil.copyfileobj(old, new)
     mended.seek(0)

@@ -67,7 +67,17 @@ def test_the_loops_write_to_their_arguments(make):
         torch.testing.assert_close(state, torch.tensor([[1], [0.995**2]]))
 
 
-def test_a_loop_has_no_gradient_and_says_so():
+def test_the_gradient_of_overdrive_s_loop():
+    def loop(waveform, temp):
+        out, state = torch.zeros_like(waveform), (waveform.new_ones(2) for _ in range(2))
+        torch.ops.torchaudio._overdrive_core_loop(waveform, temp, *state, out)
+        return out
+
+    leaves = [torch.randn(2, 5, dtype=torch.float64, requires_grad=True) for _ in range(2)]
+    assert torch.autograd.gradcheck(loop, leaves)
+
+
+def test_lfilter_s_loop_has_no_gradient_and_says_so():
     x = torch.ones(1, 1, 3, requires_grad=True)
     out = torch.ops.torchaudio._lfilter_core_loop(x, torch.ones(1, 1), torch.zeros(1, 1, 3))
     with pytest.raises(RuntimeError, match=r"_lfilter_core_loop: .* not supported"):
@@ -105,7 +115,7 @@ def test_paths_have_the_dtype_of_targets():
 # As a trace of torchaudio 2.9 or later has it.
 LATER_CALL = """
 def forward(self: __torch__.Aligning, x: Tensor, y: Tensor) -> Tensor:
-    paths, all = ops.torchaudio.forced_align(torch.neg(x), y, torch.tensor([4]), torch.tensor([1]), 0)
+    paths, all = ops.torchaudio.forced_align(torch.neg(x), y, y[0] * 2, y[0] - 1, 0)
     _1 = ops.prim.NumToTensor(torch.size(all, 1))
     _2 = torch.arange(annotate(number, _1))
     _3 = torch.select(paths, 0, 0)

@@ -90,12 +90,9 @@ def test_working_package_is_kept_and_a_broken_one_replaced(tmp_path):
 
 
 def test_accelerate_says_that_it_has_no_library():
-    hidden = ["torch_geometric", "torchvision", "transformers"]
+    hidden = ["torch_geometric", "torchaudio", "torchvision", "transformers"]
     result = run_python("import opwheel; opwheel.accelerate()", hidden)
-    assert (
-        "OpwheelError: accelerate() speeds up torch_geometric, torchvision, transformers, but none"
-        in result.stderr
-    )
+    assert f"OpwheelError: accelerate() speeds up {', '.join(hidden)}, but none" in result.stderr
 
 
 def test_accelerate_waits_for_a_library_and_spares_one_that_it_does_not_know(tmp_path):

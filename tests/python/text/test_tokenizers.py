@@ -133,6 +133,7 @@ def test_byte_pairs_from_their_constructor():
         b"a\n\n\xc3\xa9",
         b"a\r\n\r\n\xc3\xa9\r\n\r\n\r\n",
         b"a\r\r\xc3\xa9\r",
+        b"a\n\na\n\n\xc3\xa9\n",
         b"\xef\xbb\xbfa\n\r\n\xc3\xa9\n",
     ],
 )
@@ -149,7 +150,6 @@ def test_a_vocabulary_file_as_editors_save_it(tmp_path, content):
         (b"\n", "the file holds no token"),
         ("a\n".encode("utf-16"), "the file is UTF-16"),
         (b"a\n\xe9\n", "the file must be UTF-8, but has the byte 0xe9 at offset 2"),
-        (b"a\nb\na\n", "the vocabulary holds 'a' twice, at positions 0 and 2"),
     ],
 )
 def test_a_bad_vocabulary_file(tmp_path, content, pattern):

@@ -14,7 +14,7 @@ from opwheel._accelerate import torchaudio as accelerated
 
 
 def outcome(function, tensors):
-    """The results and the gradients, though each tensor is changed in place in between."""
+    """The results and the gradients, though some inputs are changed in between."""
     leaves = [x.clone().requires_grad_() if x.is_floating_point() else x for x in tensors]
     given = [each.clone() for each in leaves]
     results = function(*given)
@@ -24,8 +24,7 @@ def outcome(function, tensors):
         return found
     total = results[-1].cos().sum()
     if function in IN_PLACE:
-        for each in given:
-            each.zero_()
+        given[0].zero_()
     return [*found, *torch.autograd.grad(total, [x for x in leaves if x.requires_grad])]
 
 
@@ -41,10 +40,23 @@ A, B = torch.tensor([2, -0.9, 0.3]).double(), torch.tensor([0.7, 0.2, -1.4]).dou
 BANK = A.repeat(2, 1), torch.stack([B, A])
 LOGITS, TARGETS = torch.randn(2, 6, 4, 9), torch.randint(1, 8, (2, 3)).int()
 TRANSCRIPTS = LOGITS, TARGETS, torch.tensor([6, 4]).int(), torch.tensor([2, 3]).int()
-IN_PLACE = functional.rnnt_loss, functional.forced_align
+
+
+def by_each_filter(*given):
+    return functional.lfilter(*given, False, batching=False)
+
+
+def loss_and_tangent(logits, *others):
+    tangent = LOGITS.flip(0)
+    return torch.autograd.functional.jvp(
+        lambda x: functional.rnnt_loss(x, *others), logits, tangent
+    )
+
+
+IN_PLACE = functional.rnnt_loss, functional.forced_align, by_each_filter
 CALLS = [
     ("lfilter", functional.lfilter, (X, A, B)),
-    ("lfilter", lambda *given: functional.lfilter(*given, False, batching=False), (X, *BANK)),
+    ("lfilter", by_each_filter, (X, *BANK)),
     ("lfilter", functional.filtfilt, (X[:, :2], *BANK)),
     ("lfilter", lambda x: functional.highpass_biquad(x, 16000, 900.0), (X.float(),)),
     ("lfilter", transforms.Deemphasis(), (X,)),
@@ -55,6 +67,7 @@ CALLS = [
         (X[:1].transpose(1, 2).contiguous(), TARGETS[:1] % 2 + 1),
     ),
     ("rnnt_loss", functional.rnnt_loss, TRANSCRIPTS),
+    ("rnnt_loss", loss_and_tangent, TRANSCRIPTS),
     ("rnnt_loss", transforms.RNNTLoss(0, 0.2, "none", False), TRANSCRIPTS),
 ]
 
@@ -64,8 +77,12 @@ for op, function, tensors in CALLS:
             expected = outcome(function, tensors)
         assert not ours.method_calls
         torch.testing.assert_close(outcome(function, tensors), expected)
-        assert {name for name, *_ in ours.method_calls} == {op}
+        assert [op in name for name, *_ in ours.method_calls] in ([True], [True, True])
 
+with torch.no_grad():
+    costs = functional.rnnt_loss(*TRANSCRIPTS, reduction="none")
+    with as_before():
+        torch.testing.assert_close(costs, functional.rnnt_loss(*TRANSCRIPTS, reduction="none"))
 small = [each.clone().requires_grad_() for each in (X[0, :1, :6], A, B)]
 assert torch.autograd.gradgradcheck(functional.lfilter, small)
 assert pickle.loads(pickle.dumps(functional.lfilter)) is functional.lfilter

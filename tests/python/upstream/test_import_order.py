@@ -46,7 +46,8 @@ def check(order):
     assert torch.ops.torch_cluster.grid(boxes, boxes[0] + 1, None, None).tolist() == [0, 0, 0]
     assert torch.ops.pyg.softmax_csr(scores * 0, torch.tensor([0, 2, 3])).tolist() == [0.5, 0.5, 1]
     assert torch.ops.pyg.scatter_sum(scores, index).tolist() == [6, 2]
-    aligned = torch.ops.torchaudio.forced_align(boxes[None], index[None, 2:], index[2:] * 3, index[2:], 0)
+    one = index[2:]
+    aligned = torch.ops.torchaudio.forced_align(boxes[None], one[None], one * 3, one, 0)
     assert aligned[0].tolist() == [[1, 1, 1]]
     if "torchtext" in order:
         assert torch.classes.torchtext.Vocab(["a", "b"], None)["b"] == 1

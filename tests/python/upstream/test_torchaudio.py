@@ -1,4 +1,4 @@
-"""Our audio ops against torchaudio's, its files on ours, and both in one process. Needs --oracle."""
+"""Our ops against torchaudio's, its files on ours, and both in one process. Needs --oracle."""
 
 import inspect
 import itertools
@@ -126,6 +126,22 @@ def test_its_files_run_on_ours(ask_oracle, tmp_path, name, is_traced):
     torchscript.save(model, str(path))
     assert set(custom_ops(path).values()) == {"ok"}
     torch.testing.assert_close(torchscript.load(str(path))(*inputs), expected)
+
+
+def aligned_as_in_2_7(log_probs, targets):
+    lengths = torch.tensor([log_probs.size(1)]), torch.tensor([targets.size(1)])
+    return torch.ops.torchaudio.forced_align(log_probs, targets, lengths[0], lengths[1], 0)
+
+
+def test_an_alignment_of_2_7_beside_any_release(tmp_path):
+    inputs = torch.randn(1, 9, 4), torch.tensor([[1, 3]], dtype=torch.int32)
+    torchscript.save(torchscript.script(aligned_as_in_2_7), str(tmp_path / "model.pt"))
+    code = f"""
+        import opwheel, torch
+        model = opwheel.load_model({str(tmp_path / "model.pt")!r})
+        print(model(torch.tensor({inputs[0].tolist()}), torch.tensor([[1, 3]]).int())[1].tolist())
+        """
+    assert output_of(run_python(code, hidden=[])) == str(ops.forced_align(*inputs)[1].tolist())
 
 
 @pytest.mark.parametrize(
