@@ -205,7 +205,8 @@ def cases():
     single = torch.float32
 
     def growing_alignment(n):
-        return aligning(single, [4 * n + 1, 3 * n], [n, n - 1], n + 3)
+        sample = aligning(single, [4 * n + 1, 3 * n], [n, n - 1], n + 3)
+        return dict(sample, targets=sample["targets"] + 1, blank=0)
 
     def growing_transducer(n):
         return transducing(single, [n + 2, n], [n, n - 1], n + 5)
