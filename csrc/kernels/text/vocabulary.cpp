@@ -73,6 +73,12 @@ Strings lines_of_vocabulary(std::string_view content) {
     if (line.empty()) line = "\n";
     if (seen.add(line) == static_cast<int32_t>(lines.size())) lines.push_back(line);
   }
+  // No word ends in a blank. They stay where the token would then come twice.
+  for (std::string_view& line : lines) {
+    const std::string_view bare = line.substr(0, line.find_last_not_of(" \t") + 1);
+    const int32_t count = seen.size();
+    if (!bare.empty() && seen.add(bare) == count) line = bare;
+  }
   return lines;
 }
 

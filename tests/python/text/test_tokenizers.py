@@ -133,6 +133,7 @@ def test_byte_pairs_from_their_constructor():
         b"a\n\n\xc3\xa9",
         b"a\r\n\r\n\xc3\xa9\r\n\r\n\r\n",
         b"a\r\r\xc3\xa9\r",
+        b"a \t\n\n\xc3\xa9  \n",
         b"a\n\na\n\n\xc3\xa9\n",
         b"\xef\xbb\xbfa\n\r\n\xc3\xa9\n",
     ],
