@@ -73,8 +73,11 @@ def _encode(path: Path, count: int, words: int, is_whole: bool) -> list[int]:
     """Gives a few numbers, since they go through a pipe."""
     model: Any = _model_in(path)
     encode = model if is_whole else (model.bpe if path.name == _GPT2 else model.bert_model).encode
-    encoded = list(map(encode, _texts(path.name, count, words)))
-    return [sum(map(len, encoded)), *map(int, encoded[-1][:50])]
+    total = 0
+    # Kept, the lists would time Python's garbage collector.
+    for ids in map(encode, _texts(path.name, count, words)):
+        total += len(ids)
+    return [total, *map(int, ids[:50])]
 
 
 def _open(path: Path) -> int:
