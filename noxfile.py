@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import nox
 
-from tools import ROOT
+from tools import ROOT, emptied
 from tools.targets import builds
 from tools.targets.builds import HOSTS_WHEEL, build_program, build_wheels, host_of
 from tools.targets.environments import (
@@ -177,11 +177,16 @@ def test_audio(session: nox.Session) -> None:
     beside_torchaudio(session, NEWEST)
 
 
-@target("install-dev", "install-oldest", "env-unicode")
+@target("stable-on-newest", "install-oldest", "env-unicode")
 def test_text(session: nox.Session) -> None:
     run(session, [UNICODE.python, "tools", "unicode_tables", "--check"])
     pytest(session, DEV, *TWO, "tests/python/text")
     pytest(session, OLDEST, *TWO, "tests/python/text", *sample(3))
+    # The wheel has no pin for this torch, so one is built, in a cache that no other test sees.
+    cache = emptied(ROOT / "build/newest/cache")
+    pytest(session, NEWEST, "tests/python/text", *sample(3), OPWHEEL_CACHE=cache)
+    (pin,) = cache.glob("libraries/*/*/libopwheel_*")
+    pytest(session, NEWEST, "tests/contract/test_contract.py", *sample(13), OPWHEEL_LIBRARY=pin)
 
 
 @target("install-dev", "install-audio", "install-text")
@@ -293,12 +298,10 @@ def test_locking(session: nox.Session) -> None:
     pytest(session, DEV, "tests/tools/distribution", *wheels, under=(), **WITH_WHEEL_TOOLS)
 
 
-@target("stable-on-newest", "install-upstream")
+@target("install-dev", "install-upstream")
 def test_first_use(session: nox.Session) -> None:
     misfit = "--misfit-wheel", *files("build/dev/dist/*.whl")
     pytest(session, UPSTREAM, "tests/python/jit/test_own_library.py", *misfit)
-    # The wheel has no pin for this torch, so torchtext's classes take a build.
-    pytest(session, NEWEST, "tests/python/text")
 
 
 @target("installed", "host-newest")

@@ -66,6 +66,20 @@ struct Backward : torch::autograd::Node {
   Backward(const Operator& op, std::vector<Input> inputs, const variable_list& tensors)
       : Node(torch::autograd::collect_next_edges(tensors)), op(op), inputs(std::move(inputs)) {}
 
+#if OPWHEEL_TORCH_AT_LEAST(2, 13)
+  using Pointer = c10::intrusive_ptr<Backward>;
+  static Pointer make(const Operator& op, std::vector<Input> inputs, const variable_list& tensors) {
+    return c10::make_intrusive<Backward>(op, std::move(inputs), tensors);
+  }
+  c10::intrusive_ptr<Node> pointer() { return getptr(); }
+#else
+  using Pointer = std::shared_ptr<Backward>;
+  static Pointer make(const Operator& op, std::vector<Input> inputs, const variable_list& tensors) {
+    return {new Backward(op, std::move(inputs), tensors), torch::autograd::deleteNode};
+  }
+  std::shared_ptr<Node> pointer() { return shared_from_this(); }
+#endif
+
   std::string name() const override {
     return std::string(op.schema.name).replace(op.schema.name_space().size(), 2, "_") + "Backward";
   }
@@ -112,8 +126,7 @@ struct Backward : torch::autograd::Node {
     slots.reserve(kept.size() + op.schema.results.size());
     for (const Kept& each : kept) {
       variable_list tensors;
-      for (const auto& variable : each.saved)
-        tensors.push_back(variable.unpack(shared_from_this()));
+      for (const auto& variable : each.saved) tensors.push_back(variable.unpack(pointer()));
       slots.push_back(tensors.empty() ? each.stand_in : each.value_of(tensors));
     }
     return slots;
@@ -147,7 +160,7 @@ struct Backward : torch::autograd::Node {
       add_input_metadata(undefined_input{});
       return;
     }
-    torch::autograd::create_gradient_edge(result, shared_from_this());
+    torch::autograd::create_gradient_edge(result, pointer());
   }
 
   const Operator& op;
@@ -198,7 +211,7 @@ void run_with_autograd(const Operator& op, const c10::OperatorHandle& handle, St
   run_below_autograd(handle, stack);
   slots.insert(slots.end(), stack.begin() + first, stack.end());
 
-  std::shared_ptr<Backward> node;
+  Backward::Pointer node;
   if (!inputs.empty()) {
     variable_list tensors;
     for (const Input& input : inputs) {
@@ -206,7 +219,7 @@ void run_with_autograd(const Operator& op, const c10::OperatorHandle& handle, St
       tensors.push_back(argument.isTensor() ? argument.toTensor()
                                             : argument.toTensorList().get(input.place));
     }
-    node.reset(new Backward(op, std::move(inputs), tensors), torch::autograd::deleteNode);
+    node = Backward::make(op, std::move(inputs), tensors);
     for (size_t i = count; i < slots.size(); ++i) {
       for (at::Tensor& result : tensors_in(slots[i])) node->become_origin_of(result);
     }
