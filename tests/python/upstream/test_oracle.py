@@ -104,6 +104,7 @@ def test_schemas_match(ask_upstream):
     """Of the names that these releases have. Their radius lacks the last argument."""
     others = (
         "detectron2::",
+        "torchaudio::",
         "torch_sparse::spspmm_sum",
         "torchvision::box_iou_rotated",
         "torch_cluster::radius",
