@@ -31,12 +31,15 @@ def messages(count=9, groups=4):
     return torch.randn(count, 3), torch.randint(groups, (count,))
 
 
+LOWERED_NAMES = [name for name in CASE_OF if f"opwheel::{twin_of(name)}" in LOWERINGS]
+
+
 @each_exporter
-@pytest.mark.parametrize("namespace", sorted({name.partition("::")[0] for name in CASE_OF}))
+@pytest.mark.parametrize("namespace", sorted({name.partition("::")[0] for name in LOWERED_NAMES}))
 def test_upstream_names(namespace, dynamo):
     calls = []
-    for name in CASE_OF:
-        if name.startswith(f"{namespace}::") and f"opwheel::{twin_of(name)}" in LOWERINGS:
+    for name in LOWERED_NAMES:
+        if name.startswith(f"{namespace}::"):
             case = BY_NAME[twin_of(name)]
             sample = dict(next(iter(case.samples(first_dtype(case)))), initial=None)
             op = getattr(getattr(torch.ops, namespace), name.partition("::")[2])
