@@ -16,6 +16,7 @@ from tools.targets.environments import (
     DEV,
     NEWEST,
     OLDEST,
+    ONNXRUNTIME,
     TEXT,
     UNICODE,
     UPSTREAM,
@@ -227,6 +228,14 @@ def test_onnx(session: nox.Session) -> None:
     pytest(session, DEV, *TWO, *onnx_tests(), *sample(7))
 
 
+@target("install-dev", "install-upstream", "env-onnxruntime")
+def test_onnxruntime(session: nox.Session) -> None:
+    (header,) = ONNXRUNTIME.folder.glob("include/**/onnxruntime_c_api.h")
+    tests = *TWO, "tests/csrc/onnxruntime", "--onnxruntime-header", header
+    pytest(session, DEV, *tests)
+    pytest(session, UPSTREAM, *tests, *sample(3), PYTHONPATH=ONNXRUNTIME.folder / "upstream")
+
+
 @target("install-dev", "host-dev", "toolkit-12.8")
 def test_jit(session: nox.Session) -> None:
     given = "--host", host_of(DEV), "--cuda-home", CACHE / "cuda/12.8"
@@ -329,7 +338,8 @@ def test_large(session: nox.Session) -> None:
 
 # Once `installed` is made, the first two write to no common file.
 _ON_INSTALLS = (
-    "newest oldest upstream drop-ins accelerate detection audio text compile onnx jit sanitized"
+    "newest oldest upstream drop-ins accelerate detection audio text compile onnx onnxruntime jit "
+    "sanitized"
 )
 group("test-installed", "test", *(f"test-{each}" for each in _ON_INSTALLS.split()))
 group("test-shipped", "test-release", "test-hosts", "test-wheels", "test-cuda")

@@ -45,5 +45,6 @@ function(ship_sources object_libraries link_options build_info)
 ]])
   install(FILES "${CMAKE_CURRENT_BINARY_DIR}/recipe.json" DESTINATION opwheel/source)
   install(FILES cmake/exports.map DESTINATION opwheel/source/cmake)
-  install(DIRECTORY csrc DESTINATION opwheel/source PATTERN stable EXCLUDE)
+  install(DIRECTORY csrc DESTINATION opwheel/source PATTERN stable EXCLUDE
+          PATTERN onnxruntime EXCLUDE)
 endfunction()

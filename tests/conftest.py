@@ -37,6 +37,7 @@ def pytest_addoption(parser):
     parser.addoption("--misfit-wheel", help="a wheel that has no library for this torch")
     parser.addoption("--models", action="append", help="recorded models, to run in DJL or convert")
     parser.addoption("--offset", type=int, help="where --every starts; by default, from the commit")
+    parser.addoption("--onnxruntime-header", help="the real onnxruntime_c_api.h")
     parser.addoption("--oracle", help="a Python that has the upstream packages")
     parser.addoption("--seeds", default="0:100", help="FIRST:END, for tests/csrc/fuzz")
     parser.addoption("--upstream-packages", action="append", help="a list to import in every order")

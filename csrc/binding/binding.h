@@ -1,4 +1,5 @@
-// What differs between the stable and the pinned binding, apart from Tensor.
+// What differs between the bindings, apart from Tensor. The one for onnxruntime leaves out what
+// only the C API calls.
 #pragma once
 
 #include "binding/operator.h"
@@ -9,7 +10,7 @@ namespace opwheel::binding {
 // Throws, saying why, if this library must not touch the libtorch that is loaded.
 void require_fitting_torch();
 
-kernels::ThreadPool torch_threads();
+kernels::ThreadPool host_threads();
 
 // Both return false, and change nothing, if the name is taken. The operator must live for ever.
 // An op has a kernel of its own; an alias only calls ops, and gets its gradients from them.

@@ -23,6 +23,9 @@ inline std::string_view view_of(const String& string) { return {string.data(), s
 using Value = std::variant<std::monostate, Tensor, int64_t, double, bool, String, Shape, Tensors>;
 using Values = std::vector<Value>;
 
+// Throws if it has none.
+Value default_of(const Argument& argument);
+
 // Calls `visit` for a tensor, or for each of a list.
 template <class SomeValue, class Visit>
 void for_each_tensor(SomeValue& value, const Visit& visit) {

@@ -1,4 +1,4 @@
-// What Tensor does alike on both bindings.
+// What Tensor does alike on all bindings.
 #include "binding/tensor.h"
 
 #include <algorithm>

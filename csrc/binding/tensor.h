@@ -1,4 +1,4 @@
-// A torch tensor, as far as the stable ABI can see one. Each binding implements this.
+// A tensor, as far as torch's stable ABI can see one. Each binding implements this.
 //
 // Note [No torch in the interface]
 // The headers of this folder include no torch header, and no type in them holds a std::string,
@@ -20,7 +20,8 @@ using Shape = std::vector<int64_t>;
 
 class Tensor {
  public:
-  // Takes over a heap at::Tensor, which is also what the stable ABI's AtenTensorHandle is.
+  // Takes over the binding's object. With torch that is a heap at::Tensor, which is also what the
+  // stable ABI's AtenTensorHandle is.
   explicit Tensor(void* handle) : handle_(handle) {}
   Tensor(const Tensor& other);
   Tensor(Tensor&& other) noexcept : handle_(other.release()) {}

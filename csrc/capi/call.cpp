@@ -9,8 +9,6 @@
 namespace opwheel::capi {
 namespace {
 
-using ops::fail;
-
 struct Callee {
   const Operator* named;  // an op or an alias
   bool is_alias;
@@ -98,19 +96,19 @@ const char* opwheel_argument_name(const char* op, int32_t index) {
 opwheel_status opwheel_call(const char* op, const opwheel_value* arguments, int32_t argument_count,
                             opwheel_value* results, int32_t capacity, int32_t* result_count) {
   return using_torch([&] {
-    const Callee& callee = *ops::naming_errors("opwheel_call", [&] {
+    const Callee& callee = *naming_errors("opwheel_call", [&] {
       if (const Callee* found = find_callee(op)) return found;
       fail("op is '", op, "', but opwheel has no op of that name");
     });
     const Operator& named = *callee.named;
     const int32_t count = named.schema.results.size();
-    Values values = ops::naming_errors(named.schema.name, [&] {
+    Values values = naming_errors(named.schema.name, [&] {
       not_null("results", results);
       if (capacity < count) fail("gives ", count, " results, but capacity is ", capacity);
       return take_all(named, arguments, argument_count);
     });
     values = callee.is_alias ? named.run(values) : binding::call(named, values);
-    ops::naming_errors(named.schema.name, [&] { give_results(values, results); });
+    naming_errors(named.schema.name, [&] { give_results(values, results); });
     if (result_count) *result_count = count;
   });
 }

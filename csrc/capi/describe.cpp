@@ -2,13 +2,11 @@
 
 #include <cmath>
 
+#include "binding/text.h"
 #include "ops/table.h"
-#include "ops/text.h"
 
 namespace opwheel::capi {
 namespace {
-
-using ops::text;
 
 template <class Items, class Describe>
 std::string list_of(const Items& items, const Describe& describe) {

@@ -6,9 +6,9 @@
 
 #include "binding/binding.h"
 #include "binding/symbols.h"
+#include "binding/text.h"
 #include "kernels/common/environment.h"
 #include "ops/table.h"
-#include "ops/text.h"
 
 namespace opwheel::capi {
 namespace {
@@ -41,8 +41,8 @@ std::set<std::string_view> chosen_namespaces(std::string_view list) {
       chosen.insert(name);
     } else if (name != "none") {
       std::string choices;
-      for (const std::string_view each : known) choices += ops::text(", ", each);
-      ops::fail("OPWHEEL_ALIASES names '", name, "', but the choices are all, none", choices);
+      for (const std::string_view each : known) choices += text(", ", each);
+      fail("OPWHEEL_ALIASES names '", name, "', but the choices are all, none", choices);
     }
   }
   return chosen;
@@ -55,7 +55,7 @@ Outcome register_everything() {
     return {OPWHEEL_WRONG_TORCH, error.what()};
   }
   try {
-    kernels::use_thread_pool(binding::torch_threads());
+    kernels::use_thread_pool(binding::host_threads());
     for (const Operator& op : ops::table().ops) {
       if (binding::define_op(op)) continue;
       return {OPWHEEL_SECOND_COPY, "another copy of opwheel is already loaded"};

@@ -4,9 +4,9 @@
 #include <exception>
 #include <string_view>
 
+#include "binding/text.h"
 #include "capi/opwheel.h"
 #include "capi/registration.h"
-#include "ops/text.h"
 
 namespace opwheel::capi {
 
@@ -36,12 +36,12 @@ opwheel_status using_torch(const Body& body) noexcept {
 // The same, with the name of the C function in front of an error.
 template <class Body>
 opwheel_status using_torch(std::string_view function, const Body& body) noexcept {
-  return using_torch([&] { ops::naming_errors(function, body); });
+  return using_torch([&] { naming_errors(function, body); });
 }
 
 template <class T>
 T* not_null(std::string_view name, T* pointer) {
-  if (!pointer) ops::fail(name, " is NULL");
+  if (!pointer) fail(name, " is NULL");
   return pointer;
 }
 

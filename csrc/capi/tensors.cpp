@@ -11,8 +11,6 @@
 namespace opwheel::capi {
 namespace {
 
-using ops::fail;
-
 constexpr std::pair<int32_t, DType> kDTypes[] = {
     {OPWHEEL_UINT8, DType::UInt8},         {OPWHEEL_INT8, DType::Int8},
     {OPWHEEL_INT16, DType::Int16},         {OPWHEEL_INT32, DType::Int32},

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <memory>
 
+#include "binding/text.h"
 #include "capi/handles.h"
-#include "ops/text.h"
 
 namespace opwheel::capi {
 namespace {
-
-using ops::fail;
 
 // In Type's order.
 constexpr const char* kTypes[] = {"a tensor", "an int",         "a float",          "a bool",
@@ -18,18 +16,6 @@ constexpr const char* kTypes[] = {"a tensor", "an int",         "a float",      
 [[noreturn]] void fail_type(const Argument& argument, std::string_view given) {
   fail(argument.name, " must be ", kTypes[static_cast<int>(argument.type)],
        argument.optional ? " or None" : "", ", but is ", given);
-}
-
-Value default_of(const Argument& argument) {
-  if (!argument.default_value) fail(argument.name, " is missing, and has no default");
-  const auto as_value = [](const auto& constant) -> Value {
-    if constexpr (std::is_same_v<decltype(constant), const std::string_view&>) {
-      return String(constant.begin(), constant.end());
-    } else {
-      return constant;
-    }
-  };
-  return std::visit(as_value, *argument.default_value);
 }
 
 template <class Item>
@@ -121,10 +107,10 @@ Value take_argument(const opwheel_value& given, const Argument& argument) {
     case OPWHEEL_KIND_INT:
       if (type == Type::Int) return given.as.integer;
       if (type == Type::Float) return static_cast<double>(given.as.integer);
-      fail_type(argument, ops::text("the int ", given.as.integer));
+      fail_type(argument, text("the int ", given.as.integer));
     case OPWHEEL_KIND_FLOAT:
       if (type == Type::Float) return given.as.real;
-      fail_type(argument, ops::text("the float ", given.as.real));
+      fail_type(argument, text("the float ", given.as.real));
     case OPWHEEL_KIND_BOOL:
       if (type == Type::Bool) return given.as.integer != 0;
       fail_type(argument, given.as.integer ? "true" : "false");

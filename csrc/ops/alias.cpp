@@ -1,9 +1,9 @@
 // Runs an upstream name. python/opwheel/_torch/aliases.py is the twin of this for the stable
 // binding.
 #include "binding/binding.h"
+#include "binding/text.h"
 #include "ops/out.h"
 #include "ops/table.h"
-#include "ops/text.h"
 
 namespace opwheel::ops {
 namespace {

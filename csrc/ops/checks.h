@@ -2,8 +2,8 @@
 #pragma once
 
 #include "binding/tensor.h"
+#include "binding/text.h"
 #include "kernels/common/indices.h"
-#include "ops/text.h"
 
 namespace opwheel::ops {
 

@@ -3,7 +3,7 @@
 #include "binding/build.h"
 #include "binding/device.h"
 #include "binding/symbols.h"
-#include "ops/text.h"
+#include "binding/text.h"
 
 namespace opwheel::ops {
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "binding/device.h"
+#include "binding/text.h"
 #include "kernels/cuda/companion.h"
-#include "ops/text.h"
 
 namespace opwheel::ops {
 

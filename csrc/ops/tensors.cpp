@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "binding/text.h"
 #include "kernels/common/memory.h"
-#include "ops/text.h"
 
 namespace opwheel::ops {
 

@@ -123,6 +123,12 @@ TEXT = Environment(
     conda="python=3.11 pip torchtext=0.18.0 pytorch=2.6=cpu*",
     pip=f"huggingface-hub {_TEST}",
 )
+# The C header, and the oldest runtime that the op library serves. Its Python is UPSTREAM's.
+ONNXRUNTIME = Environment(
+    "onnxruntime",
+    conda="python=3.11 pip onnxruntime-cpp=*=*cpu",
+    apart="onnxruntime==1.17.0 numpy==1.26.*",
+)
 # Its unicodedata has the version that the tokenizers' tables are pinned to.
 UNICODE = Environment("unicode", conda="python=3.14")
 WHEELS = Environment(
@@ -135,7 +141,7 @@ OLD_PYTHON = Environment("old-python", conda="python=3.10")
 DOTNET = Environment("dotnet", conda="dotnet-sdk=8")
 
 WITH_TORCH = DEV, NEWEST, OLDEST, UPSTREAM, AUDIO, TEXT
-ALL = *WITH_TORCH, DETECTION, UNICODE, WHEELS, CROSS, DROP_INS, OLD_PYTHON, DOTNET
+ALL = *WITH_TORCH, DETECTION, ONNXRUNTIME, UNICODE, WHEELS, CROSS, DROP_INS, OLD_PYTHON, DOTNET
 
 for _each in ALL:
     target(name=f"env-{_each.name}")(lambda session, each=_each: each.make(session))  # type: ignore[misc]

@@ -153,7 +153,7 @@ DeviceGuard::DeviceGuard(Device device) : handle_(new c10::DeviceGuard(aten(devi
 
 DeviceGuard::~DeviceGuard() { delete static_cast<c10::DeviceGuard*>(handle_); }
 
-kernels::ThreadPool torch_threads() { return {at::get_num_threads, run_on_threads}; }
+kernels::ThreadPool host_threads() { return {at::get_num_threads, run_on_threads}; }
 
 bool define_op(const Operator& op) {
   torch::Library* library = define_schema(op);

@@ -138,7 +138,7 @@ DeviceGuard::~DeviceGuard() {
   aoti_torch_delete_device_guard(static_cast<DeviceGuardHandle>(handle_));
 }
 
-kernels::ThreadPool torch_threads() { return {thread_count, run_on_threads}; }
+kernels::ThreadPool host_threads() { return {thread_count, run_on_threads}; }
 
 bool define_op(const Operator& op) {
   if (!define_schema(op.schema, op.schema.text)) return false;

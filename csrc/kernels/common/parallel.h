@@ -1,4 +1,4 @@
-// Threads for kernels. They are torch's own, handed in by the binding.
+// Threads for kernels. They are torch's or onnxruntime's own, handed in by the binding.
 #pragma once
 
 #include <cstdint>

@@ -143,7 +143,8 @@ void add_up(const Shared& shared) {
                       [&](auto element) { store_sums<decltype(element)>(sums, shared.product); });
 }
 
-// In a child of fork, torch's product would wait for ever for threads that are gone.
+}  // namespace
+
 void multiply_without_torch(const Product& given) {
   Product product = given;
   const int64_t bytes = size_of(product.dtype);
@@ -161,9 +162,8 @@ void multiply_without_torch(const Product& given) {
   OPWHEEL_FOR_CPU(add_product)(product);
 }
 
-}  // namespace
-
 void multiply_in_tiles(const std::vector<Product>& products, Multiply multiply) {
+  // In a child of fork, torch's product would wait for ever for threads that are gone.
   if (is_forked_child() && thread_count() > 1) multiply = multiply_without_torch;
   double work = 0;
   for (const Product& product : products) work += work_of(product);

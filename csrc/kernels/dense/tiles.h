@@ -15,6 +15,9 @@ namespace opwheel::kernels {
 // Sets `out`, and does not add to it. One step of each factor is 1. Any thread may call it.
 using Multiply = void (*)(const Product& product);
 
+// A Multiply by our own kernel.
+void multiply_without_torch(const Product& product);
+
 // In float32 or float64. No size may be 0.
 void multiply_in_tiles(const std::vector<Product>& products, Multiply multiply);
 

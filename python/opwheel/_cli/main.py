@@ -18,6 +18,7 @@ from .._library.choice import (
     choose_for_host,
     choose_for_python,
 )
+from .._library.for_onnxruntime import library_path
 from .._version import __version__
 from .build import build
 from .doctor import examine, render
@@ -37,10 +38,15 @@ def _path(arguments: argparse.Namespace) -> int:
     flavor = arguments.flavor
     if arguments.cmake and flavor:
         raise OpwheelError("--flavor does not go with --cmake: set opwheel_FLAVOR in CMake")
+    if arguments.onnxruntime and flavor not in (None, "cpu"):
+        raise OpwheelError(f"--flavor is {flavor}, but the library for onnxruntime is for the CPU")
     if torch := _named_torch(arguments):
         choice = choose_for_host(torch, flavor=flavor or "cpu")
     elif arguments.libtorch:
         choice = choose_for_folder(arguments.libtorch, flavor or "cpu")
+    elif arguments.onnxruntime:
+        print(library_path())
+        return 0
     else:
         print(cmake_folder() if arguments.cmake else choose_for_python(flavor=flavor).library.path)
         return 0
@@ -94,6 +100,7 @@ def _parser() -> argparse.ArgumentParser:
     path = commands.add_parser("path", help="print the library that Python, or a host, should load")
     host = _add_host_options(path)
     host.add_argument("--cmake", action="store_true", help="print the CMake package's folder")
+    host.add_argument("--onnxruntime", action="store_true", help="print ONNX Runtime's op library")
     path.add_argument("--flavor", help="as in cu118; for a host, the default is cpu")
     path.set_defaults(run=_path)
 

@@ -17,6 +17,7 @@ from .installation import recorded_file
 
 _BUILD_INFO = re.compile(rb"opwheel-build-info:(\{[ -~]*\})\0")
 _COMPANION_INFO = re.compile(rb"opwheel-companion-info:(\{[ -~]*\})\0")
+_FOREIGN = "is damaged, or is not an opwheel library"
 
 
 class UnusableLibrary(Exception):
@@ -59,17 +60,26 @@ def _require_this_release(version: str) -> None:
         raise UnusableLibrary(f"is from opwheel {version}, but this is opwheel {__version__}")
 
 
-def _read_library(path: Path) -> Library:
-    """What the file says that it is, whatever its name."""
+def read_build_info(path: Path) -> dict[str, Any]:
+    """What the file says that it is, whatever its name. It must be whole, and of this release."""
     content = _whole_content(path)
     try:
         info = build_info(content)
-        version, torch = info["version"], parse_minor(info["torch"])
-        library = Library(path, info["flavor"], info["binding"], torch, info["abi"])
+        _require_this_release(info["version"])
+    except (LookupError, ValueError):
+        raise UnusableLibrary(_FOREIGN) from None
+    return info
+
+
+def _read_library(path: Path) -> Library:
+    info = read_build_info(path)
+    if info.get("binding") == "onnxruntime":
+        raise UnusableLibrary("is for onnxruntime")
+    try:
+        torch = parse_minor(info["torch"])
+        return Library(path, info["flavor"], info["binding"], torch, info["abi"])
     except (LookupError, ValueError, RuntimeError):
-        raise UnusableLibrary("is damaged, or is not an opwheel library") from None
-    _require_this_release(version)
-    return library
+        raise UnusableLibrary(_FOREIGN) from None
 
 
 def read_fitting_library(path: Path, torch: TorchBuild) -> Library:

@@ -18,7 +18,7 @@ from torch.utils._pytree import tree_map_only
 
 from .._torch.fakes import supports_compilers
 from .._torch.loader import load_ops
-from ._catalog import USER_FUNCTIONS, ExportError
+from ._catalog import USER_FUNCTIONS, ExportError, Form
 from ._interception import Faults, OpCalls
 from ._lowerings import LOWEST_OPSET
 from ._models import all_distinct, in_signature_order, loaded, split_arguments
@@ -39,13 +39,16 @@ def _ours_among_causes(error: BaseException | None) -> ExportError | None:
 
 
 @contextmanager
-def translations(opset_version: int | None = None) -> Iterator[dict[Any, Any]]:
+def translations(
+    opset_version: int | None = None, *, native: bool = False
+) -> Iterator[dict[Any, Any]]:
     """Within this, plain torch.onnx.export knows opwheel's ops and those that were registered.
 
     The dynamo exporter also needs what this gives, as its `custom_translation_table`.
 
     Args:
         opset_version: The one given to the dynamo exporter, if any.
+        native: As for `export`.
     """
     load_ops()
     if (opset_version or 0) > onnx.defs.onnx_opset_version():
@@ -53,6 +56,7 @@ def translations(opset_version: int | None = None) -> Iterator[dict[Any, Any]]:
             f"opset_version is {opset_version}, but ONNX ends at {onnx.defs.onnx_opset_version()}"
         )
     with _lock, ExitStack() as undo:
+        patch(undo, Form, "is_native", native)
         keep_counts_dynamic(undo)
         register_symbolics(undo)
         for function, translation in USER_FUNCTIONS.items():
@@ -127,6 +131,7 @@ def export(
     *,
     dynamo: bool | None = None,
     verify: bool = False,
+    native: bool = False,
     **options: Any,
 ) -> Any:
     """torch.onnx.export, for models that use opwheel's ops or the upstream names for them.
@@ -139,6 +144,8 @@ def export(
         dynamo: Which exporter. By default the dynamo one, from torch 2.10 on. TorchScript always
             takes the older one.
         verify: Run the export in onnxruntime, and compare it with the model. See `verify`.
+        native: Write each op as one node of our own domain, which runs our kernel. onnxruntime
+            then needs the library of `library_path`.
         options: Any other argument of torch.onnx.export.
 
     Returns:
@@ -160,7 +167,8 @@ def export(
     args, options["kwargs"] = all_distinct((args, options.get("kwargs")))
     # The older exporter runs the model, which may write to its arguments.
     examples = tree_map_only(torch.Tensor, torch.clone, (args, options["kwargs"])) if verify else ()
-    with translations(options.get("opset_version")) as table, warnings.catch_warnings():
+    opset = options.get("opset_version")
+    with translations(opset, native=native) as table, warnings.catch_warnings():
         if dynamo:
             own = options.get("custom_translation_table") or {}
             options["custom_translation_table"] = {**table, **own}

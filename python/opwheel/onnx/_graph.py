@@ -213,6 +213,9 @@ class Graph(abc.ABC):
     ) -> list[Any]: ...
 
     @abc.abstractmethod
+    def _declare_sizes(self, raw: Any, sizes: Sequence[int | None]) -> None: ...
+
+    @abc.abstractmethod
     def _add_loop(
         self, inputs: Sequence[Value], body: Callable[[list[Value]], list[Value]]
     ) -> list[Value]:
@@ -253,6 +256,24 @@ class Graph(abc.ABC):
         raws = self._add_node(domain, name, values, attributes, dtypes)
         results = tuple(Value(self, raw, dtype) for raw, dtype in zip(raws, dtypes))
         return results[0] if outputs == 1 else results
+
+    def _typed_node(
+        self,
+        domain: str,
+        name: str,
+        inputs: Sequence[Value],
+        attributes: dict[str, Any],
+        types: Sequence[tuple[torch.dtype, Sequence[int | None] | None]],
+    ) -> list[Value]:
+        """For an operator whose outputs ONNX cannot infer. A size of None varies."""
+        raws = self._add_node(domain, name, inputs, attributes, [dtype for dtype, _ in types])
+        for raw, (_, sizes) in zip(raws, types):
+            if sizes is not None:
+                self._declare_sizes(raw, sizes)
+        return [
+            Value(self, raw, dtype, None if sizes is None else len(sizes))
+            for raw, (dtype, sizes) in zip(raws, types)
+        ]
 
     def _as_input(self, given: Any, dtype: torch.dtype | None) -> Value | None:
         if not isinstance(given, Value):

@@ -15,6 +15,7 @@ from ._catalog import (
     USER_OPS,
     ExportError,
     aliases,
+    becomes_node,
     cannot_export,
     check_has_translation,
     check_user_op,
@@ -23,13 +24,17 @@ from ._catalog import (
     op_names,
 )
 from ._graph import CannotExportError
+from ._untraceable import is_traceable, trace_by_hand
 
 
 def _trace(op: Any, name: str, given: Any, named: dict[str, Any]) -> Any:
+    overload = getattr(op, "default", op)
+    if becomes_node(name) and not is_traceable(overload._schema):
+        return trace_by_hand(overload, given, named)
     position = aliases()[name]["out"] if name in aliases() else -1
     out = None
     if position >= 0:
-        given, named = in_order(getattr(op, "default", op)._schema, given, named), {}
+        given, named = in_order(overload._schema, given, named), {}
         out = given[position]
     if out is not None:
         # The tracer would drop the write if the result is unused.

@@ -54,6 +54,9 @@ class IrGraph(Graph):
         self._nodes.append(node)
         return outputs
 
+    def _declare_sizes(self, raw: Any, sizes: Sequence[int | None]) -> None:
+        raw.shape = ir.Shape(sizes)
+
     def _name_node(self, output: Value, text: str) -> None:
         output.raw.producer().name = f"{text} ({output.raw.name})"
 

@@ -69,6 +69,12 @@ class ScriptGraph(Graph):
         _complete_type(value.raw, value.known_dtype, value.known_rank)
         return value.raw
 
+    def unwrap_result(self, result: Any) -> Any:
+        """A Value, a list of them, or None."""
+        if isinstance(result, list):
+            return self._context.op("prim::ListConstruct", *map(self.unwrap, result))
+        return self._absent() if result is None else self.unwrap(result)
+
     def _add_node(
         self,
         domain: str,
@@ -108,6 +114,9 @@ class ScriptGraph(Graph):
         for raw, like in zip(outputs, results):
             _complete_type(raw, like.known_dtype)
         return [Value(self, raw, x.known_dtype, x.known_rank) for raw, x in zip(outputs, results)]
+
+    def _declare_sizes(self, raw: Any, sizes: Sequence[int | None]) -> None:
+        raw.setType(raw.type().with_sizes(list(sizes)))
 
     def _name_node(self, output: Value, text: str) -> None:
         """This exporter names every node itself, at the end."""

@@ -13,6 +13,7 @@ from ._catalog import Translation, aliases, as_results, naming, one_or_tuple, op
 from ._functions import UnlessForwardDiffers, with_defaults
 from ._graph import CannotExportError, Graph, Value
 from ._lowerings.arrays import flat, static
+from ._native import shuffled
 from ._patching import patch
 from ._script_graph import ScriptGraph
 from ._script_repairs import repair, separate_results
@@ -96,7 +97,7 @@ def _symbolic(context: Any, *inputs: Any) -> Any:
         arguments = [
             _argument(graph, raw, each.type) for raw, each in zip(inputs, schema.arguments)
         ]
-        results = [graph.unwrap(each) for each in _translate(schema, graph, arguments)]
+        results = list(map(graph.unwrap_result, _translate(schema, graph, arguments)))
     return one_or_tuple(results)
 
 
@@ -128,6 +129,12 @@ def _pointers(context: Any, index: Any, size: Any, out_int32: Any) -> Any:
         arguments = [graph.wrap(index), _argument(graph, size, torch.IntType.get())]
         (pointers,) = translate(torch.ops.opwheel.ind2ptr.default._schema, graph, arguments)
     return graph.unwrap(pointers.to(torch.int32 if is_narrow else torch.int64))
+
+
+def _permutation(context: Any, count: Any, *_: Any) -> Any:
+    graph, traced = ScriptGraph(context), context.original_node.output().type().dtype()
+    order = shuffled(graph, _argument(graph, count, torch.IntType.get()))
+    return graph.unwrap(order.to(traced or torch.int64))
 
 
 def _override(undo: ExitStack, name: str, symbolic: Any) -> None:
@@ -164,6 +171,7 @@ def register_symbolics(undo: ExitStack) -> None:
     _override(undo, "prim::Loop", loop)
     _override(undo, "aten::_set_item", _set_item)
     _override(undo, "aten::_convert_indices_from_coo_to_csr", _pointers)
+    _override(undo, "aten::randperm", _permutation)
     patch(undo, utils, "_optimize_graph", graph)
 
 

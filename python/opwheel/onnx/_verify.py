@@ -13,6 +13,7 @@ import onnxruntime
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from .._library.for_onnxruntime import library_path
 from ._catalog import ExportError
 from ._models import loaded, possible_inputs, split_arguments
 
@@ -29,6 +30,7 @@ def _session(exported: Any) -> Any:
         exported = exported.name
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # errors are raised
+    options.register_custom_ops_library(library_path())
     return onnxruntime.InferenceSession(exported, options, providers=["CPUExecutionProvider"])
 
 

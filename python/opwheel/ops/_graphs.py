@@ -53,14 +53,16 @@ def _count_nodes(op: str, lists: List[Tensor], num_nodes: Optional[int]) -> int:
 
 
 def _renumbered(row: Tensor, col: Tensor, start: Tensor) -> Tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Each node as its first place among all that are named, in order; and then that list."""
+    """Each node as its place among the distinct ones, in order; and then those, with a rest."""
     starts = start.long().flatten()
     named = torch.cat([row.long(), col.long(), starts])
-    names = named.sort()[0]
+    names, order = named.sort()
+    # Not by searchsorted, which ONNX lacks.
+    ranks = (names != torch.cat([names[:1], names[:-1]])).long().cumsum(0)
     # A negative node stays, to be refused.
-    places = torch.where(named < 0, named, torch.searchsorted(names, named))
+    places = torch.where(named < 0, named, ranks.scatter(0, order, ranks))
     rows, cols, starts = places.split([row.size(0), col.size(0), starts.size(0)])
-    return rows, cols, starts.view_as(start), names
+    return rows, cols, starts.view_as(start), names.scatter(0, ranks, names)
 
 
 def graclus_cluster(
@@ -82,7 +84,7 @@ def graclus_cluster(
     if weight is None:
         shuffled = torch.randperm(row.size(0), device=row.device)
         row, col = row[shuffled], col[shuffled]
-    row, order = row.sort(stable=True)
+    row, order = torch.ops.opwheel.index_sort(row)
     if weight is not None:
         _check_like_row("graclus_cluster", "weight", weight, row)
         weight = weight[order]
@@ -129,7 +131,7 @@ def random_walk(
         row, col, start, names = _renumbered(row, col, start)
         nodes = names.size(0)
     if coalesced:
-        order = (row.long() * nodes + col).sort(stable=True)[1]
+        order = torch.ops.opwheel.index_sort(row.long() * nodes + col)[1]
         row, col = row[order], col[order]
     elif not is_recorded() and bool((row[1:] < row[:-1]).any()):
         raise ValueError("opwheel::random_walk: row must be sorted, since coalesced is False")

@@ -16,6 +16,7 @@ EXPORTERS = (
     {"dynamo": True, "torchscript": False} if supports_compilers() else {"torchscript": False}
 )
 each_exporter = pytest.mark.parametrize("dynamo", EXPORTERS.values(), ids=EXPORTERS)
+NATIVE = "org.opwheel"
 
 
 def all_nodes(graph):
@@ -42,9 +43,12 @@ class Exported:
         assert not self.model.functions
         assert {node.domain for node in all_nodes(self.model.graph)} <= set(domains)
         self.operators = [node.op_type for node in all_nodes(self.model.graph)]
+        self.ours = [x.op_type for x in all_nodes(self.model.graph) if x.domain == NATIVE]
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         options.intra_op_num_threads = 1
+        if NATIVE in domains:
+            options.register_custom_ops_library(opwheel.onnx.library_path())
         self.session = onnxruntime.InferenceSession(serialized, options)
 
     def __call__(self, *tensors):
@@ -55,6 +59,7 @@ class Exported:
 
 def export(model, tensors, dynamo, domains=("",), fixed=False, **options):
     model = model if isinstance(model, torch.nn.Module) else Calling(model).eval()
+    domains = (*domains, NATIVE) if options.get("native") else domains
     file = None if dynamo else io.BytesIO()
     names = [f"input{i}" for i in range(len(tensors))]
     options.update(

@@ -18,7 +18,8 @@ from support.calls import first_dtype
 
 from .exporting import each_exporter, export
 
-EXPORTED = [case for case in CASES if f"opwheel::{case.op}" in LOWERINGS]
+# test_native_ops.py has the one that takes lists.
+EXPORTED = [x for x in CASES if f"opwheel::{x.op}" in LOWERINGS and x.op != "grouped_matmul"]
 # These are passed as the size of a tensor, as models do.
 SIZES = "dim_size", "size", "count", "rows", "columns", "k", "max_num_neighbors"
 SIZES += "stride_h", "stride_w", "pad_h", "pad_w", "dilation_h", "dilation_w"

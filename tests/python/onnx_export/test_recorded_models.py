@@ -8,6 +8,7 @@ import torch
 
 import opwheel.onnx
 from support import torchscript
+from support.onnx_nodes import open_session
 from tools.check_models_in_host import recorded_tensors
 
 
@@ -33,16 +34,17 @@ OTHER_INPUTS = {
 }
 
 
+@pytest.mark.parametrize("native", [False, True], ids=["standard", "native"])
 @pytest.mark.parametrize("name", OTHER_INPUTS)
-def test_converts_and_matches(folder, name, tmp_path):
+def test_converts_and_matches(folder, name, native, tmp_path):
     model, file = folder / f"{name}.pt", tmp_path / "model.onnx"
     inputs = recorded_tensors(model, "in")
     axes = {f"in{i}": {d: f"in{i}_{d}" for d in range(x.dim())} for i, x in enumerate(inputs)}
-    opwheel.onnx.export(model, tuple(inputs), file, input_names=list(axes), dynamic_axes=axes)
+    options = dict(input_names=list(axes), dynamic_axes=axes, native=native)
+    opwheel.onnx.export(model, tuple(inputs), file, **options)
 
-    arrays = onnxruntime.InferenceSession(file).run(
-        None, dict(zip(axes, (x.numpy() for x in inputs)))
-    )
+    session = open_session(file) if native else onnxruntime.InferenceSession(file)
+    arrays = session.run(None, dict(zip(axes, (x.numpy() for x in inputs))))
     actual, expected = list(map(torch.from_numpy, arrays)), recorded_tensors(model, "out")
     torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4)
     opwheel.onnx.verify(model, OTHER_INPUTS[name](*inputs), file)

@@ -61,7 +61,10 @@ def spline_basis(
 ) -> tuple[Tensor, Tensor]:
     check_rank("pseudo", pseudo, 2)
     # int() fixes the count of coordinates: compilers cannot reason about a symbolic exponent.
-    terms = (degree + 1) ** int(pseudo.size(1))
+    coordinates = pseudo.size(1)
+    if isinstance(coordinates, torch.SymInt):
+        coordinates = int(coordinates)
+    terms = (degree + 1) ** coordinates
     return with_positions(pseudo.new_empty([pseudo.size(0), terms]))
 
 

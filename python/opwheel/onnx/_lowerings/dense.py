@@ -6,7 +6,21 @@ import torch
 
 from .._graph import CannotExportError, Graph, Value
 from . import faults
-from .arrays import concat, full, in_chunks, lowers, narrow, reduce, take, unsqueeze, where, widened
+from .arrays import (
+    arange,
+    at_least,
+    concat,
+    full,
+    lowers,
+    narrow,
+    reshape,
+    static,
+    take,
+    unsqueeze,
+    vector,
+    where,
+    widened,
+)
 from .faults import Arguments, Faults, checks
 from .groups import as_total, slots_of
 
@@ -45,19 +59,31 @@ def _faults_of_sampled_op(given: Arguments) -> Faults:
 
 @lowers("segment_matmul")
 def segment_matmul(g: Graph, input: Value, ptr: Value, other: Value) -> Value:
-    """Takes a few rows at a time, since each needs its own copy of a matrix."""
-    rows, count, width = as_total(input), input.size(0), other.size(2)
-    slots, zeros = slots_of(ptr, count), full(g, 0, rows.dtype, 1, other.sizes(1))
+    """One batch of products. Each segment is padded to whole blocks of the mean length."""
+    rows, count, segments = as_total(input), input.size(0), ptr.size(0) + 1
+    slots, bounds = slots_of(ptr, count), vector(g, 0, ptr.to(torch.int64).with_rank(1), count)
+    block = at_least((count + segments - 1) / segments, 1)
+    blocks_of = (narrow(bounds, 0, 1) - narrow(bounds, 0, 0, -1) + block - 1) / block
+    first_blocks = vector(g, 0, g.op("CumSum", blocks_of, 0).with_rank(1))
+    blocks, numbers = take(first_blocks, -1), arange(g, 0, count)
+    places = take(first_blocks, slots) * block + numbers - take(bounds, slots)
+    sources = g.op("ScatterElements", full(g, 0, torch.int64, blocks * block), places, numbers)
+
+    zeros = full(g, 0, rows.dtype, 1, other.sizes(1))
     matrices = concat(0, zeros, other.to(rows.dtype), zeros)
-    rows = where(unsqueeze((slots > 0) & (slots < ptr.size(0)), 1), rows, 0.0)
+    left = reshape(take(rows, sources), blocks, block, input.size(1))
+    products = g.op("MatMul", left, take(matrices, slots_of(first_blocks, blocks) - 1))
+    result = take(reshape(products, blocks * block, other.size(2)), places)
+    is_member = unsqueeze((slots > 0) & (slots < ptr.size(0)), 1)
+    return where(is_member, result, 0.0).to(input.dtype).with_rank(2)
 
-    def some_rows(start: Value, end: Value) -> list[Value]:
-        own = take(matrices, narrow(slots, 0, start, end))
-        return [reduce("Sum", unsqueeze(narrow(rows, 0, start, end), 2) * own, 1)]
 
-    cost, none = input.size(1) * width, full(g, 0, rows.dtype, 0, width)
-    (result,) = in_chunks(count, cost, count * width, [none], 0, some_rows)
-    return result.to(input.dtype).with_rank(2)
+@lowers("grouped_matmul")
+def grouped_matmul(g: Graph, input: list[Value], other: list[Value]) -> list[Value]:
+    if len(static("the length of input", input)) != len(static("the length of other", other)):
+        raise CannotExportError(f"input has {len(input)} tensors, but other has {len(other)}")
+    pairs = zip(input, other)
+    return [g.op("MatMul", widened(x), widened(y)).to(x.dtype).with_rank(2) for x, y in pairs]
 
 
 @checks("segment_matmul")

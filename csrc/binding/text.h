@@ -10,7 +10,7 @@
 
 #include "binding/tensor.h"
 
-namespace opwheel::ops {
+namespace opwheel {
 
 template <class Part>
 void append(std::string& message, const Part& part) {
@@ -62,4 +62,4 @@ auto naming_errors(std::string_view op, const Body& body) {
   }
 }
 
-}  // namespace opwheel::ops
+}  // namespace opwheel
