@@ -92,6 +92,8 @@ if(small AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND avx2 IN_LIST instruction_s
   set(baseline_flags -O2)
   # These CPUs reorder instructions themselves, and in their first order they compress 3% better.
   add_compile_options(-fno-schedule-insns2)
+  # A user who builds a missing pin may have Clang, which refuses these.
+  set(only_for_gcc -fno-schedule-insns2 -fvect-cost-model=dynamic -fno-tree-loop-vectorize)
   set(bulky ${kernel_sources})
   list(FILTER bulky INCLUDE REGEX "/kernels/(vision/|scatter/|text/|points/(extreme_|grid))")
   set_source_files_properties(
@@ -244,7 +246,7 @@ endif()
 add_onnxruntime_library("${object_libraries}" "${link_options}" "${small}")
 
 build_info(pinned_info cpu pinned <torch> <abi> true)
-ship_sources("${object_libraries}" "${link_options}" "${pinned_info}")
+ship_sources("${object_libraries}" "${link_options}" "${pinned_info}" "${only_for_gcc}")
 install(FILES tools/matrix.json DESTINATION opwheel)
 install(FILES csrc/capi/opwheel.h DESTINATION opwheel/include)
 

@@ -440,6 +440,11 @@ def bench_audio(session: nox.Session) -> None:
     benchmark(session, AUDIO, "audio")
 
 
+@target("hosts-wheel")
+def bench_onnx(session: nox.Session) -> None:
+    benchmark(session, DEV, "onnx")
+
+
 @target("install-text")
 def bench_text(session: nox.Session) -> None:
     """The hosts' wheel has no pin for torchtext's torch."""

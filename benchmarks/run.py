@@ -65,6 +65,12 @@ def on_text(report: Report) -> Iterator[Section]:
     yield "Tokenizers", report.timings(workloads_of("tokenizers"))
 
 
+def on_onnxruntime(report: Report) -> Iterator[Section]:
+    from deployed import both_forms
+
+    yield "Layers", both_forms(report)
+
+
 def on_geometric(report: Report) -> Iterator[Section]:
     for name in INPUTS:
         yield INPUTS[name].title, training_steps(report, name)
@@ -87,6 +93,7 @@ PAGES = {
     "detection": ("Figures for deformable attention, rotated rois and masks", on_detection),
     "audio": ("Figures for audio", on_audio),
     "text": ("Figures for text", on_text),
+    "onnx": ("Figures for ONNX Runtime", on_onnxruntime),
     "geometric": ("Figures for PyTorch Geometric", on_geometric),
     "cuda": ("Figures on a GPU", on_gpu),
 }

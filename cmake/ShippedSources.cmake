@@ -10,7 +10,7 @@ function(_json_list result)
   set(${result} "[${items}]" PARENT_SCOPE)
 endfunction()
 
-function(ship_sources object_libraries link_options build_info)
+function(ship_sources object_libraries link_options build_info only_for_gcc)
   get_directory_property(options COMPILE_OPTIONS)
   get_directory_property(definitions COMPILE_DEFINITIONS)
   list(TRANSFORM definitions PREPEND -D)
@@ -35,11 +35,13 @@ function(ship_sources object_libraries link_options build_info)
   _json_list(flags ${implied} ${definitions})
   _json_list(binding_flags ${options})
   _json_list(link_flags ${link_options})
+  _json_list(gcc_flags ${only_for_gcc})
   file(CONFIGURE OUTPUT recipe.json @ONLY CONTENT [[
 {"build_info": @build_info@,
  "flags": @flags@,
  "binding_flags": @binding_flags@,
  "link_flags": @link_flags@,
+ "only_for_gcc": @gcc_flags@,
  "units_without_torch": [
   @units@]}
 ]])

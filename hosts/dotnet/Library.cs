@@ -1,5 +1,3 @@
-using System.Runtime.InteropServices;
-
 namespace OpWheel;
 
 /// <summary>Loads opwheel's library, after libtorch. After that, model files find their ops. All of
@@ -35,37 +33,12 @@ public static class Library {
 
   // Pinned where there is one, since only that has gradients.
   static LibraryFile FindBundled(Libtorch torch) {
-    string[] present = NativeFolders()
-                           .Where(Directory.Exists)
-                           .SelectMany(folder => Directory.GetFiles(folder, "libopwheel_*"))
-                           .ToArray();
     foreach (string suffix in new[] { torch.Pin, "stable" }) {
-      string stem = $"libopwheel_cpu_{suffix}";
-      string? path = present.FirstOrDefault(each => Path.GetFileNameWithoutExtension(each) == stem);
+      string? path = PackageFiles.Find(suffix);
       if (path is not null && LibraryFile.Read(path) is var file && file.Fits(torch)) return file;
     }
-    string names = string.Join(", ", present.Select(Path.GetFileName).Distinct().Order());
     throw new OpWheelException(
-        $"No library in the OpWheel package fits {torch} on {Rid}. " +
-        $"Present: {(names == "" ? "none" : names)}. {torch.Remedy} Give that to Library.Load.");
-  }
-
-  static string Rid {
-    get {
-      string system = OperatingSystem.IsWindows() ? "win" : "linux";
-      if (OperatingSystem.IsMacOS()) system = "osx";
-      return $"{system}-{RuntimeInformation.ProcessArchitecture}".ToLowerInvariant();
-    }
-  }
-
-  static IEnumerable<string> NativeFolders() {
-    string searched = AppContext.GetData("NATIVE_DLL_SEARCH_DIRECTORIES") as string ?? "";
-    foreach (string folder in searched.Split(Path.PathSeparator)) yield return folder;
-    // A plug-in has a folder of its own, and a notebook runs us from the package's lib/net8.0.
-    string? own = Path.GetDirectoryName(typeof(Library).Assembly.Location);
-    own = string.IsNullOrEmpty(own) ? AppContext.BaseDirectory : own;
-    yield return own;
-    yield return Path.Combine(own, "runtimes", Rid, "native");
-    yield return Path.GetFullPath(Path.Combine(own, "..", "..", "runtimes", Rid, "native"));
+        $"No library in the OpWheel package fits {torch} on {PackageFiles.Rid}. " +
+        $"Present: {PackageFiles.Names}. {torch.Remedy} Give that to Library.Load.");
   }
 }

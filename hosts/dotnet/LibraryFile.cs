@@ -61,6 +61,9 @@ public sealed class LibraryFile {
     }
     string text = Encoding.Latin1.GetString(content);
     Match info = Regex.Match(text, @"opwheel-build-info:({[ -~]*})\0");
+    if (info.Value.Contains("\"onnxruntime\"")) {
+      throw new OpWheelException($"{path} is for onnxruntime, and not for libtorch");
+    }
     try {
       using JsonDocument json = JsonDocument.Parse(info.Groups[1].Value);
       return new LibraryFile(path, json.RootElement);

@@ -20,7 +20,7 @@ def listed_roles(flavor: str, platform: str) -> set[str]:
     roles = {pin_suffix(minor_of_pin(pin), abi_of_pin(MATRIX, pin, platform)) for pin in pins}
     if MATRIX["flavors"][flavor]["stable"] and MATRIX["stable_since"] in pins:
         roles.add("stable")
-    return roles
+    return roles | {"onnxruntime"} if flavor == "cpu" else roles
 
 
 def matrix_faults(flavor: str, platform: str, infos: dict[str, dict[str, Any]]) -> Iterator[Fault]:

@@ -15,7 +15,7 @@ _EXTENSIONS = {"linux": "so", "macos": "dylib", "windows": "dll"}
 
 
 def role_of(name: str) -> str:
-    """The end of a file's name: "kernels" for a companion, "stable", or a pin as in "torch2_7"."""
+    """The end of a file's name: "kernels" for a companion, a binding, or a pin as in "torch2_7"."""
     return PurePosixPath(name).stem.split("_", 2)[-1]
 
 
@@ -30,7 +30,8 @@ def info_of(name: str, content: bytes) -> dict[str, Any]:
 def _role_in(info: dict[str, Any]) -> str:
     if "binding" not in info:
         return "kernels"
-    return "stable" if info["binding"] == "stable" else pin_suffix(info["torch"], info["abi"])
+    is_pinned = info["binding"] == "pinned"
+    return pin_suffix(info["torch"], info["abi"]) if is_pinned else info["binding"]
 
 
 def identity_faults(name: str, content: bytes, system: str) -> Iterator[Fault]:

@@ -35,7 +35,7 @@ def library_faults(name: str, content: bytes, tags: Sequence[Tag] = ()) -> Itera
 
 def _dependencies(binary: Binary, role: str) -> Iterator[Fault]:
     pattern = allowed.RUNTIME[binary.system]
-    if role != "kernels":
+    if role not in symbols.WITHOUT_TORCH:
         pattern += "|" + allowed.TORCH[binary.system]
     others = (name for name in binary.dependencies if not re.fullmatch(pattern, name))
     return for_each("forbidden dependency", others)
@@ -45,7 +45,7 @@ def _imports(binary: Binary, role: str) -> Iterator[Fault]:
     names = [symbol.name for symbol in binary.imports]
     for owner, pattern in symbols.FOREIGN.items():
         yield from for_each(f"{owner} symbol", filter(pattern.fullmatch, names))
-    if role == "kernels":
+    if role in symbols.WITHOUT_TORCH:
         yield from for_each("torch symbol", filter(_is_of_torch, names))
     if role == "stable":
         torch = allowed.TORCH[binary.system]
@@ -60,7 +60,7 @@ def _is_of_torch(name: str) -> bool:
 
 
 def _exports(binary: Binary, role: str) -> Iterator[Fault]:
-    expected = symbols.COMPANION_API if role == "kernels" else symbols.C_API
+    expected = {symbols.WITHOUT_TORCH[role]} if role in symbols.WITHOUT_TORCH else symbols.C_API
     found = set(binary.exports)
     if role == "kernels" and binary.system == "windows":
         # cudart_static.lib exports it by a directive of its own. It is a flag for the driver.

@@ -16,12 +16,14 @@ def _mangled(*namespace: str) -> str:
 
 
 C_API = frozenset(re.findall(r"(opwheel_\w+)\(", _HEADER.read_text(encoding="utf-8")))
-COMPANION_API = frozenset(["opwheel_cuda_kernels"])
+# By role, the one export of each library that has no C API and links no torch.
+WITHOUT_TORCH = {"kernels": "opwheel_cuda_kernels", "onnxruntime": "RegisterCustomOps"}
 
 TORCH_SHIM = re.compile(r"(aoti_)?torch_\w+")
 TORCH_CXX = re.compile("|".join(map(_mangled, ("at", "c10", "caffe2", "torch"))))
 FOREIGN = {
     "Python": re.compile(r"_?Py[A-Z_]\w*"),
+    "onnxruntime": re.compile(r"Ort[A-Z]\w*"),
     "OpenMP": re.compile(r"(GOMP|omp|kmp|__kmpc|_vcomp)_\w+"),
     "CUDA": re.compile(
         r"_*(cu(da|blas|dnn|fft|rand|solver|sparse)?|nvrtc)[A-Z]\w*"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tools import ROOT
 
-from .natives import Native
+from .natives import LICENSES, Native
 from .typed_ops import Parameter, TypedOp, camel_case, forwarded, pascal_case, typed_ops
 
 RIDS = {
@@ -87,6 +87,9 @@ def build(natives: list[Native], staging: Path, feed: Path, strict: bool) -> Non
     (staging / "Ops.Typed.cs").write_text(source_of(typed_ops()))
     for native in natives:
         native.write_into(staging / "runtimes" / RIDS[native.platform] / "native")
+
+    for notice in LICENSES:
+        shutil.copy(notice, staging)
 
     feed.mkdir(parents=True, exist_ok=True)
     command = ["dotnet", "pack", "--nologo", "--verbosity", "quiet", "--disable-build-servers"]

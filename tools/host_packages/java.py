@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tools import ROOT
 
-from .natives import Native
+from .natives import LICENSES, Native
 from .typed_ops import Parameter, TypedOp, camel_case, forwarded, pascal_case, typed_ops
 
 _TYPES = {
@@ -116,10 +116,11 @@ def build(natives: list[Native], staging: Path, repository: Path, strict: bool) 
     folder = resources / "org/opwheel/native"
     for native in natives:
         native.write_into(folder / native.platform)
-    index = (f"{each.platform}/{each.name}={each.info['torch']}\n" for each in natives)
+    index = (f"{x.platform}/{x.name}={x.info['torch']}\n" for x in natives if "torch" in x.info)
     (folder / "index.properties").write_text("".join(index))
     (resources / "META-INF").mkdir()
-    shutil.copy(ROOT / "LICENSE", resources / "META-INF")
+    for notice in LICENSES:
+        shutil.copy(notice, resources / "META-INF")
 
     command = ["mvn", "--batch-mode", "--quiet", "deploy"]
     command += [f"-DaltDeploymentRepository=folder::{repository.as_uri()}"]

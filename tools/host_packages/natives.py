@@ -11,8 +11,10 @@ from typing import Any
 
 from opwheel._base.pins import abi_of_pin, abis_by_pin, minor_of_pin
 from opwheel._library.integrity import build_info
-from tools import read_matrix
+from tools import ROOT, read_matrix
 
+# The libraries hold tables that derive from Unicode's.
+LICENSES = ROOT / "LICENSE", ROOT / "csrc/kernels/text/unicode_license.txt"
 _WHEEL_TAG = re.compile(r"(linux|macos|win).*_(x86_64|amd64|aarch64|arm64)")
 
 
@@ -45,10 +47,10 @@ def _all_in(wheel: Path) -> Iterator[Native]:
 
 
 def natives_in(wheel: Path) -> list[Native]:
-    """The hosts' pins, and the stable library for hosts that are newer than those."""
+    """The hosts' pins, the stable library for hosts that are newer than those, and onnxruntime's."""
     matrix = read_matrix()
     platform, present = platform_of(wheel), list(_all_in(wheel))
-    chosen = [each for each in present if each.info["binding"] == "stable"]
+    chosen = [each for each in present if each.info["binding"] != "pinned"]
     pinned = [each for each in present if each.info["binding"] == "pinned"]
     for pin in matrix["host_pins"]:
         minor = minor_of_pin(pin)
@@ -59,4 +61,6 @@ def natives_in(wheel: Path) -> list[Native]:
         if not found:
             raise SystemExit(f"{wheel} lacks the pin {pin}. Build it with OPWHEEL_PINS=hosts.")
         chosen += found
+    if not any(each.info["binding"] == "onnxruntime" for each in chosen):
+        raise SystemExit(f"{wheel} lacks the library for onnxruntime")
     return chosen

@@ -16,7 +16,7 @@ from .._base.pins import pin_suffix
 from .._base.libtorch import Libtorch, require_supported
 from .._base.progress import say
 from .._base.pruning import claim, prune
-from .compiler import require_compiler
+from .compiler import Compiler, require_compiler
 from .ninja import Step, run_steps
 from .torch_flags import (
     LIBRARY_SUFFIX,
@@ -38,7 +38,7 @@ def folder_of_built_libraries(sources: Path) -> Path:
 
 
 def _compile_and_link(
-    compiler: tuple[str, ...],
+    compiler: Compiler,
     sources: Path,
     libtorch: Libtorch,
     folder: Path,
@@ -52,10 +52,12 @@ def _compile_and_link(
     # The linker's flags are split at commas, so they must not hold the path itself.
     (folder / "source").symlink_to(sources)
 
-    def placed(words: list[str]) -> list[str]:
-        return [word.replace("<source>", "source") for word in words]
+    refused = recipe["only_for_gcc"] if compiler.is_clang else []
 
-    binding = [*recipe["binding_flags"], "-I.", *language_flags(libtorch)]
+    def placed(words: list[str]) -> list[str]:
+        return [word.replace("<source>", "source") for word in words if word not in refused]
+
+    binding = [*placed(recipe["binding_flags"]), "-I.", *language_flags(libtorch)]
     binding += [f"-DOPWHEEL_TORCH_MAJOR={major}", f"-DOPWHEEL_TORCH_MINOR={minor}"]
     binding += system_includes(header_folders(libtorch))
     # One unit, since most of its time goes into torch's headers. It takes longest, so it is first.
@@ -64,8 +66,9 @@ def _compile_and_link(
     (folder / "pinned.cpp").write_text(includes)
     units = [[*binding, "pinned.cpp"], [*binding, "source/csrc/capi/build_info.cpp"]]
     units += map(placed, recipe["units_without_torch"])
+    compiling = [*compiler.command, *placed(recipe["flags"]), "-c"]
     steps = [
-        Step(f"{number}.o", [*compiler, *placed(recipe["flags"]), "-c", *unit, "-o", f"{number}.o"])
+        Step(f"{number}.o", [*compiling, *unit, "-o", f"{number}.o"])
         for number, unit in enumerate(units)
     ]
     run_steps(steps, folder, task, verbose)
@@ -73,7 +76,8 @@ def _compile_and_link(
     pin = pin_suffix(info["torch"], abi)
     library = folder / "entry" / f"libopwheel_{info['flavor']}_{pin}{LIBRARY_SUFFIX}"
     naming = "-install_name,@rpath/" if sys.platform == "darwin" else "-soname,"
-    link = [*compiler, "-shared", f"-Wl,{naming}{library.name}", *placed(recipe["link_flags"])]
+    link = [*compiler.command, "-shared", f"-Wl,{naming}{library.name}"]
+    link += placed(recipe["link_flags"])
     link += [
         *(step.output for step in steps),
         *map(str, library_files(libtorch, "torch_cpu", "c10")),
@@ -93,7 +97,7 @@ def build_own_library(libtorch: Libtorch, verbose: bool = False) -> Path:
     entry = built / libtorch.identity
 
     def make(staging: Path) -> Path:
-        compiler = require_compiler(task).command
+        compiler = require_compiler(task)
         say(f"building its library for {libtorch.build}. This takes a few minutes, once.")
         start = time.monotonic()
         library = _compile_and_link(compiler, sources, libtorch, staging, task, verbose)

@@ -31,6 +31,8 @@ def marked_info(role, flavor, changes):
         info.update(nvcc="13.0.88", architectures=[120])
     if role == "kernels":
         return "opwheel-companion-info:" + json.dumps(info | changes)
+    if role == "onnxruntime":
+        return "opwheel-build-info:" + json.dumps(info | dict(binding=role) | changes)
     minor = role.removeprefix("torch").removesuffix("_oldabi").replace("_", ".")
     info.update(binding="pinned", torch=minor, abi="old" if "oldabi" in role else "new")
     if role == "stable":
@@ -103,15 +105,15 @@ class Workshop:
         source="",
     ):
         """A good one, but for the keyword arguments. `needs` has symbols by their library."""
-        is_companion = role == "kernels"
-        usual = {} if is_companion else {self.torch: ["aoti_torch_get_dim", "torch_parallel_for"]}
+        entry = dict(kernels="opwheel_cuda_kernels", onnxruntime="RegisterCustomOps").get(role)
+        usual = {} if entry else {self.torch: ["aoti_torch_get_dim", "torch_parallel_for"]}
         needs = RUNTIME[self.system] | usual | dict(needs)
         if info is not None:
             source = f".asciz {json.dumps(marked_info(role, flavor, dict(info)))}\n{source}"
         name = f"libopwheel_{flavor}_{role}.{EXTENSIONS[self.system]}"
         return self.link(
             "@rpath/" * (self.system == "macos") + name,
-            exports or (["opwheel_cuda_kernels"] if is_companion else sorted(C_API)),
+            exports or ([entry] if entry else sorted(C_API)),
             [*(self.unversioned(x) for symbols in needs.values() for x in symbols), *unresolved],
             [self.dependency(each, tuple(symbols)) for each, symbols in needs.items()],
             options,

@@ -27,7 +27,20 @@ def cxx_of_torch(shop):
 def test_good_libraries_pass(shop):
     assert faults(shop.library()) == []
     assert faults(shop.library("kernels", "cu130")) == []
+    assert faults(shop.library("onnxruntime")) == []
     assert faults(shop.library("torch2_5_oldabi", needs={shop.torch: cxx_of_torch(shop)})) == []
+
+
+def test_the_library_for_onnxruntime_links_neither_torch_nor_that(shop):
+    runtime = shop.torch.replace("torch_cpu", "onnxruntime")
+    needs = {shop.torch: ["aoti_torch_get_dim"], runtime: ["OrtGetApiBase"]}
+    assert faults(shop.library("onnxruntime", needs=needs, exports=["opwheel_call"])) == [
+        *sorted(f"forbidden dependency: {each}" for each in needs),
+        "onnxruntime symbol: OrtGetApiBase",
+        "torch symbol: aoti_torch_get_dim",
+        "extra export: opwheel_call",
+        "missing export: RegisterCustomOps",
+    ]
 
 
 def test_forbidden_dependencies(shop):

@@ -183,7 +183,7 @@ def test_a_flavor_has_the_companion_that_it_was_built_with(linux, pack, cu130):
 def test_the_libraries_that_the_matrix_lists():
     both_abis = {"torch2_5", "torch2_5_oldabi"}
     on_x86_64 = listed_roles("cpu", "linux-x86_64")
-    assert {"stable", "torch1_11_oldabi", "torch2_7", *both_abis} <= on_x86_64
+    assert {"onnxruntime", "stable", "torch1_11_oldabi", "torch2_7", *both_abis} <= on_x86_64
     assert not {"torch1_11", "torch2_7_oldabi"} & on_x86_64
     assert listed_roles("cpu", "linux-aarch64") & both_abis == {"torch2_5_oldabi"}
     # torch left this platform before its ABI was stable.

@@ -45,7 +45,10 @@ def site_packages(python):
 
 
 def installed_files(python):
-    return sorted(path.name for path in (site_packages(python) / "opwheel/lib").iterdir())
+    """Those for torch. Every install has the one for onnxruntime."""
+    first, *others = sorted(x.name for x in (site_packages(python) / "opwheel/lib").iterdir())
+    assert first == "libopwheel_cpu_onnxruntime.so"
+    return others
 
 
 def install(python, *arguments, **variables):

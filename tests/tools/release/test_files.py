@@ -107,15 +107,18 @@ def test_an_index_must_serve_the_wheel_that_was_built(tree, dist, tmp_path, writ
 def chosen(tmp_path, write_wheel):
     """Of libraries such as "2.5-old", those that the hosts' packages take."""
 
-    def choose(tag, libraries):
-        files = {}
+    def choose(tag, libraries, has_onnxruntime=True):
+        marked = 'opwheel-build-info:{"binding":"onnxruntime"}\0'
+        files = {"opwheel/lib/libopwheel_cpu_onnxruntime": marked} if has_onnxruntime else {}
         for name in libraries.split():
             torch, abi = ("2.10", "new") if name == "stable" else name.split("-")
             info = dict(binding=name if name == "stable" else "pinned", torch=torch, abi=abi)
             files[f"opwheel/lib/libopwheel_cpu_{name}"] = f"opwheel-build-info:{json.dumps(info)}\0"
         natives = natives_in(write_wheel(tmp_path / f"opwheel-1-py3-none-{tag}.whl", files))
         (platform,) = {native.platform for native in natives}
-        return platform, " ".join(native.name.rpartition("_")[2] for native in natives)
+        first, *others = (native.name.rpartition("_")[2] for native in natives)
+        assert first == "onnxruntime"
+        return platform, " ".join(others)
 
     return choose
 
@@ -130,3 +133,5 @@ def test_the_packages_take_the_hosts_pins_as_each_platform_has_them(chosen):
     assert chosen("macosx_11_0_x86_64", "1.11-new 2.2-new") == ("macos-x86_64", "1.11-new")
     with pytest.raises(SystemExit, match=r"lacks the pin 2\.5-new"):
         chosen("manylinux_2_28_x86_64", old)
+    with pytest.raises(SystemExit, match="lacks the library for onnxruntime"):
+        chosen("win_amd64", all_new, has_onnxruntime=False)

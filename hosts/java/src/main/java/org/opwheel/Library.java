@@ -49,6 +49,9 @@ public final class Library {
     }
     Matcher info = BUILD_INFO.matcher(new String(content, StandardCharsets.ISO_8859_1));
     if (!info.find()) throw new OpWheelException(foreign);
+    if (info.group(1).contains("\"onnxruntime\"")) {
+      throw new OpWheelException(path + " is for onnxruntime, and not for DJL");
+    }
     try {
       return new Library(path, JsonParser.parseString(info.group(1)).getAsJsonObject());
     } catch (RuntimeException error) {
