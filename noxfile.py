@@ -62,9 +62,10 @@ def beside(*names: str) -> list[str]:
     return [f"tests/python/upstream/test_{name}.py" for name in names]
 
 
-def onnx_tests() -> list[object]:
+def onnx_tests(*names: str) -> list[object]:
     apart = "test_torchvision.py", "test_recorded_models.py"
-    own = (each for each in files("tests/python/onnx_export/test_*.py") if each.name not in apart)
+    found = (x for name in names or "*" for x in files(f"tests/python/onnx_export/test_{name}.py"))
+    own = (each for each in found if each.name not in apart)
     return [*(each.relative_to(ROOT) for each in own), *RECORDED_ONNX]
 
 
@@ -232,8 +233,8 @@ def test_onnx(session: nox.Session) -> None:
 def test_onnxruntime(session: nox.Session) -> None:
     (header,) = ONNXRUNTIME.folder.glob("include/**/onnxruntime_c_api.h")
     tests = *TWO, "tests/csrc/onnxruntime", "--onnxruntime-header", header
-    pytest(session, DEV, *tests)
-    pytest(session, UPSTREAM, *tests, *sample(3), PYTHONPATH=ONNXRUNTIME.folder / "upstream")
+    pytest(session, DEV, *tests, *sample(3))
+    pytest(session, UPSTREAM, *tests, *sample(7), PYTHONPATH=ONNXRUNTIME.folder / "upstream")
 
 
 @target("install-dev", "host-dev", "toolkit-12.8")
@@ -253,6 +254,9 @@ def test_sanitized(session: nox.Session) -> None:
         "not child and not loader",
     )
     pytest(session, DEV, *SANITIZED, *tests, *["--seeds=0:25"] * BRIEF, under=under)
+    nodes = "tests/csrc/onnxruntime", "-k", "not header and not measured", *sample(13)
+    library = ROOT / "build/sanitized/libopwheel_cpu_onnxruntime.so"
+    pytest(session, DEV, *SANITIZED, *nodes, under=under, ONNXRUNTIME_OPS=library)
 
 
 @target("env-wheels")
@@ -321,7 +325,7 @@ def test_further(session: nox.Session) -> None:
     narrowed = "-k", "not at_fixed_sizes and not (test_ops and torchscript)"
     pytest(session, NEWEST, *TWO, *onnx_tests(), *narrowed)
     pytest(session, NEWEST, "tests/python/onnx_export/test_torchvision.py", PYTHONPATH=TORCHVISION)
-    pytest(session, UPSTREAM, "tests/python/onnx_export/test_awkward_values.py", *RECORDED_ONNX)
+    pytest(session, UPSTREAM, *onnx_tests("awkward_values", "native*"))
     for environment in NEWEST, OLDEST, UPSTREAM:
         pytest(session, environment, "tests/python/jit/test_kinds.py")
     under = instrumented(session, "emulator", "dev/races", races=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import time
 from collections.abc import Iterator, Sequence
 
@@ -18,6 +19,7 @@ from workloads.workload import Call
 # The native form's least share of eager's speed.
 GOAL = 0.75
 _EXPORTED_SIZE, _TURNS = 48, 3
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def _exported(layer: Layer, model: torch.nn.Module, inputs: Sequence[Tensor], native: bool) -> Call:
@@ -56,6 +58,9 @@ def _row(report: Report, layer: Layer) -> str:
 
 
 def both_forms(report: Report) -> Iterator[str]:
+    # The runtime keeps its memory between runs. Else only eager would pay for fresh pages.
+    ctypes.CDLL(None).mallopt(_M_MMAP_MAX, 0)
+    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
     yield f"onnxruntime {onnxruntime.__version__}. A ratio is eager's time over that form's.\n"
     yield from heading("Layer", "Eager, ms", "Native, ms", "Ratio", "Standard, ms", "Ratio")
     yield from (_row(report, layer) for layer in LAYERS)

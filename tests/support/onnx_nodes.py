@@ -1,4 +1,4 @@
-"""Models of one node of our domain, written as docs/onnx.md says and without the exporter."""
+"""Models of one node of our domain, as docs/onnx-library.md has them, and without the exporter."""
 
 import os
 

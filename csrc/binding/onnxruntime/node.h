@@ -1,4 +1,4 @@
-// A node of a model, which calls one op. docs/onnx.md has its format.
+// A node of a model, which calls one op. docs/onnx-library.md has its format.
 #pragma once
 
 #include <atomic>

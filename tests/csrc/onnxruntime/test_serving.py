@@ -116,7 +116,7 @@ def test_conversions_round_as_torch_s(dtype, count):
 
 
 MEASURE = """
-import os, resource, sys, time, torch
+import os, sys, time, torch
 import opwheel.ops
 from support.onnx_nodes import Node, feed_of, inputs_of
 """
@@ -151,13 +151,13 @@ def measure(code, argument):
 
 @pytest.mark.only_on("linux")
 @pytest.mark.parametrize("shape, copies", [("known", "1"), ("unknown", "2")])
-def test_a_result_of_known_shape_is_written_in_place(shape, copies):
+def test_measured_memory_of_a_result(shape, copies):
     assert measure(PEAK, shape) == copies
 
 
 @pytest.mark.only_on("linux")
 @pytest.mark.parametrize("threads, shares_work", [(1, False), (2, True)])
-def test_kernels_run_on_the_session_s_threads_alone(threads, shares_work):
+def test_measured_use_of_the_session_s_threads(threads, shares_work):
     assert measure(WORK, threads) == f"{shares_work} 0"
 
 

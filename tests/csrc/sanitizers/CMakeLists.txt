@@ -1,4 +1,4 @@
-# The stable library under sanitizers. Linux x86-64 with AVX2, and GCC 12 or later.
+# The stable library and onnxruntime's under sanitizers. Linux x86-64 with AVX2, and GCC 12 or later.
 cmake_minimum_required(VERSION 3.24...4.1)
 project(opwheel_sanitized LANGUAGES CXX)
 
@@ -15,12 +15,13 @@ add_link_options(${sanitize})
 set(CMAKE_BUILD_TYPE None)
 add_compile_definitions(NDEBUG)
 add_subdirectory(../../.. opwheel EXCLUDE_FROM_ALL)
-set_target_properties(stable PROPERTIES EXCLUDE_FROM_ALL OFF
-                                        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+set_target_properties(stable onnxruntime_ops PROPERTIES
+                      EXCLUDE_FROM_ALL OFF LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 target_link_options(stable PRIVATE -Wl,-z,undefs)
+target_link_options(onnxruntime_ops PRIVATE -Wl,-z,undefs)
 
 # Any more takes many times as long to compile.
-foreach(target core kernels binding_stable simd_baseline simd_avx2 simd_avx512)
+foreach(target core kernels binding_stable onnxruntime_ops simd_baseline simd_avx2 simd_avx512)
   target_compile_options(${target} PRIVATE -O1)
 endforeach()
 

@@ -52,6 +52,7 @@ def test_a_file_that_does_not_fit_is_never_loaded(host, library_for, tmp_path):
     expected = {
         library_for("2.5.1"): "is for torch 2.5 (new C++ ABI)",
         library_for("1.11.0"): running,
+        opwheel.onnx.library_path(): "is for onnxruntime, and not for",
         tmp_path / "abi.so": "(old C++ ABI), but",
         tmp_path / "cut.so": f"is damaged: it ends after {len(content) // 2} bytes",
         tmp_path / "header.so": "is damaged: it ends after 20 bytes",

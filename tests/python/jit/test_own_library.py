@@ -126,3 +126,8 @@ def test_build_for_another_torch_fetches_its_headers(wheel, library, tmp_path):
     (core,) = wheel.cache.glob("libtorch/1.11.0-linux-x86_64/lib/libtorch_cpu.so")
     load = "import ctypes, sys; print([*map(ctypes.CDLL, sys.argv[1:])][1].opwheel_load_status())"
     assert output_of(run(sys.executable, "-c", load, core, output)) == "0"
+
+
+def test_clang_builds_from_a_wheel_that_gcc_built(wheel, tmp_path):
+    variables = {**wheel.variables, "CXX": "clang++", "OPWHEEL_CACHE": tmp_path}
+    assert output_of(run(sys.executable, "-c", USE, **variables)) == GRADIENT

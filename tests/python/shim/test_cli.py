@@ -1,5 +1,6 @@
 import json
 import platform
+import shutil
 import sys
 import sysconfig
 from importlib import metadata
@@ -41,6 +42,21 @@ def test_path_for_a_host_needs_no_torch(without_torch):
     assert ("no gradients" in by_folder.stderr) == ("stable" in Path(by_folder.stdout).name)
 
 
+def test_path_for_onnxruntime_needs_no_torch_and_checks_the_file(without_torch, tmp_path):
+    path = Path(output_of(run_opwheel("path", "--onnxruntime", **without_torch)))
+    assert path.stem == "libopwheel_cpu_onnxruntime" and b"RegisterCustomOps" in path.read_bytes()
+    assert "is for onnxruntime" in failure_of(run_opwheel("path", OPWHEEL_LIBRARY=path))
+
+    ignored = shutil.ignore_patterns("source", "libopwheel_*")
+    copy = (
+        shutil.copytree(path.parents[1], tmp_path / "opwheel", ignore=ignored) / "lib" / path.name
+    )
+    assert "is missing" in failure_of(run_opwheel("path", "--onnxruntime", **without_torch))
+    copy.write_bytes(path.read_bytes()[:5000])
+    message = failure_of(run_opwheel("path", "--onnxruntime", **without_torch))
+    assert f"{copy} is damaged" in message and "--force-reinstall" in message
+
+
 @pytest.mark.parametrize(
     "arguments, message",
     [
@@ -49,6 +65,7 @@ def test_path_for_a_host_needs_no_torch(without_torch):
         (["--torch", "latest"], "'latest' is not a torch version"),
         (["--libtorch", "nowhere"], "nowhere is not a libtorch folder"),
         (["--abi", "old"], "--abi goes with --torch"),
+        (["--onnxruntime", "--flavor", "cu118"], "the library for onnxruntime is for the CPU"),
     ],
 )
 def test_path_says_what_is_wrong(without_torch, arguments, message):
