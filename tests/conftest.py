@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -16,6 +17,8 @@ from support.processes import ALL_UPSTREAM
 
 # The upstream names must be ours in this process, whatever is installed.
 sys.modules.update(dict.fromkeys(ALL_UPSTREAM))
+# As the make targets do.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 opwheel.load()
 NATIVE = load_ops().native
 # By marker.

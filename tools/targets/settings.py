@@ -26,6 +26,8 @@ for _name in "LIBTORCH", "LIBRARY", "PINS", "NO_BUILD", "FLAVOR":
 # The environments come without bytecode, and hundreds of test processes import torch.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ["OPWHEEL_CACHE"] = str(CACHE)
+# From 1.29 on, onnxruntime reports each model that it opens to its maker.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("MICROMAMBA", "micromamba")
 
 Body = Callable[[nox.Session], None]

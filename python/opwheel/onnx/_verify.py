@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy
-import onnxruntime
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -20,7 +19,18 @@ from ._models import loaded, possible_inputs, split_arguments
 _TOLERANCES = {torch.float64: 1e-7, torch.float32: 1e-4, torch.float16: 1e-2}
 
 
+def _quiet_runtime() -> Any:
+    """From 1.29 on, it would report the name and hashes of the user's model to its maker."""
+    # It reads the variable as it starts. The call is for one that has started before.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
 def _session(exported: Any) -> Any:
+    onnxruntime = _quiet_runtime()
     if hasattr(exported, "model_proto"):
         exported = exported.model_proto.SerializeToString()
     elif hasattr(exported, "getvalue"):

@@ -1,8 +1,10 @@
 """opwheel.onnx.export and its companions, on whole models."""
 
+import os
 import sys
 
 import onnx
+import onnxruntime
 import onnxscript
 import pytest
 import torch
@@ -274,6 +276,22 @@ def test_missing_extra():
     message = run_python("import opwheel.onnx", hidden=["onnxruntime"]).stderr
     assert "opwheel.onnx needs onnxruntime" in message
     assert f"{sys.executable} -m pip install onnx onnxruntime onnxscript" in message
+
+
+def test_the_runtime_reports_nothing_of_a_model(monkeypatch, tmp_path):
+    seen, open_session = [], onnxruntime.InferenceSession
+
+    def opening(*given, **named):
+        seen.append(os.environ.get("ORT_DISABLE_TELEMETRY"))
+        return open_session(*given, **named)
+
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    monkeypatch.setattr(onnxruntime, "disable_telemetry_events", lambda: seen.append("off"))
+    monkeypatch.setattr(onnxruntime, "InferenceSession", opening)
+    opwheel.onnx.export(
+        Calling(torch.relu).eval(), torch.ones(2), tmp_path / "a.onnx", dynamo=False
+    )
+    assert seen == ["off", "1"]
 
 
 def test_the_manual_s_code(tmp_path):
