@@ -47,7 +47,7 @@ def _all_in(wheel: Path) -> Iterator[Native]:
 
 
 def natives_in(wheel: Path) -> list[Native]:
-    """The hosts' pins, the stable library for hosts that are newer than those, and onnxruntime's."""
+    """The hosts' pins, the stable library for newer hosts, and the one for onnxruntime."""
     matrix = read_matrix()
     platform, present = platform_of(wheel), list(_all_in(wheel))
     chosen = [each for each in present if each.info["binding"] != "pinned"]

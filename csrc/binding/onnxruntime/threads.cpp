@@ -51,7 +51,8 @@ kernels::ThreadPool PoolScope::pool() {
   return {[] { return current_scope ? current_scope->size_ : 1; },
           [](int workers, void (*work)(void*), void* context) {
             current_scope->run(workers, work, context);
-          }};
+          },
+          true};
 }
 
 }  // namespace opwheel::onnxruntime

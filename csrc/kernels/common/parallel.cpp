@@ -50,7 +50,7 @@ int thread_count() { return thread_pool.size ? thread_pool.size() : 1; }
 
 void run_ranges(int64_t count, int64_t item_cost, RangeFunction function, const void* context) {
   if (count <= 0) return;
-  const bool is_child = is_forked_child();
+  const bool is_child = is_forked_child() && !thread_pool.works_in_forked_child;
   const double work_per_thread = is_child ? kWorkPerNewThread : kWorkPerThread;
   const double useful = std::min<double>(count, count * (item_cost + 1.0) / work_per_thread);
   const int workers = useful < 2 ? 1 : static_cast<int>(std::min<double>(useful, thread_count()));

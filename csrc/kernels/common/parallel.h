@@ -10,6 +10,8 @@ struct ThreadPool {
   // Calls `work(context)` on up to `workers` threads, at least once, and waits. `work` never
   // throws.
   void (*run)(int workers, void (*work)(void*), void* context);
+  // torch's waits for ever there, for threads that are gone.
+  bool works_in_forked_child = false;
 };
 
 // Until this is called, kernels run on the calling thread.

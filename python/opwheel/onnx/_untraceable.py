@@ -1,4 +1,4 @@
-"""Records a call in the tracer's place, which takes no result that is optional or a list of ints."""
+"""Records a call for the tracer, which takes no result that is optional or a list of ints."""
 
 from __future__ import annotations
 

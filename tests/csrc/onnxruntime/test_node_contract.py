@@ -15,8 +15,9 @@ PRODUCTS = "segment_matmul", "_segment_outer", "grouped_matmul", "_grouped_matmu
 
 
 def exists_in_onnx(tensor):
-    is_expanded = any(n > 1 and step == 0 for n, step in zip(tensor.shape, tensor.stride()))
-    return not tensor.is_complex() and not (is_expanded and tensor.numel())
+    """It is not complex, and no two of its elements share memory."""
+    fits = tensor.numel() * tensor.element_size() <= tensor.untyped_storage().nbytes()
+    return fits and not tensor.is_complex()
 
 
 def eager(case, sample):

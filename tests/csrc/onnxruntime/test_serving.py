@@ -118,7 +118,8 @@ def test_conversions_round_as_torch_s(dtype, count):
 MEASURE = """
 import os, sys, time, torch
 import opwheel.ops
-from support.onnx_nodes import Node, feed_of, inputs_of
+from support.onnx_nodes import Node, feed_of, inputs_of, options
+loaded = options()
 """
 PEAK = """
 sample = dict(src=torch.ones(2, 1024), index=torch.zeros(50_000, dtype=torch.int64))
@@ -131,6 +132,10 @@ binding.bind_output("out0")
 node.session.run_with_iobinding(binding)
 peak = int(next(x for x in open("/proc/self/status") if "VmHWM" in x).split()[1]) * 1024
 print(round((peak - resident) / (50_000 * 4096)))
+"""
+FORK = """
+if os.fork():
+    sys.exit(os.wait()[1] != 0)
 """
 WORK = """
 sample = dict(x=torch.rand(40_000, 3), y=torch.rand(40_000, 3), k=16)
@@ -157,8 +162,9 @@ def test_measured_memory_of_a_result(shape, copies):
 
 @pytest.mark.only_on("linux")
 @pytest.mark.parametrize("threads, shares_work", [(1, False), (2, True)])
-def test_measured_use_of_the_session_s_threads(threads, shares_work):
-    assert measure(WORK, threads) == f"{shares_work} 0"
+@pytest.mark.parametrize("start", ["", FORK], ids=["alone", "in_a_child"])
+def test_measured_use_of_the_session_s_threads(threads, shares_work, start):
+    assert measure(start + WORK, threads) == f"{shares_work} 0"
 
 
 SUM = dict(src=torch.ones(3), index=torch.tensor([0, 1, 1]), dim_size=2)
@@ -202,7 +208,7 @@ def test_a_rule_that_does_not_fit_is_passed_over(shapes):
 def test_a_dtype_that_no_op_takes():
     model = model_of("scatter_sum", INPUTS, [torch.float32])
     model.graph.input[1].type.tensor_type.elem_type = 12
-    with pytest.raises(Exception, match="scatter_sum: index must be .* an unsupported dtype"):
+    with pytest.raises(Exception, match=r"scatter_sum: index must be .* an unsupported dtype"):
         open_session(model).run(None, {**feed_of(INPUTS), "in1": numpy.zeros(3, "uint32")})
 
 

@@ -200,7 +200,7 @@ def test_an_exported_program():
 
 
 def test_a_dim_that_the_model_computes_is_refused():
-    with pytest.raises(ExportError, match="opwheel::scatter_sum.*dim must be a constant"):
+    with pytest.raises(ExportError, match=r"opwheel::scatter_sum.*dim must be a constant"):
         model = lambda x, groups: torch.ops.opwheel.scatter_sum(x, groups, x.size(1) - 3)  # noqa: E731
         export(model, messages(), False, native=True)
 

@@ -24,7 +24,9 @@ public class Serve {
 
   static OnnxTensor read(Path file, OnnxJavaType type) throws Exception {
     String[] sizes = Files.readAllLines(Paths.get(file + ".shape")).toArray(new String[0]);
-    ByteBuffer bytes = ByteBuffer.wrap(Files.readAllBytes(file)).order(ByteOrder.nativeOrder());
+    byte[] content = Files.readAllBytes(file);
+    ByteBuffer bytes = ByteBuffer.allocateDirect(content.length).order(ByteOrder.nativeOrder());
+    bytes.put(content).rewind();
     long[] shape = Arrays.stream(sizes).mapToLong(Long::parseLong).toArray();
     return OnnxTensor.createTensor(RUNTIME, bytes, shape, type);
   }
