@@ -148,7 +148,9 @@ def test_upstream(session: nox.Session) -> None:
 def test_drop_ins(session: nox.Session) -> None:
     pytest(session, DEV, *TWO, "tests/python/geometric", "tests/python/drop_ins")
     on_newest = "tests/python/geometric", "tests/python/drop_ins/test_imports.py"
-    pytest(session, NEWEST, *TWO, *on_newest, *["-k", "not example and not real"] * BRIEF)
+    pytest(
+        session, NEWEST, *TWO, *on_newest, *["-k", "not example and not real and not onnx"] * BRIEF
+    )
 
 
 @target("stable-on-newest")

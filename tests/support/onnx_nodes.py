@@ -40,7 +40,7 @@ def inputs_of(op, sample):
         name, kind = declared["name"], declared["type"]
         value = sample.get(name)
         if kind == "str" and value is not None:
-            words[name] = value
+            words[f"string_{name}"] = value
         elif kind == "Tensor[]":
             inputs += [(name, each) for each in value]
         elif value is not None:
@@ -73,7 +73,11 @@ def model_of(op, inputs, dtypes, /, **attributes):
 
     given = [f"in{i}" + "_cast" * (x.dtype == torch.bfloat16) for i, (_, x) in enumerate(inputs)]
     made = [f"out{i}" + "_cast" * (x == torch.bfloat16) for i, x in enumerate(dtypes)]
-    attributes = {"version": 1, "arguments": ",".join(name for name, _ in inputs), **attributes}
+    attributes = {
+        "domain_version": 1,
+        "arguments": ",".join(name for name, _ in inputs),
+        **attributes,
+    }
     attributes = {name: value for name, value in attributes.items() if value is not None}
     graph = helper.make_graph(
         [

@@ -29,7 +29,7 @@ std::optional<std::string> string_attribute(Api api, const OrtKernelInfo* info,
 // The runtime would give a node of any later version of the domain to our kernel.
 void check_version(Api api, const OrtKernelInfo* info) {
   int64_t version = 0;
-  api.check(api.KernelInfoGetAttribute_int64(info, "version", &version));
+  api.check(api.KernelInfoGetAttribute_int64(info, "domain_version", &version));
   if (version >= 1 && version <= kDomainVersion) return;
   fail("the node is of version ", version, " of ", kDomain, ", but opwheel ", binding::version(),
        " knows those from 1 to ", kDomainVersion, ". Use the library of the release that wrote it");
@@ -56,7 +56,7 @@ Node::Node(const Operator& op, Api api, const OrtKernelInfo* info)
       fail("the node has ", inputs, " inputs for ", argument.name, ", which takes ", most);
     }
     const auto word =
-        most == 0 ? string_attribute(api, info, std::string(argument.name)) : std::nullopt;
+        most == 0 ? string_attribute(api, info, text("string_", argument.name)) : std::nullopt;
     without_inputs_.push_back(word     ? Value(String(word->begin(), word->end()))
                               : inputs ? Value(Tensors{})
                                        : when_left_out(argument));

@@ -71,7 +71,7 @@ def native_node(g: Graph, op: Op, arguments: Sequence[Any]) -> list[Any]:
     for declared, given in zip(op["arguments"], arguments):
         name, kind = declared["name"], declared["type"]
         if kind == "str":
-            words[name] = static(name, given)
+            words[f"string_{name}"] = static(name, given)
         elif given is not None:
             inputs += [(name, each) for each in _inputs_for(g, name, kind, given)]
     types = result_types(op, arguments)
@@ -79,8 +79,9 @@ def native_node(g: Graph, op: Op, arguments: Sequence[Any]) -> list[Any]:
     for each in flat:
         if each.dtype not in ELEMENT_TYPES:
             raise CannotExportError(f"onnxruntime has no tensors of {each.dtype}")
+    # Not `version` or a bare `op`, which the exporter's optimizer has for names of its own.
     attributes = dict(
-        version=VERSION,
+        domain_version=VERSION,
         arguments=",".join(name for name, _ in inputs),
         shapes=",".join(each.rule for each in flat),
         **words,

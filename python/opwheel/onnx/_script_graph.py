@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import torch
 
-from ._graph import DTYPES, Graph, Value, schema_of, type_variables
+from ._graph import DTYPES, CannotExportError, Graph, Value, schema_of, type_variables
 
 
 def _suffix(value: Any) -> str:
@@ -103,7 +103,10 @@ class ScriptGraph(Graph):
             inner = (
                 self.wrap(self._context.op("OptionalGetElement", optional)) if is_there else None
             )
-            results = [self.op("Identity", each).with_rank(each.known_rank) for each in then(inner)]
+            results = then(inner)
+            if not all(isinstance(each, Value) for each in results):
+                raise CannotExportError("only the running model knows if an argument is None")
+            results = [self.op("Identity", each).with_rank(each.known_rank) for each in results]
             for each in results:
                 block.registerOutput(self.unwrap(each))
         self._context = outer

@@ -5,6 +5,7 @@ The real packages' Python turns that count into a number, which an exporter take
 
 from __future__ import annotations
 
+import functools
 import sys
 from contextlib import ExitStack
 from types import FunctionType
@@ -15,6 +16,7 @@ import torch
 from .. import ops
 from .._torch.table import is_defined
 from .._torch.upstream import import_upstream
+from ._geometric import REPLACEMENTS
 from ._patching import patch
 
 _REDUCTIONS = "sum", "add", "mean", "min", "max"
@@ -69,6 +71,12 @@ def _send_to_ours(undo: ExitStack, function: FunctionType, ours: Any) -> None:
         setattr(function, attribute, value)
 
 
+def _copy_of(function: FunctionType) -> FunctionType:
+    copy = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
 class _TracedInt(type):
     """Stands for `int`. To the tracer a size is a tensor, so a count may stay one."""
 
@@ -92,5 +100,8 @@ def keep_counts_dynamic(undo: ExitStack) -> None:
             function = getattr(sys.modules.get(path), name, None)
             if isinstance(function, FunctionType) and function.__module__ == path:
                 _send_to_ours(undo, function, getattr(ops, name))
+    for (path, name), ours in REPLACEMENTS.items():
+        if isinstance(function := getattr(sys.modules.get(path), name, None), FunctionType):
+            _send_to_ours(undo, function, functools.partial(ours, _copy_of(function)))
     for module in filter(None, map(sys.modules.get, _COUNTING_MODULES)):
         patch(undo, module, "int", _TracedInt("int", (), {}))

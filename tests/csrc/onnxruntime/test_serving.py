@@ -174,8 +174,11 @@ INPUTS, _ = inputs_of("scatter_sum", SUM)
 @pytest.mark.parametrize(
     "changes, message",
     [
-        (dict(version=2), "the node is of version 2 of org.opwheel, but opwheel .* from 1 to 1"),
-        (dict(version=None), ".*version"),
+        (
+            dict(domain_version=2),
+            "the node is of version 2 of org.opwheel, but opwheel .* from 1 to 1",
+        ),
+        (dict(domain_version=None), ".*domain_version"),
         (dict(arguments=None), "the node lacks the attribute arguments"),
         (dict(arguments="src,index"), "the node has 3 inputs, but its arguments are 'src,index'"),
         (dict(arguments="src,index,top"), "the node has the argument top, which opwheel"),

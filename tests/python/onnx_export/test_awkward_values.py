@@ -5,8 +5,7 @@ import torch
 
 from contract.case import ints
 from opwheel import ops
-
-from .exporting import assert_exports, each_exporter, export
+from support.exporting import assert_exports, each_exporter, export
 
 NAN, INF = float("nan"), float("inf")
 

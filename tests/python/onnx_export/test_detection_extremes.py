@@ -8,9 +8,8 @@ from contract.all_cases import CASES
 from contract.case import RTOL, as_tuple, ints, map_tensors, widened
 from opwheel import ops
 from opwheel.onnx import ExportError
+from support.exporting import assert_exports, each_exporter, export
 from support.torchscript import script
-
-from .exporting import assert_exports, each_exporter, export
 
 BY_NAME = {case.op: case for case in CASES}
 SAMPLERS = "roi_align_rotated", "ms_deform_attn", "paste_masks"

@@ -18,13 +18,12 @@ from opwheel.onnx._lowerings import LOWERINGS
 from support import torchscript
 from support.calling import Calling
 from support.calls import first_dtype
+from support.exporting import Exported, assert_exports, each_exporter, export
 from support.graph_model import graph_inputs
 from support.manual import blocks_of
 from support.paths import ROOT
 from support.processes import output_of, run, run_python
 from support.upstream_calls import CASE_OF, twin_of, upstream_arguments
-
-from .exporting import Exported, assert_exports, each_exporter, export
 
 BY_NAME = {case.op: case for case in CASES}
 

@@ -8,8 +8,7 @@ import torch
 from contract.all_cases import CASES
 from contract.case import as_tuple, ints
 from opwheel import ops
-
-from .exporting import assert_exports, each_exporter, export
+from support.exporting import assert_exports, each_exporter, export
 
 # nearest has the form of knn.
 OPS = "knn", "radius", "fps", "spline_basis", "spline_weighting"

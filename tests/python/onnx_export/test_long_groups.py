@@ -6,8 +6,7 @@ import torch
 from contract.case import ints
 from contract.hard_groups import LONG, extreme_groups, tenths, zeros
 from opwheel import ops
-
-from .exporting import assert_exports, each_exporter, export
+from support.exporting import assert_exports, each_exporter, export
 
 INF = float("inf")
 

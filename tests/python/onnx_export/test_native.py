@@ -13,11 +13,10 @@ from opwheel import ops
 from opwheel.onnx import ExportError
 from support import torchscript
 from support.calling import Calling
+from support.exporting import NATIVE, assert_exports, each_exporter, export
 from support.growing_inputs import boxes, columns, graph, index, rows
 from support.onnx_models import Gnn, PointNet2, export_native
 from support.processes import output_of, run
-
-from .exporting import NATIVE, assert_exports, each_exporter, export
 
 pytestmark = pytest.mark.filterwarnings("ignore::torch.jit._trace.TracerWarning")
 
@@ -100,6 +99,22 @@ def test_other_floats_among_standard_operators(dtype, dynamo):
 
     example, other = ((x.to(dtype), groups) for x, groups in (messages(), messages(20)))
     assert_exports(model, example, [other], dynamo, native=True)
+
+
+class OnBuffers(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("pos", torch.rand(20, 3))
+
+    def forward(self, x):
+        source, target = ops.knn_graph(ops.sampled_add(self.pos, self.pos), 4)
+        return ops.scatter_mean(x[source], target, 0, dim_size=20)
+
+
+@each_exporter
+def test_nodes_whose_inputs_are_all_constants(dynamo):
+    exported = assert_exports(OnBuffers().eval(), [rows(20)], [], dynamo, native=True, fixed=True)
+    assert exported.ours == ["sampled_op", "knn", "scatter_mean"]
 
 
 @each_exporter
@@ -197,6 +212,19 @@ def test_an_exported_program():
     result = opwheel.onnx.export(program, native=True)
     assert [x.op_type for x in result.model.graph if x.domain == NATIVE] == ["nms", "box_iou"]
     opwheel.onnx.verify(program, (boxes(50), torch.rand(50)), result)
+
+
+def maybe_weighted(rowptr, col, idx):
+    value = col.float() if col.size(0) > 9 else None
+    return torch.ops.opwheel.relabel_one_hop(rowptr, col, value, idx, False)[0]
+
+
+def test_a_result_that_may_or_may_not_be_none_is_refused():
+    with pytest.raises(ExportError, match=r"relabel_one_hop.*knows if an argument is None"):
+        axes = dict(input_names=["rowptr", "col"], dynamic_axes={"col": {0: "count"}})
+        opwheel.onnx.export(
+            torchscript.script(maybe_weighted), to_sample(9), io.BytesIO(), native=True, **axes
+        )
 
 
 def test_a_dim_that_the_model_computes_is_refused():

@@ -9,11 +9,11 @@ from contract.running import assert_matches, for_cases
 from opwheel import ops
 from opwheel._torch.table import find_op
 from support.calls import first_dtype
+from support.exporting import each_exporter, export
 from support.function_calls import FUNCTIONS, apply, calls_of
 from support.paired_calls import alike_pairs, as_model
 from support.upstream_calls import upstream_arguments
 
-from .exporting import each_exporter, export
 from .test_ops import SIZES as SIZE_NAMES
 
 pytestmark = pytest.mark.filterwarnings("ignore::torch.jit._trace.TracerWarning")

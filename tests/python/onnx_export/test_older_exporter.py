@@ -10,10 +10,9 @@ import opwheel.onnx
 from opwheel import ops
 from opwheel.onnx import ExportError
 from support import torchscript
+from support.exporting import assert_exports, export
 from support.growing_inputs import boxes
 from support.old_calls import OLD_CALLS, save_old_call
-
-from .exporting import assert_exports, export
 
 
 def messages(count=4):

@@ -15,8 +15,7 @@ from contract.case import as_tuple
 from contract.running import assert_matches
 from opwheel.onnx._lowerings import LOWERINGS, arrays
 from support.calls import first_dtype
-
-from .exporting import each_exporter, export
+from support.exporting import each_exporter, export
 
 # test_native_ops.py has the one that takes lists.
 EXPORTED = [x for x in CASES if f"opwheel::{x.op}" in LOWERINGS and x.op != "grouped_matmul"]

@@ -9,8 +9,7 @@ import opwheel
 from opwheel import ops
 from opwheel.onnx import ExportError, _catalog, register
 from support.calling import Calling
-
-from .exporting import each_exporter, export
+from support.exporting import each_exporter, export
 
 library = torch.library.Library("onnx_tests", "FRAGMENT")
 library.define("top(Tensor x, SymInt k, *, bool largest=True) -> (Tensor, Tensor)")
