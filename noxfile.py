@@ -256,9 +256,11 @@ def test_sanitized(session: nox.Session) -> None:
         "not child and not loader",
     )
     pytest(session, DEV, *SANITIZED, *tests, *["--seeds=0:25"] * BRIEF, under=under)
-    nodes = "tests/csrc/onnxruntime", "-k", "not header and not measured", *sample(13)
+    nodes = "tests/csrc/onnxruntime", "-k", "not header and not measured"
     library = ROOT / "build/sanitized/libopwheel_cpu_onnxruntime.so"
-    pytest(session, DEV, *SANITIZED, *nodes, under=under, ONNXRUNTIME_OPS=library)
+    # The runtime is slow to open a model here.
+    every = f"--every={29 if BRIEF else 5}"
+    pytest(session, DEV, *SANITIZED, *nodes, every, under=under, ONNXRUNTIME_OPS=library)
 
 
 @target("env-wheels")
