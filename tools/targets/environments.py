@@ -127,7 +127,7 @@ TEXT = Environment(
 ONNXRUNTIME = Environment(
     "onnxruntime",
     conda="python=3.11 pip onnxruntime-cpp=*=*cpu",
-    apart="onnxruntime==1.17.0 numpy==1.26.*",
+    apart="onnxruntime==1.17.0 numpy==1.26.* ml_dtypes==0.5.*",
 )
 # Its unicodedata has the version that the tokenizers' tables are pinned to.
 UNICODE = Environment("unicode", conda="python=3.14")
