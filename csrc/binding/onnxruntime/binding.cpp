@@ -34,6 +34,7 @@ Tensor copy_if_recording(const Tensor& tensor) { return tensor; }
 
 DeviceGuard::DeviceGuard(Device) : handle_(nullptr) {}
 
+// Clang warns of a member that is never read.
 DeviceGuard::~DeviceGuard() { static_cast<void>(handle_); }
 
 }  // namespace binding
