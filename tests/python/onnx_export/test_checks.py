@@ -6,7 +6,9 @@ import onnxruntime
 import pytest
 import torch
 from onnxscript import ir
+from torch.utils._pytree import tree_leaves
 
+from contract.case import tensors_in, with_tensors
 from contract.running import for_cases
 from opwheel._torch.table import find_overload, in_order
 from opwheel.onnx._catalog import translate
@@ -19,17 +21,18 @@ def run_lowering(op, sample):
     """With no exporter, since one would run the op itself or take seconds."""
     nodes, schema = [], find_overload(f"opwheel::{op}")._schema
     graph = IrGraph(LOWEST_OPSET, nodes, itertools.count())
-    tensors = {name: each for name, each in sample.items() if torch.is_tensor(each)}
-    raws = {name: graph.new_raw(x.dtype, [None] * x.dim()) for name, x in tensors.items()}
-    arguments = in_order(schema, [], {**sample, **{k: graph.wrap(x) for k, x in raws.items()}})
-    outputs = [graph.op("Identity", each).raw for each in translate(schema, graph, arguments)]
-    body = ir.Graph(list(raws.values()), outputs, nodes=nodes, opset_imports={"": LOWEST_OPSET})
+    tensors = tensors_in(sample)
+    raws = [graph.new_raw(x.dtype, [None] * x.dim()) for x in tensors]
+    arguments = in_order(schema, [], with_tensors(sample, map(graph.wrap, raws)))
+    results = tree_leaves(translate(schema, graph, arguments))
+    outputs = [graph.op("Identity", each).raw for each in results]
+    body = ir.Graph(raws, outputs, nodes=nodes, opset_imports={"": LOWEST_OPSET})
     body.name = op
     model = ir.serde.serialize_model(ir.Model(body, ir_version=10))
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return session.run(None, {raws[name].name: x.numpy() for name, x in tensors.items()})
+    return session.run(None, {raw.name: x.numpy() for raw, x in zip(raws, tensors)})
 
 
 def is_strided(value):
