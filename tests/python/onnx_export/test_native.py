@@ -73,7 +73,7 @@ def test_an_op_without_a_standard_form_points_to_native(dynamo):
 def test_plain_export(dynamo, tmp_path):
     model, path = Calling(sum_up).eval(), tmp_path / "model.onnx"
     with opwheel.onnx.translations(native=True) as table:
-        options = dict(custom_translation_table=table) if dynamo else {}
+        options = dict(custom_translation_table=table) if dynamo else dict(opset_version=18)
         torch.onnx.export(model, messages(), path, dynamo=dynamo, **options)
     assert NATIVE in [node.domain for node in onnx.load(path).graph.node]
     opwheel.onnx.verify(model, messages(), path)
