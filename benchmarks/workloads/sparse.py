@@ -39,6 +39,11 @@ def products_with(graph: Graph, reduce: str) -> tuple[Product, dict[str, Product
     }
     if reduce == "sum" and csr.dtype == torch.float32:
         peers["torch.sparse.mm"] = partial(torch.sparse.mm, csr)
+    if reduce == "sum":
+        bags = {"offsets": graph.rowptr, "include_last_offset": True, "mode": "sum"}
+        peers["embedding_bag"] = partial(
+            torch.nn.functional.embedding_bag, graph.col, per_sample_weights=graph.value, **bags
+        )
     return partial(ops.spmm, graph.rowptr, graph.col, graph.value, reduce=reduce), peers
 
 
@@ -73,7 +78,7 @@ def spmm() -> Iterator[Workload]:
     dense = torch.randn(graph.nodes, 128)
     for reduce in "sum", "mean", "min", "max":
         name = f"spmm {reduce}, 170,000 nodes, 1.2 M edges, 128 features"
-        goals = (3, 2.5) if reduce == "sum" else (None, None)
+        goals = (2, 2.5) if reduce == "sum" else (None, None)
         rows = with_backward(name, *products_with(graph, reduce), dense, goals=goals)
         for row in islice(rows, 2 if reduce in ("sum", "max") else 1):
             yield replace(row, is_memory_bound=True)
@@ -89,6 +94,10 @@ def spmm() -> Iterator[Workload]:
         tolerance=1e-4,
         is_memory_bound=True,
     )
+    products = products_with(even_graph(20_000, 400_000), "sum")
+    for width in 64, 16:
+        name = f"spmm sum, 20,000 nodes, 400,000 edges, {width} features"
+        yield next(with_backward(name, *products, torch.randn(20_000, width), goals=(1.2, None)))
 
 
 def random_entries(count: int, *shape: int) -> Tensor:

@@ -180,17 +180,18 @@ int64_t checked_dim(int64_t dim, std::string_view name, const Tensor& tensor) {
   return dim < 0 ? dim + tensor.dim() : dim;
 }
 
-Indices::Indices(std::string_view name, const Tensor& tensor, int64_t row_length, int64_t own_dims)
+Indices::Indices(std::string_view name, const Tensor& tensor, int64_t row_length, int64_t own_dims,
+                 Look look)
     : name_(name), tensor_(as_int64(name, tensor)), row_length_(row_length), own_dims_(own_dims) {
   if (count() == 0) {
     summary_.emplace();
-  } else if (!defers_checks()) {
+  } else if (look == Look::AtOnce && !defers_checks()) {
     summary();
   }
 }
 
-Indices::Indices(std::string_view name, const Tensor& vector)
-    : Indices(name, vector, length_of(name, vector), 1) {}
+Indices::Indices(std::string_view name, const Tensor& vector, Look look)
+    : Indices(name, vector, length_of(name, vector), 1, look) {}
 
 // Each deferred check also refuses negative values, so one of its own is needed only without any.
 const int64_t* Indices::data() const {
@@ -231,7 +232,7 @@ std::pair<int64_t, std::string> Indices::first_outside(int64_t limit) const {
 }
 
 bool Indices::defer(int64_t limit, bool sorted) const {
-  if (summary_) return false;
+  if (summary_ || !on_cuda()) return false;
   OPWHEEL_CUDA_KERNEL(indices_fit)(data_of<int64_t>(tensor_), count(), row_length_, limit, sorted);
   has_deferred_ = true;
   is_promised_sorted_ |= sorted;

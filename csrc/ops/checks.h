@@ -49,10 +49,14 @@ int64_t checked_dim(int64_t dim, std::string_view name, const Tensor& tensor);
 // device.
 class Indices {
  public:
+  // A kernel that checks the values itself may have them unseen.
+  enum class Look { AtOnce, AtFirstCheck };
+
   // Errors give positions in the first `own_dims` dimensions; any others come from broadcasting.
-  Indices(std::string_view name, const Tensor& tensor, int64_t row_length, int64_t own_dims);
+  Indices(std::string_view name, const Tensor& tensor, int64_t row_length, int64_t own_dims,
+          Look look = Look::AtOnce);
   // For a tensor that must have one dimension.
-  Indices(std::string_view name, const Tensor& vector);
+  Indices(std::string_view name, const Tensor& vector, Look look = Look::AtOnce);
 
   const int64_t* data() const;
   int64_t count() const { return tensor_.numel(); }

@@ -44,9 +44,13 @@ class CheckedClouds {
   void make_unit_vectors();
 
   kernels::Clouds for_kernel() const {
-    return {
-        points_.dtype(), points_.data(), dims_, ptr_.data(), static_cast<int64_t>(labels_.size()),
-        is_extreme_};
+    return {points_.dtype(),
+            points_.data(),
+            dims_,
+            ptr_.data(),
+            static_cast<int64_t>(labels_.size()),
+            is_extreme_,
+            magnitudes_.largest};
   }
 
  private:

@@ -8,8 +8,8 @@ namespace opwheel::ops {
 // The bound of `col` is left to the op, since it comes from another argument.
 struct CheckedCsr {
   CheckedCsr(const Tensor& pointers, const Tensor& columns, std::string_view rowptr_name = "rowptr",
-             std::string_view col_name = "col")
-      : rowptr(rowptr_name, pointers), col(col_name, columns) {
+             std::string_view col_name = "col", Indices::Look look_at_col = Indices::Look::AtOnce)
+      : rowptr(rowptr_name, pointers), col(col_name, columns, look_at_col) {
     rowptr.check_pointers(entries(), text("the size of ", col_name, " is"));
   }
 

@@ -16,9 +16,21 @@ namespace {
 
 class CheckedMatrix : public CheckedCsr {
  public:
-  CheckedMatrix(const Tensor& rowptr, const Tensor& col, int64_t columns, std::string_view bound)
-      : CheckedCsr(rowptr, col), columns_(columns) {
-    this->col.check_below(columns, bound);
+  CheckedMatrix(const Tensor& rowptr, const Tensor& col, int64_t columns, std::string_view bound,
+                Indices::Look look = Indices::Look::AtOnce)
+      : CheckedCsr(rowptr, col, "rowptr", "col", look), columns_(columns), bound_(bound) {
+    if (look == Indices::Look::AtOnce) check_columns();
+  }
+
+  void check_columns() const { col.check_below(columns_, bound_); }
+
+  // On the CPU, for a matrix whose columns are unseen.
+  void multiply_and_check(const kernels::Reduction& reduction, const Tensor& operand,
+                          const void* weights) const {
+    kernels::RowGroups layout = kernels::rows_of_product(for_kernel(operand), weights);
+    layout.checks_rows = true;
+    if (layout.ptr[0] > 0 || layout.ptr[rows()] < entries()) check_columns();
+    if (!kernels::reduce_rows_if_sound(reduction, layout)) check_columns();
   }
 
   // The shapes of the dense operand and of the product, given either.
@@ -53,11 +65,13 @@ class CheckedMatrix : public CheckedCsr {
 
  private:
   int64_t columns_;
+  std::string_view bound_;
 };
 
-CheckedMatrix matrix_for(const Tensor& rowptr, const Tensor& col, const Tensor& dense_operand) {
+CheckedMatrix matrix_for(const Tensor& rowptr, const Tensor& col, const Tensor& dense_operand,
+                         Indices::Look look = Indices::Look::AtOnce) {
   check_rank_at_least("dense", dense_operand, 2);
-  return {rowptr, col, dense_operand.size(-2), "the count of rows in dense is"};
+  return {rowptr, col, dense_operand.size(-2), "the count of rows in dense is", look};
 }
 
 // Calls `multiply(weights, out)`, which takes real weights. Complex ones take a call for each part.
@@ -83,10 +97,14 @@ template <Reduce R, bool WithArg = has_winner(R)>
 auto spmm(const Tensor& rowptr, const Tensor& col, const OptionalTensor& value,
           const Tensor& operand) {
   check_reducible<R>("dense", operand);
-  const CheckedMatrix matrix = matrix_for(rowptr, col, operand);
+  const bool has_product = rowptr.numel() > 1 && operand.numel() > 0;
+  const bool kernel_checks = has_product && !on_cuda() && is_floating(operand.dtype());
+  const CheckedMatrix matrix = matrix_for(
+      rowptr, col, operand, kernel_checks ? Indices::Look::AtFirstCheck : Indices::Look::AtOnce);
   const OptionalTensor weights = matrix.wide_values(value, operand);
   const Shape shape = matrix.product_shape(operand);
   const auto multiply = [&](kernels::Reduction reduction) {
+    if (kernel_checks) return matrix.multiply_and_check(reduction, operand, data_or_null(weights));
     with_weights(weights, false, product(shape, 0, shape.size()), reduction.out,
                  [&](const void* factors, void* out) {
                    reduction.out = out;

@@ -23,6 +23,7 @@ struct Job {
   const void* context;
   int64_t count;
   int64_t piece;
+  int workers;
   std::atomic<int64_t> next{0};
   std::atomic<bool> failed{false};
   std::exception_ptr error{};
@@ -33,9 +34,12 @@ void take_pieces(void* context) {
   Job& job = *static_cast<Job*>(context);
   try {
     while (!job.failed.load(std::memory_order_relaxed)) {
-      const int64_t begin = job.next.fetch_add(job.piece, std::memory_order_relaxed);
+      // The last pieces are smaller, so that the threads end together.
+      const int64_t left = job.count - job.next.load(std::memory_order_relaxed);
+      const int64_t piece = std::clamp(left / (2 * job.workers), (job.piece + 3) / 4, job.piece);
+      const int64_t begin = job.next.fetch_add(piece, std::memory_order_relaxed);
       if (begin >= job.count) return;
-      job.function(job.context, begin, std::min(begin + job.piece, job.count));
+      job.function(job.context, begin, std::min(begin + piece, job.count));
     }
   } catch (...) {
     if (!job.failed.exchange(true)) job.error = std::current_exception();
@@ -56,7 +60,8 @@ void run_ranges(int64_t count, int64_t item_cost, RangeFunction function, const 
   const int workers = useful < 2 ? 1 : static_cast<int>(std::min<double>(useful, thread_count()));
   if (workers == 1) return function(context, 0, count);
 
-  Job job{function, context, count, std::max<int64_t>(count / (workers * kPiecesPerThread), 1)};
+  Job job{function, context, count, std::max<int64_t>(count / (workers * kPiecesPerThread), 1),
+          workers};
   (is_child ? run_on_new_threads : thread_pool.run)(workers, take_pieces, &job);
   if (job.error) std::rethrow_exception(job.error);
 }

@@ -1,6 +1,7 @@
 #include "kernels/common/reduce_rows.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "kernels/common/careful_sum.h"
@@ -47,16 +48,19 @@ void sum_carefully(const Reduction& reduction, const RowGroups& layout, int64_t 
 
 }  // namespace
 
-void reduce_rows(const Reduction& reduction, const RowGroups& layout) {
-  if (layout.groups == 0 || layout.width == 0) return;
+bool reduce_rows_if_sound(const Reduction& reduction, const RowGroups& layout) {
+  if (layout.groups == 0 || layout.width == 0) return true;
+  std::atomic<bool> is_sound{true};
   const auto reduce_range = OPWHEEL_FOR_CPU(reduce_row_range);
   const bool is_sum = reduction.reduce == Reduce::Sum || is_mean(reduction.reduce);
   // No flag tells of an integer that wraps.
   const bool is_integer_mean = is_mean(reduction.reduce) && reduction.dtype == DType::Int64;
   const auto reduce = [&](int64_t batch, int64_t begin, int64_t end) {
-    const auto quickly = [&] { reduce_range(reduction, layout, batch, begin, end); };
+    const auto quickly = [&] {
+      if (!reduce_range(reduction, layout, batch, begin, end)) is_sound = false;
+    };
     if (!is_sum) return quickly();
-    if (!is_integer_mean && !overflows(quickly)) return;
+    if ((!is_integer_mean && !overflows(quickly)) || !is_sound) return;
     visit_floating_or_int64(reduction.dtype, [&](auto element) {
       for (int64_t group = begin; group < end; ++group) {
         sum_carefully<decltype(element)>(reduction, layout, batch, group);
@@ -65,6 +69,11 @@ void reduce_rows(const Reduction& reduction, const RowGroups& layout) {
   };
   const int64_t group_cost = (layout.members / layout.groups + 1) * layout.width;
   parallel_for_batches(layout.batches, layout.groups, group_cost, reduce);
+  return is_sound;
+}
+
+void reduce_rows(const Reduction& reduction, const RowGroups& layout) {
+  reduce_rows_if_sound(reduction, layout);
 }
 
 }  // namespace opwheel::kernels

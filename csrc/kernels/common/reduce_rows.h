@@ -46,13 +46,19 @@ struct RowGroups {
   // Where a group has members and none wins (all NaN, or -inf in a max), out is the finite value
   // furthest from winning and not 0.
   bool finite_limit_without_winner = false;
+  // `rows` may point outside src. Checking them as they are read spares a pass. Not with per_batch,
+  // nor for integers.
+  bool checks_rows = false;
 };
 
 void reduce_rows(const Reduction& reduction, const RowGroups& layout);
 
+// On the CPU. If it checks the rows and meets a bad one, it gives false and leaves out unfinished.
+bool reduce_rows_if_sound(const Reduction& reduction, const RowGroups& layout);
+
 // Not for a mean of integers.
 template <Isa>
-void reduce_row_range(const Reduction& reduction, const RowGroups& layout, int64_t batch,
+bool reduce_row_range(const Reduction& reduction, const RowGroups& layout, int64_t batch,
                       int64_t first_group, int64_t last_group);
 
 }  // namespace opwheel::kernels

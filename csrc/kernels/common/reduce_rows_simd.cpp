@@ -1,4 +1,5 @@
 #include "kernels/common/careful_sum.h"
+#include "kernels/common/indices.h"
 #include "kernels/common/reduce_rows.h"
 #include "kernels/common/simd.h"
 
@@ -7,10 +8,11 @@ namespace {
 
 // Rows that are wide, or reached through an index, are fetched this many members ahead, unless all
 // of them fit in the cache.
-constexpr int64_t kPrefetchAhead = 16;
+constexpr int64_t kPrefetchAhead = 32;
 constexpr int64_t kBytesInCache = 1 << 20;
 // So many vectors step back only together, since their own offsets would not fit in registers.
 constexpr int kWholeBlock = 8;
+constexpr int kLanesInLine = kCacheLineBytes / sizeof(float);
 
 // Keeps U vectors of N columns in registers while it walks a group. The last vectors of a row
 // step back to overlap the ones before, so there is no remainder loop and N <= width must hold.
@@ -63,14 +65,6 @@ template <class T, Reduce R, int N, int U>
       }
 
       const auto add_members = [&](int64_t j, int64_t end) __attribute__((always_inline)) {
-        // In a narrow product, the choices of the general loop would cost more than the arithmetic.
-        if constexpr (R == Reduce::Sum && N <= 2) {
-          for (const bool is_plain = rows && weights && !prefetches; is_plain && j < end; ++j) {
-            const T* const row = src + rows[j] * width;
-            OPWHEEL_UNROLL
-            for (int u = 0; u < U; ++u) so_far[u] += load<N>(row + column[u]) * weights[j];
-          }
-        }
         for (; j < end; ++j) {
           const int64_t row = rows ? rows[j] : j;
           if (j < last_to_prefetch) {
@@ -144,11 +138,123 @@ ReduceGroups fitted_to(int64_t width) {
   }
 }
 
+// The commonest job, a sum of float32 rows through an index, with no choice left in its loop. Its
+// results are those of reduce_groups. It gives the first group that it leaves to that.
+// Rows that are `Whole` are just U vectors, and fill their cache lines.
+template <int N, int U, bool Whole = false>
+[[gnu::noinline]] int64_t sum_short_groups(const Reduction& reduction, const RowGroups& layout,
+                                           int64_t batch, int64_t group, int64_t last_group) {
+  static constexpr float kOne = 1;
+  const int64_t width = Whole ? U * N : layout.width, span = min<int64_t>(width, U * N);
+  const int64_t *const ptr = layout.ptr, *const rows = layout.rows;
+  const float* const weights = layout.weights ? static_cast<const float*>(layout.weights) : &kOne;
+  const int64_t weight_mask = layout.weights ? -1 : 0, end = layout.members - kPrefetchAhead;
+  const float* const src =
+      static_cast<const float*>(reduction.src) + batch * layout.src_rows * width;
+  float* const out = static_cast<float*>(reduction.out) + batch * layout.groups * width;
+  const uint64_t src_rows = layout.src_rows;
+  const bool divides = is_mean(reduction.reduce);
+  const auto column = [span](int u) { return u + 1 < U || U == 1 ? u * N : span - N; };
+
+  for (; group < last_group; ++group) {
+    const int64_t first = ptr[group], last = ptr[group + 1];
+    if (last - first > kTermsPerBlock || last > end) break;
+    int64_t block = 0;
+    do {
+      const int64_t start = U <= 4 ? 0 : min(block, width - span);
+      Vec<float, N> sums[U] = {};
+      for (int64_t j = first; j < last; ++j) {
+        if constexpr (N > 2) {
+          // As a number, since that row has not been checked.
+          const uintptr_t ahead = reinterpret_cast<uintptr_t>(src + start) +
+                                  rows[j + kPrefetchAhead] * (width * sizeof(float));
+          const auto prefetch = [=](int64_t k) __attribute__((always_inline)) {
+            __builtin_prefetch(reinterpret_cast<const void*>(ahead + k * sizeof(float)));
+          };
+          OPWHEEL_UNROLL
+          for (int k = 0; k <= (U - 1) * N; k += kLanesInLine) prefetch(k);
+          if (!Whole) prefetch(span - 1);
+        }
+        if (__builtin_expect(static_cast<uint64_t>(rows[j]) >= src_rows, false)) return group;
+        const float* const row = src + start + rows[j] * width;
+        OPWHEEL_UNROLL
+        for (int u = 0; u < U; ++u) sums[u] += load<N>(row + column(u)) * weights[j & weight_mask];
+      }
+      OPWHEEL_UNROLL
+      for (int u = 0; u < U; ++u) {
+        if (divides) sums[u] = mean_of<float>(sums[u], last - first, Reduce::Mean);
+        store<N>(out + group * width + start + column(u), sums[u]);
+      }
+    } while (U > 4 && (block += U * N) < width);
+  }
+  return group;
+}
+
+using SumShortGroups = decltype(&sum_short_groups<1, 1>);
+
+// A row is cut into equal blocks of at most 8 vectors.
+template <int N = kLanes<float>>
+SumShortGroups short_sum_for(int64_t width) {
+  if constexpr (N == 1) {
+    return sum_short_groups<1, 1, true>;
+  } else if constexpr (N < kLanes<float>) {
+    if (width < N) return short_sum_for<N / 2>(width);
+    return sum_short_groups<N, 2>;
+  } else {
+    if (width < N) return short_sum_for<N / 2>(width);
+    static constexpr SumShortGroups kByVectors[] = {sum_short_groups<N, 1>, sum_short_groups<N, 2>,
+                                                    sum_short_groups<N, 3>, sum_short_groups<N, 4>,
+                                                    sum_short_groups<N, 5>, sum_short_groups<N, 6>,
+                                                    sum_short_groups<N, 7>, sum_short_groups<N, 8>};
+    const int64_t vectors = (width + N - 1) / N, blocks = (vectors + 7) / 8;
+    return kByVectors[(vectors - 1) / blocks];
+  }
+}
+
+template <int U = kLanesInLine / kLanes<float>>
+SumShortGroups short_sum_of_lines(int64_t width) {
+  if (width == U * kLanes<float>) return sum_short_groups<kLanes<float>, U, true>;
+  if constexpr (U < 8) return short_sum_of_lines<2 * U>(width);
+  return short_sum_for(width);
+}
+
+inline bool has_short_sums(const Reduction& reduction, const RowGroups& layout) {
+  // Below 4 columns it does not prefetch.
+  const bool waits = layout.width < 4 && layout.src_rows * layout.width * 4 > kBytesInCache;
+  return reduction.dtype == DType::Float32 && layout.rows && !layout.per_batch && !waits &&
+         !reduction.initial && (reduction.reduce == Reduce::Sum || is_mean(reduction.reduce));
+}
+
+bool has_bad_row(const RowGroups& layout, int64_t first_group, int64_t last_group) {
+  if (!layout.checks_rows) return false;
+  // The general loop also takes the addresses of the rows ahead.
+  const int64_t first = layout.ptr[first_group];
+  const int64_t last = min(layout.ptr[last_group] + kPrefetchAhead, layout.members);
+  if (first >= last) return false;
+  const IndexSummary found = summarize_range<kIsa>(layout.rows, first, last);
+  return found.lowest < 0 || found.highest >= layout.src_rows;
+}
+
 }  // namespace
 
 template <>
-void reduce_row_range<kIsa>(const Reduction& reduction, const RowGroups& layout, int64_t batch,
+bool reduce_row_range<kIsa>(const Reduction& reduction, const RowGroups& layout, int64_t batch,
                             int64_t first_group, int64_t last_group) {
+  if (!kIsLastResort && has_short_sums(reduction, layout)) {
+    const bool is_aligned = reinterpret_cast<uintptr_t>(reduction.src) % kCacheLineBytes == 0;
+    const auto quickly =
+        is_aligned ? short_sum_of_lines(layout.width) : short_sum_for(layout.width);
+    const auto in_general = fitted_to<float, Reduce::Sum>(layout.width);
+    for (int64_t group = first_group, next;
+         (group = quickly(reduction, layout, batch, group, last_group)) < last_group;
+         group = next) {
+      next = layout.ptr[group + 1] > layout.members - kPrefetchAhead ? last_group : group + 1;
+      if (has_bad_row(layout, group, next)) return false;
+      in_general(reduction, layout, batch, group, next);
+    }
+    return true;
+  }
+  if (has_bad_row(layout, first_group, last_group)) return false;
   // Vectors hold winners in 32 bits.
   const bool needs_long_ids = has_winner(reduction.reduce) && layout.members > INT32_MAX;
   visit_floating_or_int64(reduction.dtype, [&](auto element) {
@@ -157,6 +263,7 @@ void reduce_row_range<kIsa>(const Reduction& reduction, const RowGroups& layout,
           reduction, layout, batch, first_group, last_group);
     });
   });
+  return true;
 }
 
 }  // namespace opwheel::kernels

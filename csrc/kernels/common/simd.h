@@ -29,6 +29,12 @@ namespace {
 constexpr Isa kIsa = Isa::OPWHEEL_ISA;
 constexpr int kVectorBytes = kIsa == Isa::avx512 ? 64 : kIsa == Isa::avx2 ? 32 : 16;
 constexpr int kCacheLineBytes = 64;
+// For the few x86 CPUs without AVX2. They do without some shortcuts, to keep the library small.
+#ifdef OPWHEEL_X86
+constexpr bool kIsLastResort = kIsa == Isa::baseline;
+#else
+constexpr bool kIsLastResort = false;
+#endif
 
 // How many T one register holds, once widened.
 template <class T>
@@ -213,6 +219,24 @@ inline T fold(Vec<T, N> lanes, const Combine& combine) {
 template <class T, int N>
 inline T sum_of(Vec<T, N> lanes) {
   return fold<T, N>(lanes, [](auto a, auto b) { return a + b; });
+}
+
+// Of a whole register.
+template <class T>
+inline T lowest_of(Vec<T, kLanes<T>> lanes) {
+  return fold<T, kLanes<T>>(lanes, [](auto a, auto b) { return min(a, b); });
+}
+
+template <class T>
+inline T highest_of(Vec<T, kLanes<T>> lanes) {
+  return fold<T, kLanes<T>>(lanes, [](auto a, auto b) { return max(a, b); });
+}
+
+// 0, 1, 2, ...
+template <class T, int N>
+inline Vec<T, N> rising() {
+  static constexpr T kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load<N>(kNumbers);
 }
 
 // A count of lanes as a value, for generic lambdas: `lanes()` is a constant.

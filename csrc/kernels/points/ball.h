@@ -2,118 +2,90 @@
 // branches depend on the points, where a shortlist mispredicts one for each source that it takes.
 #pragma once
 
+#include "kernels/common/compress.h"
 #include "kernels/points/distances.h"
 
 namespace opwheel::kernels {
 namespace {
 
+// Ranking takes time in the square of the count.
+constexpr int kMostRanked = 256;
+// Beyond its capacity, a ball writes and reads whole vectors.
+constexpr int kSpareInBall = 3 * kBlockSize;
+
+// Lists the places of a tree that are within a bound of a query.
 template <class T>
-class Ball {
- public:
-  // Ranking takes time in the square of the count.
-  static constexpr int kCapacity = 256;
+struct Ball {
+  const TreeView& tree;
+  const T* query;
+  T bound;
+  int64_t capacity;
+  int32_t* places;
+  T* distances;  // optional
+  int64_t count = 0;
 
-  // Gives false if the ball holds too many. The tree has at most INT32_MAX points.
-  bool fill(const TreeView& tree, const T* query, T bound, int64_t ignored_id) {
-    int32_t lists[2][kCapacity + kGroupSize];
-    int32_t *blocks = lists[0], *below = lists[1];
-    const int64_t top = tree.levels[tree.height - 1].blocks;
-    if (top > kCapacity) return false;
-    int block_count = static_cast<int>(top);
-    for (int i = 0; i < block_count; ++i) blocks[i] = i;
-    for (int level = tree.height - 1; level > 0; --level, std::swap(blocks, below)) {
-      int count = 0;
-      const auto add = [&](int64_t place, T) { below[count++] = static_cast<int32_t>(place); };
-      if (!for_each_within(tree, level, blocks, block_count, query, bound, count, add))
-        return false;
-      block_count = count;
-    }
-
-    const int64_t* const ids = tree.levels[0].ids;
-    const int64_t origin = origin_ = ids[0];
-    int count = 0;
-    const auto add = [&](int64_t place, T distance) {
-      distances_[count] = bit_cast<Key>(distance);
-      ids_[count] = static_cast<Key>(ids[place] - origin);
-      count += ids[place] != ignored_id;
-    };
-    const bool fits = for_each_within(tree, 0, blocks, block_count, query, bound, count, add);
-    count_ = count;
-    return fits;
-  }
-
-  int count() const { return count_; }
-
-  // Leaves the order to the ids.
-  void forget_distances() { __builtin_memset(distances_, 0, count_ * sizeof(Key)); }
-
-  // Writes the first `wanted` ids, nearest first and lowest among equals, and gives the distance of
-  // the last. `wanted` is at most count().
-  T write_best(int wanted, int64_t* ids) const {
-    constexpr int N = kLanes<T>, U = 2;
-    int16_t by_rank[kCapacity];
-    for (int first = 0; first < count_; first += U * N) {
-      Vec<Key, N> distance[U], id[U], rank[U] = {};
-      OPWHEEL_UNROLL
-      for (int u = 0; u < U; ++u) {
-        distance[u] = load<N>(distances_ + first + u * N);
-        id[u] = load<N>(ids_ + first + u * N);
-      }
-      for (int other = 0; other < count_; ++other) {
-        // A comparison gives -1 where it holds, so a lower id makes up for an equal distance.
-        OPWHEEL_UNROLL
-        for (int u = 0; u < U; ++u) {
-          rank[u] -= distances_[other] + (ids_[other] < id[u]) < distance[u];
-        }
-      }
-      Key ranks[U * N];
-      OPWHEEL_UNROLL
-      for (int u = 0; u < U; ++u) store<N>(ranks + u * N, rank[u]);
-      for (int i = first; i < min(first + U * N, count_); ++i) by_rank[ranks[i - first]] = i;
-    }
-    for (int i = 0; i < wanted; ++i) ids[i] = origin_ + ids_[by_rank[i]];
-    return wanted == 0 ? 0 : bit_cast<T>(distances_[by_rank[wanted - 1]]);
+  // Gives false if it holds too many, or at the end of the credit.
+  bool fill(int64_t& credit) {
+    if (tree.height > 1) return add_boxes(tree.height - 1, 0, credit);
+    return add_points(0, (1u << tree.levels[0].blocks) - 1, credit);
   }
 
  private:
-  // Distances are not negative, so their bits order as they do.
-  using Key = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
-  // The places of this many blocks fill a word, and so share one loop.
-  static constexpr int kGroupBlocks = 4, kGroupSize = kGroupBlocks * kBlockSize;
-
-  // Calls `add(place, distance)` for the places of `blocks` that are within the bound. Stops, and
-  // gives false, once that has brought `count` past the capacity.
-  template <class Add>
-  [[gnu::always_inline]] static bool for_each_within(const TreeView& tree, int level,
-                                                     const int32_t* blocks, int block_count,
-                                                     const T* query, T bound, const int& count,
-                                                     const Add& add) {
-    constexpr int N = kLanes<T>;
-    for (int first = 0; first < block_count && count <= kCapacity; first += kGroupBlocks) {
-      T distances[kGroupSize];
-      uint64_t within = 0;
-      for (int i = 0; i < min(kGroupBlocks, block_count - first); ++i) {
-        const Distances<T> found = distances_in(tree, level, blocks[first + i], query);
-        within |= uint64_t{found.at_most(bound)} << (i * kBlockSize);
-        OPWHEEL_UNROLL
-        for (int u = 0; u < Distances<T>::U; ++u) {
-          store<N>(distances + i * kBlockSize + u * N, found.parts[u]);
-        }
-      }
-      for (; within; within &= within - 1) {
-        const unsigned bit = __builtin_ctzll(within);
-        add(int64_t{blocks[first + bit / kBlockSize]} * kBlockSize + bit % kBlockSize,
-            distances[bit]);
-      }
+  [[gnu::noinline]] bool add_boxes(int level, int64_t block, int64_t& credit) {
+    if (--credit < 0) return false;
+    unsigned near = distances_in(tree, level, block, query).at_most(bound);
+    if (level == 1) return add_points(block * kBlockSize, near, credit);
+    for (; near; near &= near - 1) {
+      if (!add_boxes(level - 1, block * kBlockSize + __builtin_ctz(near), credit)) return false;
     }
-    return count <= kCapacity;
+    return true;
   }
 
-  // Ranking reads whole vectors, and drops the lanes past the count.
-  Key distances_[kCapacity + kGroupSize] = {}, ids_[kCapacity + kGroupSize] = {};
-  int64_t origin_ = 0;  // of the ids
-  int count_ = 0;
+  // Of the blocks first + i, for each bit i.
+  [[gnu::noinline]] bool add_points(int64_t first, unsigned blocks, int64_t& credit) {
+    constexpr int N = kLanes<T>, U = Distances<T>::U;
+    const Ball ball = *this;
+    // All distances come first, so that their loads need not wait for stores of unknown address.
+    Vec<T, N> found[kBlockSize * U];
+    int32_t starts[kBlockSize];
+    int met = 0;
+    for (; blocks; blocks &= blocks - 1, ++met) {
+      const int64_t block = first + __builtin_ctz(blocks);
+      const Distances<T> some = distances_in(ball.tree, 0, block, ball.query);
+      for (int u = 0; u < U; ++u) found[met * U + u] = some.parts[u];
+      starts[met] = static_cast<int32_t>(block * kBlockSize);
+    }
+    int64_t held = count;
+    for (int i = 0; i < met && held <= ball.capacity; ++i) {
+      OPWHEEL_UNROLL
+      for (int u = 0; u < U; ++u) {
+        const unsigned within = bits_of(found[i * U + u] <= ball.bound);
+        if (ball.distances) append_lanes<T>(within, found[i * U + u], ball.distances + held);
+        held += append_numbers(within, starts[i] + u * N, ball.places + held);
+      }
+    }
+    count = held, credit -= met;
+    return held <= ball.capacity;
+  }
 };
+
+// by_rank[r] gets the item that r others come before. `precedes(other, first)` tells whether item
+// `other` comes before each of a vector of items.
+template <class Key, class Precedes>
+[[gnu::always_inline]] inline void rank_all(int count, const Precedes& precedes, int16_t* by_rank) {
+  constexpr int N = kLanes<Key>, U = 2;
+  for (int first = 0; first < count; first += U * N) {
+    Vec<Key, N> rank[U] = {};
+    for (int other = 0; other < count; ++other) {
+      OPWHEEL_UNROLL
+      for (int u = 0; u < U; ++u) rank[u] -= precedes(other, first + u * N);
+    }
+    Key ranks[U * N];
+    OPWHEEL_UNROLL
+    for (int u = 0; u < U; ++u) store<N>(ranks + u * N, rank[u]);
+    for (int i = first; i < min(first + U * N, count); ++i) by_rank[ranks[i - first]] = i;
+  }
+}
 
 }  // namespace
 }  // namespace opwheel::kernels

@@ -25,13 +25,24 @@ struct Clouds {
   int64_t count;
   // Such points are on the CPU, in float64 or int64. See Note [Extreme points].
   bool is_extreme;
+  double largest;  // no coordinate has a higher magnitude
 
   int64_t size(int64_t cloud) const { return ptr[cloud + 1] - ptr[cloud]; }
 };
 
 constexpr int kBlockSize = 16;
 
-// Spare places hold NaN, which passes no comparison.
+constexpr int64_t blocks_for(int64_t points) { return (points + kBlockSize - 1) / kBlockSize; }
+
+// The points with ids from `first` on, in some order.
+struct PointList {
+  int64_t first, count;
+  const int32_t* places = nullptr;  // the ids less `first`, unless they simply rise
+
+  int64_t id(int64_t i) const { return first + (places ? places[i] : i); }
+};
+
+// Spare places hold NaN, which passes no comparison. Within a block of points, the ids rise.
 struct TreeLevel {
   int64_t blocks;
   const void* values;  // [blocks, dims, 16] points; higher up, [blocks, dims, 2, 16] lows and highs
@@ -45,18 +56,18 @@ struct TreeView {
   const TreeLevel* levels;  // the points first
 };
 
-// In many dimensions every box is near every query.
-bool boxes_can_prune(int64_t points, int64_t dims);
+// The sort and the searches number a cloud's points in 32 bits.
+constexpr int64_t kMostPointsInOrder = INT32_MAX - kBlockSize;
 
-// The ids of all points, from ptr[0] on. Those of the chosen clouds are in k-d order, and the
-// others stay as they are.
-std::vector<int64_t> kd_order(const Clouds& clouds, const std::vector<bool>& chosen);
+// Gives the lists their places, and returns the memory of those. No list is empty, and the points
+// have coordinates. Of equal points the lower ids come first, so a search can pass over the others.
+Scratch<int32_t> put_in_kd_order(const Clouds& clouds, const std::vector<PointList*>& lists);
 
 class PointTree {
  public:
   PointTree() = default;
   // Without boxes, it has just the level of points.
-  PointTree(const Clouds& clouds, const int64_t* ids, int64_t count, bool with_boxes);
+  PointTree(const Clouds& clouds, const PointList& list, bool with_boxes);
 
   TreeView view() const {
     return {dtype_, dims_, static_cast<int>(levels_.size()), levels_.data()};
@@ -64,7 +75,7 @@ class PointTree {
 
  private:
   template <class T>
-  void fill(const T* points, const int64_t* ids, int64_t count);
+  void fill(const T* points, const PointList& list);
 
   DType dtype_{};
   int64_t dims_ = 0;

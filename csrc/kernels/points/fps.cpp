@@ -7,10 +7,10 @@ namespace opwheel::kernels {
 namespace {
 
 // For fewer, passes over all points cost less than sorting them.
-constexpr int64_t kFewestSamplesForOrder = 128;
+constexpr int64_t kFewestSamplesForOrder = 64;
 
-void sample(const Clouds& clouds, const int64_t* ids, int64_t size, int64_t count, int64_t* out) {
-  const PointTree tree(clouds, ids, size, true);
+void sample(const Clouds& clouds, const PointList& list, int64_t count, int64_t* out) {
+  const PointTree tree(clouds, list, true);
   const TreeView view = tree.view();
   int64_t blocks = 0;
   for (int level = 0; level < view.height; ++level) blocks += view.levels[level].blocks;
@@ -28,17 +28,19 @@ void sample(const Clouds& clouds, const int64_t* ids, int64_t size, int64_t coun
 
 void sample_clouds(const Clouds& clouds, const int64_t* out_ptr, int64_t* out) {
   const auto count_of = [&](int64_t cloud) { return out_ptr[cloud + 1] - out_ptr[cloud]; };
-  std::vector<bool> is_ordered(clouds.count);
+  std::vector<PointList> lists(clouds.count);
+  std::vector<PointList*> ordered;
   for (int64_t cloud = 0; cloud < clouds.count; ++cloud) {
-    is_ordered[cloud] = count_of(cloud) >= kFewestSamplesForOrder &&
-                        boxes_can_prune(clouds.size(cloud), clouds.dims);
+    lists[cloud] = {clouds.ptr[cloud], clouds.size(cloud)};
+    if (count_of(cloud) >= kFewestSamplesForOrder && clouds.dims > 0 &&
+        clouds.size(cloud) <= kMostPointsInOrder)
+      ordered.push_back(&lists[cloud]);
   }
-  const std::vector<int64_t> order = kd_order(clouds, is_ordered);
-  parallel_for(clouds.count, 32 * order.size() / clouds.count, [&](int64_t begin, int64_t end) {
+  const auto order = put_in_kd_order(clouds, ordered);
+  const int64_t rows = clouds.ptr[clouds.count] - clouds.ptr[0];
+  parallel_for(clouds.count, 32 * rows / clouds.count, [&](int64_t begin, int64_t end) {
     for (int64_t cloud = begin; cloud < end; ++cloud) {
-      if (count_of(cloud) == 0) continue;
-      const int64_t first = clouds.ptr[cloud], size = clouds.size(cloud);
-      sample(clouds, &order[first - clouds.ptr[0]], size, count_of(cloud), out + out_ptr[cloud]);
+      if (count_of(cloud) > 0) sample(clouds, lists[cloud], count_of(cloud), out + out_ptr[cloud]);
     }
   });
 }

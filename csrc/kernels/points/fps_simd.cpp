@@ -18,7 +18,7 @@ inline Point<T> furthest_of(const Distances<T>& distances, const int64_t* ids) {
   auto largest = distances.parts[0];
   OPWHEEL_UNROLL
   for (int u = 1; u < Distances<T>::U; ++u) largest = max(largest, distances.parts[u]);
-  Point<T> best{fold<T, kLanes<T>>(largest, [](auto a, auto b) { return max(a, b); }), INT64_MAX};
+  Point<T> best{highest_of<T>(largest), INT64_MAX};
   unsigned ties = distances.where([&](auto part, int) { return part == best.distance; });
   for (; ties; ties &= ties - 1) best.id = min(best.id, ids[__builtin_ctz(ties)]);
   return best;

@@ -7,141 +7,132 @@
 #include "kernels/common/parallel.h"
 #include "kernels/common/simd.h"
 #include "kernels/points/clouds.h"
+#include "kernels/points/selection.h"
 
 namespace opwheel::kernels {
 namespace {
 
-// While it is sorted, an item has a point's place in its cloud in its low half, and above that a
-// coordinate. So one comparison of integers orders by coordinate, and then by id: among many equal
-// points, a search can pass over the later ones.
-using Item = int64_t;
+static_assert(kBlockSize % kKeysPerStep == 0);
 
-int64_t place_of(Item item) { return item & UINT32_MAX; }
-
-Item with_coordinate(Item item, float coordinate) {
-  const int32_t bits = bit_cast<int32_t>(coordinate);
-  const int64_t rising = bits ^ ((bits >> 31) & INT32_MAX);
-  return rising * (int64_t{1} << 32) + place_of(item);
-}
-
-// As std::nth_element for distinct items, but no branch depends on one.
-void put_lowest_before(Item* first, Item* middle, Item* last) {
-  constexpr int kMostRounds = 64;
-  for (int round = 0; first < middle && middle < last; ++round) {
-    if (round == kMostRounds) return std::nth_element(first, middle, last);
-    const int64_t quarter = (last - first) / 4;
-    const Item a = first[quarter], b = first[(last - first) / 2], c = last[-1 - quarter];
-    const Item median = max(min(a, b), min(max(a, b), c));
-    // The median goes low, unless it is the highest: then nothing would go high.
-    const Item limit = median + (median < max(max(a, b), c));
-    Item* edge = first;
-    for (Item* next = first; next < last; ++next) {
-      const Item item = *next;
-      *next = *edge;
-      *edge = item;
-      edge += item < limit;
-    }
-    (edge <= middle ? first : last) = edge;
-  }
-}
-
-template <class T>
+// Its arrays go on to the end of a block.
 struct Range {
-  const T* points;  // of its cloud
-  int64_t dims;
-  Item *first, *last;
-
-  int64_t size() const { return last - first; }
-  T coordinate(Item item, int64_t dim) const { return points[place_of(item) * dims + dim]; }
-
-  // And its extent, judged from a sample.
-  std::pair<int64_t, T> widest_dim() const {
-    const int64_t step = size() / 32 + 1;
-    int64_t widest = 0;
-    T widest_extent = 0;
-    for (int64_t dim = 0; dim < dims; ++dim) {
-      T low = INFINITY, high = -INFINITY;
-      for (int64_t i = 0; i < size(); i += step) {
-        low = min(low, coordinate(first[i], dim));
-        high = max(high, coordinate(first[i], dim));
-      }
-      if (high - low > widest_extent) widest = dim, widest_extent = high - low;
-    }
-    return {widest, widest_extent};
-  }
-
-  // Near the median, at the edge of a box.
-  std::pair<Range, Range> split() const {
-    const auto [dim, extent] = widest_dim();
-    // As they are, neighbouring doubles might round to one float.
-    constexpr bool kIsNarrowed = sizeof(T) > sizeof(float);
-    const T origin = kIsNarrowed ? coordinate(first[size() / 2], dim) : 0;
-    const T unit = kIsNarrowed && extent > 0 ? extent : 1;
-    for (Item* item = first; item < last; ++item) {
-      *item = with_coordinate(*item, static_cast<float>((coordinate(*item, dim) - origin) / unit));
-    }
-    int64_t box = kBlockSize;
-    while (box * kBlockSize < size()) box *= kBlockSize;
-    Item* const middle = first + ((size() + box - 1) / box + 1) / 2 * box;
-    put_lowest_before(first, middle, last);
-    return {{points, dims, first, middle}, {points, dims, middle, last}};
-  }
-
-  void sort() const {
-    if (size() <= kBlockSize) return;
-    const auto [low, high] = split();
-    low.sort();
-    high.sort();
-  }
+  const void* points;  // of its list
+  int32_t *places, *keys;
+  int64_t size;
 };
 
-// Large ranges are split once a round, so that one cloud keeps all threads busy.
+// And its extent, judged from a sample.
 template <class T>
-void sort_all(std::vector<Range<T>> ranges) {
-  constexpr int64_t kLargestForOneThread = 2048;
-  while (!ranges.empty()) {
-    std::vector<Range<T>> halves(2 * ranges.size());
-    int64_t total = 0;
-    for (const Range<T>& range : ranges) total += range.size();
-    parallel_for(ranges.size(), 16 * total / ranges.size(), [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        if (ranges[i].size() <= kLargestForOneThread) {
-          ranges[i].sort();
-        } else {
-          std::tie(halves[2 * i], halves[2 * i + 1]) = ranges[i].split();
-        }
-      }
-    });
-    const auto is_unused = [](const Range<T>& half) { return !half.first; };
-    halves.erase(std::remove_if(halves.begin(), halves.end(), is_unused), halves.end());
-    ranges = std::move(halves);
+std::pair<int64_t, T> widest_dim(const Range& range, int64_t dims) {
+  const T* const points = static_cast<const T*>(range.points);
+  const int64_t step = range.size <= 256 ? (range.size + 15) / 16 : range.size / 32;
+  int64_t widest = 0;
+  T widest_extent = 0;
+  for_each_vector<kLanes<T>>(dims, [&](auto lanes, int64_t dim) {
+    constexpr int N = lanes();
+    auto low = load<N>(points + range.places[0] * dims + dim), high = low;
+    for (int64_t i = step; i < range.size; i += step) {
+      const auto at = load<N>(points + range.places[i] * dims + dim);
+      low = min(low, at), high = max(high, at);
+    }
+    T extents[N];
+    store<N>(extents, high - low);
+    for (int k = 0; k < N; ++k) {
+      widest = extents[k] > widest_extent ? dim + k : widest;
+      widest_extent = max(extents[k], widest_extent);
+    }
+  });
+  return {widest, widest_extent};
+}
+
+template <class T>
+void write_keys(const Range& range, int64_t dims) {
+  const auto [dim, extent] = widest_dim<T>(range, dims);
+  const T* const coordinates = static_cast<const T*>(range.points) + dim;
+  // As they are, neighbouring doubles might round to one float.
+  constexpr bool kIsNarrowed = sizeof(T) > sizeof(float);
+  const T origin = kIsNarrowed ? coordinates[range.places[range.size / 2] * dims] : 0;
+  const T unit = kIsNarrowed && extent > 0 ? extent : 1;
+  for (int64_t i = 0; i < range.size; ++i) {
+    const auto key = static_cast<float>((coordinates[range.places[i] * dims] - origin) / unit);
+    range.keys[i] = flip_negatives(bit_cast<int32_t>(key));
   }
 }
+
+class Sorter {
+ public:
+  explicit Sorter(const Clouds& clouds)
+      : dims_(clouds.dims),
+        write_keys_(clouds.dtype == DType::Float32 ? write_keys<float> : write_keys<double>) {}
+
+  // Large ranges are split once a round, so that one cloud keeps all threads busy.
+  void sort_all(std::vector<Range> ranges) const {
+    constexpr int64_t kLargestForOneThread = 8192;
+    while (!ranges.empty()) {
+      std::vector<Range> halves(2 * ranges.size());
+      int64_t total = 0;
+      for (const Range& range : ranges) total += range.size;
+      parallel_for(ranges.size(), 16 * total / ranges.size(), [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) {
+          if (ranges[i].size <= kLargestForOneThread) {
+            sort(ranges[i]);
+          } else {
+            std::tie(halves[2 * i], halves[2 * i + 1]) = split(ranges[i]);
+          }
+        }
+      });
+      const auto is_unused = [](const Range& half) { return !half.places; };
+      halves.erase(std::remove_if(halves.begin(), halves.end(), is_unused), halves.end());
+      ranges = std::move(halves);
+    }
+  }
+
+ private:
+  // Near the median, at the edge of a box.
+  [[gnu::noinline]] std::pair<Range, Range> split(const Range& range) const {
+    const auto [points, places, keys, size] = range;
+    write_keys_(range, dims_);
+    const int64_t padded = blocks_for(size) * kBlockSize;
+    std::fill(keys + size, keys + padded, INT32_MAX);
+    int64_t box = kBlockSize;
+    while (box * kBlockSize < size) box *= kBlockSize;
+    const int64_t low = ((size + box - 1) / box + 1) / 2 * box;
+    put_lowest_first_(keys, places, padded, low);
+    return {{points, places, keys, low}, {points, places + low, keys + low, size - low}};
+  }
+
+  [[gnu::noinline]] void sort(const Range& range) const {
+    if (range.size <= kBlockSize) return;
+    const auto [low, high] = split(range);
+    sort(low);
+    sort(high);
+  }
+
+  int64_t dims_;
+  void (*write_keys_)(const Range&, int64_t);
+  decltype(&put_lowest_first<Isa::baseline>) put_lowest_first_ = OPWHEEL_FOR_CPU(put_lowest_first);
+};
 
 }  // namespace
 
-std::vector<int64_t> kd_order(const Clouds& clouds, const std::vector<bool>& chosen) {
-  const int64_t* const ptr = clouds.ptr;
-  std::vector<int64_t> order(ptr[clouds.count] - ptr[0]);
-  std::iota(order.begin(), order.end(), ptr[0]);
-  visit_wide_floating(clouds.dtype, [&](auto element) {
-    using T = decltype(element);
-    const T* const points = static_cast<const T*>(clouds.points);
-    std::vector<Range<T>> ranges;
-    for (int64_t cloud = 0; cloud < clouds.count; ++cloud) {
-      if (!chosen[cloud] || clouds.size(cloud) > INT32_MAX) continue;
-      Item* const first = order.data() + (ptr[cloud] - ptr[0]);
-      Item* const last = first + clouds.size(cloud);
-      std::iota(first, last, 0);
-      ranges.push_back({points + ptr[cloud] * clouds.dims, clouds.dims, first, last});
-    }
-    sort_all(ranges);
-    for (const Range<T>& range : ranges) {
-      const int64_t first_id = ptr[0] + (range.first - order.data());
-      for (Item* item = range.first; item < range.last; ++item) *item = first_id + place_of(*item);
-    }
-  });
-  return order;
+Scratch<int32_t> put_in_kd_order(const Clouds& clouds, const std::vector<PointList*>& lists) {
+  if (lists.empty()) return nullptr;
+  int64_t blocks = 0;
+  for (const PointList* list : lists) blocks += blocks_for(list->count);
+  auto places = scratch<int32_t>(blocks, kBlockSize);
+  const auto keys = scratch<int32_t>(blocks, kBlockSize);
+  std::vector<Range> ranges(lists.size());
+  for (int64_t i = 0, start = 0; start < blocks * kBlockSize; ++i) {
+    const int64_t offset = lists[i]->first * clouds.dims * size_of(clouds.dtype);
+    const int64_t padded = blocks_for(lists[i]->count) * kBlockSize;
+    lists[i]->places = places.get() + start;
+    ranges[i] = {static_cast<const char*>(clouds.points) + offset, places.get() + start,
+                 keys.get() + start, lists[i]->count};
+    std::iota(ranges[i].places, ranges[i].places + padded, 0);
+    start += padded;
+  }
+  Sorter(clouds).sort_all(std::move(ranges));
+  return places;
 }
 
 }  // namespace opwheel::kernels

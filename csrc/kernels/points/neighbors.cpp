@@ -5,24 +5,36 @@
 #include <vector>
 
 #include "kernels/common/parallel.h"
+#include "kernels/points/coarse_points.h"
 #include "kernels/points/unit_vector.h"
 
 namespace opwheel::kernels {
 namespace {
 
-// For fewer, a pass over all points costs less than sorting them.
-constexpr int64_t kFewestQueriesForBoxes = 64;
-// It pays to take neighbouring queries in turn where a tree outgrows the cache, and where each
-// query's reach is guessed from the last one's.
-constexpr int64_t kMostSourcesInCache = 1 << 16;
-constexpr int64_t kFewestNeighborsForOrder = 8;
 // Bounds a thread's workspace.
 constexpr int64_t kMostNeighborsInBunch = 1 << 20;
+// Fewer are ranked whole.
+constexpr int64_t kFewestSourcesForBoxes = 65;
 
 bool are_the_same(const Clouds& a, const Clouds& b) {
   return a.points == b.points && std::equal(a.ptr, a.ptr + a.count + 1, b.ptr);
 }
 
+// Whether a tree would be cheap beside a pass over all pairs. Only a search tells if it prunes.
+bool is_tree_worth_trying(int64_t sources, int64_t queries, int64_t dims) {
+  const int64_t fewest = std::clamp<int64_t>(24 * dims, kFewestSourcesForBoxes, 8192);
+  return dims > 0 && std::min(sources, queries) >= fewest && sources <= kMostPointsInOrder;
+}
+
+// How many blocks of a tree a query can meet in the time that it would take with all sources. The
+// costs are in rough cycles.
+int64_t blocks_worth_a_pass(int64_t sources, int64_t dims, const Search& search) {
+  const double in_pass = CoarseCloud::suits(sources, dims, search) ? dims / 4.0 + 2 : dims + 1;
+  const double ranking = 100.0 * search.wanted + 1000, in_tree = 2.0 * dims + 12;
+  return static_cast<int64_t>((blocks_for(sources) * in_pass + ranking) / in_tree);
+}
+
+// Queries first try their cloud's tree. Those that it fails meet all sources.
 class Neighbors {
  public:
   Neighbors(const Clouds& sources, const Clouds& queries, const Search& search);
@@ -32,89 +44,207 @@ class Neighbors {
   void write(int64_t* query_ids, int64_t* source_ids) const;
 
  private:
+  enum class Way { Tree, Prefixes, AllPairs, Done };
+
   // Some queries of one cloud, which are searched together.
   struct Bunch {
-    int64_t cloud, first, count;  // `first` counts in order_
+    int64_t cloud, first, next, end;  // the last three count in the cloud's list of queries
+    Way way;
     std::vector<int64_t> found;
   };
 
-  std::vector<int64_t> order_;   // of the queries
+  struct Cloud {
+    PointList queries;
+    std::vector<PointTree> trees;
+    CoarseCloud coarse;
+  };
+
+  // Those that have a bunch for that way.
+  std::vector<int64_t> clouds_for(Way way) const;
+  Search search_in(int64_t cloud) const;
+  void add_trees(Way way);
+  void prepare_all_pairs();
+  void search(Way way);
+
+  const Clouds &sources_, &queries_;
+  const Search& search_;
+  std::vector<Cloud> clouds_;
+  Scratch<int32_t> query_order_;
   std::vector<int64_t> starts_;  // by id
   std::vector<Bunch> bunches_;
 };
 
 Neighbors::Neighbors(const Clouds& sources, const Clouds& queries, const Search& search)
-    : starts_(queries.ptr[queries.count] + 1) {
-  std::vector<bool> has_boxes(sources.count), sorts_queries(sources.count);
-  int64_t largest = 0, largest_bunch = 0;
+    : sources_(sources),
+      queries_(queries),
+      search_(search),
+      clouds_(sources.count),
+      starts_(queries.ptr[queries.count] + 1) {
+  bool has_trees = false;
   for (int64_t cloud = 0; cloud < sources.count; ++cloud) {
-    const int64_t size = sources.size(cloud), wanted = std::min(search.wanted, size);
+    const int64_t wanted = search_in(cloud).wanted, count = queries.size(cloud);
     if (wanted == 0) continue;
-    has_boxes[cloud] =
-        queries.size(cloud) >= kFewestQueriesForBoxes && boxes_can_prune(size, sources.dims);
-    const bool guesses = !search.has_radius && wanted >= kFewestNeighborsForOrder;
-    sorts_queries[cloud] = has_boxes[cloud] && (guesses || size > kMostSourcesInCache);
+    clouds_[cloud].queries = {queries.ptr[cloud], count};
+    const bool tries = is_tree_worth_trying(sources.size(cloud), count, sources.dims);
     const int64_t bunch = std::clamp<int64_t>(kMostNeighborsInBunch / wanted, 1, kLargestBunch);
-    for (int64_t first = queries.ptr[cloud], last = queries.ptr[cloud + 1]; first < last;
-         first += bunch) {
-      bunches_.push_back({cloud, first - queries.ptr[0], std::min(bunch, last - first), {}});
+    for (int64_t first = 0; first < count; first += bunch) {
+      const Way way = tries ? Way::Tree : Way::AllPairs;
+      bunches_.push_back({cloud, first, first, std::min(first + bunch, count), way, {}});
     }
-    largest = std::max(largest, size);
-    largest_bunch = std::max(largest_bunch, bunch * wanted);
+    has_trees |= tries;
   }
-  if (bunches_.empty()) return;
-
-  std::vector<int64_t> source_order = kd_order(sources, has_boxes);
-  std::vector<PointTree> trees(sources.count);
-  parallel_for(sources.count, 4 * sources.dims * source_order.size() / sources.count,
-               [&](int64_t begin, int64_t end) {
-                 for (int64_t cloud = begin; cloud < end; ++cloud) {
-                   if (sources.size(cloud) == 0 || queries.size(cloud) == 0) continue;
-                   trees[cloud] =
-                       PointTree(sources, &source_order[sources.ptr[cloud] - sources.ptr[0]],
-                                 sources.size(cloud), has_boxes[cloud]);
-                 }
-               });
-  order_ =
-      are_the_same(sources, queries) ? std::move(source_order) : kd_order(queries, sorts_queries);
-
-  const auto search_one = OPWHEEL_FOR_CPU(search_bunch);
-  parallel_for(
-      bunches_.size(), bunches_[0].count * (largest * sources.dims + 64),
-      [&](int64_t begin, int64_t end) {
-        const auto workspace = scratch<char>(largest_bunch, kWorkspacePerNeighbor);
-        const auto found = scratch<int64_t>(largest_bunch);
-        int64_t counts[kLargestBunch];
-        double reach = -1;
-        for (int64_t i = begin; i < end; ++i) {
-          Bunch& bunch = bunches_[i];
-          Search own = search;
-          own.wanted = std::min(search.wanted, sources.size(bunch.cloud));
-          const int64_t* ids = &order_[bunch.first];
-          search_one(trees[bunch.cloud].view(), own,
-                     {queries.points, ids, bunch.count, workspace.get(), found.get(), counts,
-                      &reach, sources.points, sources.ptr[bunch.cloud], sources.size(bunch.cloud)});
-          for (int64_t q = 0; q < bunch.count; ++q) starts_[ids[q] + 1] = counts[q];
-          bunch.found.assign(
-              found.get(), found.get() + std::accumulate(counts, counts + bunch.count, int64_t{0}));
-        }
-      });
+  for (const Way way : {Way::Tree, Way::Prefixes}) {
+    if (!has_trees) break;
+    add_trees(way);
+    this->search(way);
+  }
+  prepare_all_pairs();
+  this->search(Way::AllPairs);
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
 }
 
+std::vector<int64_t> Neighbors::clouds_for(Way way) const {
+  std::vector<int64_t> found;
+  for (const Bunch& bunch : bunches_) {
+    if (bunch.way == way && (found.empty() || found.back() != bunch.cloud))
+      found.push_back(bunch.cloud);
+  }
+  return found;
+}
+
+Search Neighbors::search_in(int64_t cloud) const {
+  Search own = search_;
+  own.wanted = std::min(own.wanted, sources_.size(cloud));
+  return own;
+}
+
+void Neighbors::add_trees(Way way) {
+  struct Planned {
+    int64_t cloud, tree;
+    PointList sources;
+  };
+  std::vector<Planned> plans;
+  int64_t total = 0;
+  for (const int64_t cloud : clouds_for(way)) {
+    int64_t tree = way == Way::Prefixes;
+    do {
+      plans.push_back({cloud, tree, {sources_.ptr[cloud], sources_.size(cloud) >> tree}});
+      total += plans.back().sources.count;
+    } while (++tree > 1 && plans.back().sources.count > most_in_ball(search_in(cloud).wanted));
+    clouds_[cloud].trees.resize(tree);
+  }
+  if (plans.empty()) return;
+  std::vector<PointList*> lists(plans.size());
+  for (size_t i = 0; i < plans.size(); ++i) lists[i] = &plans[i].sources;
+  Scratch<int32_t> order = put_in_kd_order(sources_, lists);
+  const int64_t cost = 4 * sources_.dims * total / plans.size();
+  parallel_for(plans.size(), cost, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      clouds_[plans[i].cloud].trees[plans[i].tree] = PointTree(sources_, plans[i].sources, true);
+    }
+  });
+  if (way != Way::Tree) return;
+
+  // Neighbouring queries meet the same blocks, and each tells how far the next has to reach.
+  const bool is_known = are_the_same(sources_, queries_);
+  lists.clear();
+  for (const Planned& plan : plans) {
+    PointList& queries = clouds_[plan.cloud].queries;
+    if (is_known) queries = plan.sources;
+    if (!is_known && queries.count <= kMostPointsInOrder) lists.push_back(&queries);
+  }
+  query_order_ = is_known ? std::move(order) : put_in_kd_order(queries_, lists);
+}
+
+void Neighbors::prepare_all_pairs() {
+  for (Cloud& cloud : clouds_) cloud.trees.clear();
+  const std::vector<int64_t> chosen = clouds_for(Way::AllPairs);
+  const int64_t rows = sources_.ptr[sources_.count] - sources_.ptr[0];
+  const int64_t cost = 4 * sources_.dims * rows / std::max<int64_t>(sources_.count, 1);
+  parallel_for(chosen.size(), cost, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t cloud = chosen[i], size = sources_.size(cloud);
+      if (CoarseCloud::suits(size, sources_.dims, search_in(cloud))) {
+        const double largest = std::max(sources_.largest, queries_.largest);
+        clouds_[cloud].coarse = CoarseCloud(sources_, cloud, largest);
+      } else {
+        clouds_[cloud].trees.emplace_back(sources_, PointList{sources_.ptr[cloud], size}, false);
+      }
+    }
+  });
+}
+
+void Neighbors::search(Way way) {
+  std::vector<Bunch*> chosen;
+  int64_t cost = 0, most_found = 0, most_bytes = 0;
+  for (Bunch& bunch : bunches_) {
+    if (bunch.way != way) continue;
+    chosen.push_back(&bunch);
+    const int64_t count = bunch.end - bunch.next, wanted = search_in(bunch.cloud).wanted;
+    cost = std::max(cost, count * (sources_.size(bunch.cloud) * sources_.dims + 64));
+    most_found = std::max(most_found, count * wanted);
+    most_bytes = std::max(most_bytes, workspace_bytes(count, wanted));
+  }
+  const auto search_trees = OPWHEEL_FOR_CPU(search_bunch);
+  parallel_for(chosen.size(), cost, [&](int64_t begin, int64_t end) {
+    const auto workspace = scratch<char>(most_bytes);
+    const auto found = scratch<int64_t>(most_found);
+    Hints hints;
+    // A tree that keeps failing is tried ever more rarely, so that little time is lost on it.
+    int64_t first_failure = begin, next_trial = begin;
+    for (int64_t i = begin; i < end; ++i) {
+      Bunch& bunch = *chosen[i];
+      if (i > begin && chosen[i - 1]->cloud != bunch.cloud) first_failure = next_trial = i;
+      if (i < next_trial) {
+        bunch.way = Way::AllPairs;
+        continue;
+      }
+      const Cloud& cloud = clouds_[bunch.cloud];
+      const Search own = search_in(bunch.cloud);
+      const int64_t size = sources_.size(bunch.cloud), count = bunch.end - bunch.next;
+      int64_t ids[kLargestBunch], counts[kLargestBunch];
+      for (int64_t q = 0; q < count; ++q) ids[q] = cloud.queries.id(bunch.next + q);
+      const int64_t credit =
+          way == Way::AllPairs ? INT32_MAX : blocks_worth_a_pass(size, sources_.dims, own);
+      const BunchTask task{queries_.points, ids,    count,  workspace.get(),
+                           found.get(),     counts, &hints, credit};
+      Progress progress{count, false};
+      if (cloud.coarse) {
+        cloud.coarse.search(own, task);
+      } else {
+        TreeView trees[32];
+        const int tree_count = static_cast<int>(cloud.trees.size());
+        for (int tree = 0; tree < tree_count; ++tree) trees[tree] = cloud.trees[tree].view();
+        progress = search_trees(trees, tree_count, own, task);
+      }
+      int64_t total = 0;
+      for (int64_t q = 0; q < progress.count; ++q) total += starts_[ids[q] + 1] = counts[q];
+      bunch.found.insert(bunch.found.end(), found.get(), found.get() + total);
+      bunch.next += progress.count;
+      bunch.way = progress.count == count ? Way::Done
+                  : progress.is_crowded   ? Way::Prefixes
+                                          : Way::AllPairs;
+      if (bunch.way != Way::AllPairs) first_failure = i + 1;
+      next_trial = 2 * i + 1 - first_failure;
+    }
+  });
+}
+
 void Neighbors::write(int64_t* query_ids, int64_t* source_ids) const {
-  parallel_for(
-      bunches_.size(), 2 * pair_count() / (bunches_.size() + 1), [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          const int64_t* found = bunches_[i].found.data();
-          for (int64_t q = 0; q < bunches_[i].count; ++q) {
-            const int64_t id = order_[bunches_[i].first + q], count = starts_[id + 1] - starts_[id];
-            if (query_ids) std::fill_n(query_ids + starts_[id], count, id);
-            std::copy_n(found, count, source_ids + starts_[id]);
-            found += count;
-          }
-        }
-      });
+  parallel_for(bunches_.size(), 2 * pair_count() / (bunches_.size() + 1),
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t i = begin; i < end; ++i) {
+                   const Bunch& bunch = bunches_[i];
+                   const int64_t* found = bunch.found.data();
+                   for (int64_t q = bunch.first; q < bunch.end; ++q) {
+                     const int64_t id = clouds_[bunch.cloud].queries.id(q);
+                     const int64_t count = starts_[id + 1] - starts_[id];
+                     if (query_ids) std::fill_n(query_ids + starts_[id], count, id);
+                     std::copy_n(found, count, source_ids + starts_[id]);
+                     found += count;
+                   }
+                 }
+               });
 }
 
 void write_pairs(const NeighborLists& lists, const PairAllocator& allocator) {

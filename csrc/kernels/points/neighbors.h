@@ -41,24 +41,48 @@ NeighborLists find_extreme_neighbors(const Clouds& sources, const Clouds& querie
                                      const Search& search);
 
 constexpr int64_t kLargestBunch = 32;
-constexpr int64_t kWorkspacePerNeighbor = 32;  // in bytes
+constexpr int64_t kBytesPerRank = 16;
+
+// Note [Crowded balls]
+// A ball may hold far more sources than are wanted. The lowest ids win, so a tree of the first half
+// of the sources gives the same answer, as long as its ball still holds enough; and so may one of
+// the first quarter. Those trees are built once a ball holds more than this.
+constexpr int64_t most_in_ball(int64_t wanted) { return 4 * wanted + 64; }
+
+// For shortlists of twice the wanted length, and a ball's places with room for some vectors.
+constexpr int64_t workspace_bytes(int64_t queries, int64_t wanted) {
+  return queries * 2 * wanted * kBytesPerRank + 4 * (most_in_ball(wanted) + 4 * kBlockSize);
+}
+
+// What the queries before have taught. No result depends on it.
+struct Hints {
+  double reach = -1;    // the squared distance of their last neighbour, if known
+  double margin = 0.4;  // the share of it that a ball adds
+  int tree = 0;
+};
 
 struct BunchTask {
   const void* points;  // of all queries
   const int64_t* ids;
   int64_t count;
-  void* workspace;  // for count * search.wanted neighbours
-  int64_t* found;   // as many places; it gets the lists one after another
+  void* workspace;
+  int64_t* found;  // for count * search.wanted ids; it gets the lists one after another
   int64_t* found_counts;
-  // The squared distance at which the queries before found their last neighbour, or -1.
-  double* reach;
-  // The points of all clouds, and those that the tree holds.
-  const void* sources;
-  int64_t first_source, source_count;
+  Hints* hints;
+  // Each query adds this to a credit, from which each block of a tree that is met takes 1.
+  int64_t blocks_per_query;
 };
 
-// `search.wanted` is at least 1.
+// The queries that were finished, which come first. It stops at the end of the credit, or if it
+// has just one tree and a ball is crowded.
+struct Progress {
+  int64_t count;
+  bool is_crowded;
+};
+
+// `search.wanted` is at least 1. Each further tree has the first half of the sources of the last.
 template <Isa>
-void search_bunch(const TreeView& tree, const Search& search, const BunchTask& task);
+Progress search_bunch(const TreeView* trees, int tree_count, const Search& search,
+                      const BunchTask& task);
 
 }  // namespace opwheel::kernels

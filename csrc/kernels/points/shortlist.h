@@ -31,7 +31,7 @@ struct Rank {
     return distance < other.distance || (distance == other.distance && id < other.id);
   }
 };
-static_assert(2 * sizeof(Rank<double>) <= kWorkspacePerNeighbor);
+static_assert(sizeof(Rank<double>) <= kBytesPerRank);
 
 // The best sources so far of one query.
 template <class T>
@@ -51,18 +51,26 @@ class Shortlist {
   Rank<T> rank(T distance, int64_t id) const { return {has_radius_ ? 0 : distance, id}; }
   bool would_take(Rank<T> rank) const { return rank < worst_; }
 
-  void offer_block(const Distances<T>& distances, const int64_t* ids) {
+  // A long list learns of it late.
+  bool is_full() const { return worst_.id != INT64_MAX; }
+  bool has_radius() const { return has_radius_; }
+
+  [[gnu::always_inline]] void offer(T distance, int64_t id) {
+    const Rank<T> item = rank(distance, id);
+    // Points without coordinates leave no room for the NaN that marks an empty place.
+    if (!would_take(item) || id == ignored_ || id == INT64_MAX) return;
+    keeps_order() ? insert(item) : append(item);
+  }
+
+  [[gnu::noinline]] void offer_block(const Distances<T>& distances, const int64_t* ids) {
     for (unsigned near = distances.at_most(bound_); near; near &= near - 1) {
       const int place = __builtin_ctz(near);
-      const Rank<T> item = rank(distances[place], ids[place]);
-      // Points without coordinates leave no room for the NaN that marks an empty place.
-      if (!would_take(item) || item.id == ignored_ || item.id == INT64_MAX) continue;
-      keeps_order() ? insert(item) : append(item);
+      offer(distances[place], ids[place]);
     }
   }
 
   // Writes the ids, best first, and gives their count.
-  int64_t finish(int64_t* ids) {
+  [[gnu::noinline]] int64_t finish(int64_t* ids) {
     if (!keeps_order()) {
       if (count_ > wanted_) shrink();
       std::sort(items_, items_ + count_);
@@ -89,7 +97,7 @@ class Shortlist {
     if (count_ == 2 * wanted_) shrink();
   }
 
-  void shrink() {
+  [[gnu::noinline]] void shrink() {
     std::nth_element(items_, items_ + wanted_ - 1, items_ + count_);
     count_ = wanted_;
     note_worst();
@@ -107,32 +115,41 @@ class Shortlist {
   Rank<T> worst_{kInfinity, INT64_MAX};
 };
 
-// Takes the most promising box first, which leaves the least to do for the others.
+// Takes the most promising box first, which leaves the least to do for the others. Gives false at
+// the end of the credit.
 template <class T>
-void descend(const TreeView& tree, int level, int64_t block, const T* query, Shortlist<T>& list) {
+[[gnu::noinline]] bool descend(const TreeView& tree, int level, int64_t block, const T* query,
+                               Shortlist<T>& list, int64_t& credit) {
+  if (--credit < 0) return false;
   const Distances<T> distances = distances_in(tree, level, block, query);
   const int64_t* ids = tree.levels[level].ids + block * kBlockSize;
-  if (level == 0) return list.offer_block(distances, ids);
-  for (unsigned left = distances.at_most(list.bound()); left;
-       left &= distances.at_most(list.bound())) {
-    int best = __builtin_ctz(left);
-    Rank<T> best_rank = list.rank(distances[best], ids[best]);
-    for (unsigned others = left & (left - 1); others; others &= others - 1) {
-      const int place = __builtin_ctz(others);
-      const Rank<T> rank = list.rank(distances[place], ids[place]);
-      if (rank < best_rank) best = place, best_rank = rank;
-    }
-    if (!list.would_take(best_rank)) return;
-    left &= ~(1u << best);
-    descend(tree, level - 1, block * kBlockSize + best, query, list);
+  const unsigned near = distances.at_most(list.bound());
+  if (level == 0) {
+    if (near) list.offer_block(distances, ids);
+    return true;
   }
+  Distances<T> promise = distances;
+  for (int place = 0; list.has_radius() && place < kBlockSize; ++place) {
+    promise.parts[place / kLanes<T>][place % kLanes<T>] = static_cast<T>(ids[place]);
+  }
+  Turns<T> turns(promise, near);
+  for (int place;
+       (place = turns.next(list.has_radius() ? kLargestFinite<T> : list.bound())) >= 0;) {
+    if (!list.would_take(list.rank(distances[place], ids[place]))) continue;
+    if (!descend(tree, level - 1, block * kBlockSize + place, query, list, credit)) return false;
+  }
+  return true;
 }
 
 // Every query meets a block while it is in the cache, and Q of them while it is in registers.
 template <class T>
 void scan(const TreeView& tree, const T* const* queries, int64_t count, Shortlist<T>* lists) {
   constexpr int kTogether = 8 / Distances<T>::U;
+  int64_t full = 0;
   for (int64_t block = 0; block < tree.levels[0].blocks; ++block) {
+    // The ids rise, so within a radius the first stay.
+    while (full < count && lists[full].has_radius() && lists[full].is_full()) ++full;
+    if (full == count) return;
     for_each_vector<kTogether>(count, [&](auto together, int64_t first) {
       constexpr int Q = together();
       Distances<T> distances[Q];

@@ -8,12 +8,13 @@
 
 namespace opwheel::kernels {
 
-// `Contains{}(first, last, node)` tells whether a row of col holds the node. At a fault in the
+// `contains(first, last, node)` tells whether a row of col holds the node. At a fault in the
 // graph this takes note, and carries on with values that are safe to use.
 template <class Contains, class Index = int64_t>
 class Stepper {
  public:
-  OPWHEEL_PORTABLE explicit Stepper(const WalksOf<Index>& walks) : walks_(walks) {
+  OPWHEEL_PORTABLE explicit Stepper(const WalksOf<Index>& walks, Contains contains = {})
+      : walks_(walks), contains_(contains) {
     // Scaled so that the largest is 1.
     const double smallest = std::min(std::min(walks.p, walks.q), 1.0);
     back_ = smallest / walks.p;
@@ -71,11 +72,12 @@ class Stepper {
   OPWHEEL_PORTABLE double weight(int64_t previous, int64_t next) {
     if (next == previous) return back_;
     const auto [first, last] = edges_of(next);
-    if (Contains{}(walks_.col + first, walks_.col + last, previous)) return near_;
+    if (contains_(walks_.col + first, walks_.col + last, previous)) return near_;
     return far_;
   }
 
   WalksOf<Index> walks_;
+  Contains contains_;
   double back_, near_, far_;
   bool met_fault_ = false;
 };

@@ -9,7 +9,9 @@
 #include "kernels/common/memory.h"
 #include "kernels/common/parallel.h"
 #include "kernels/vision/box_iou.h"
+#include "kernels/vision/exact_box.h"
 #include "kernels/vision/nms_rules.h"
+#include "kernels/vision/nms_tree.h"
 
 namespace opwheel::kernels {
 namespace {
@@ -64,6 +66,64 @@ std::vector<int64_t> class_starts(const std::vector<int64_t>& order, const int64
   return starts;
 }
 
+// The boxes before `walked` are decided.
+template <class T>
+void suppress_rest(const Detections& detections, double iou_threshold, const int64_t* candidates,
+                   int64_t walked, int64_t count, bool has_unusual, bool* kept) {
+  const auto boxes = scratch<UprightBox<T>>(count);
+  const auto ids = scratch<int64_t>(count);
+  int64_t left = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    constexpr int64_t kAhead = 16;
+    const T* const rows = static_cast<const T*>(detections.boxes);
+    __builtin_prefetch(rows + 4 * candidates[std::min(i + kAhead, count - 1)]);
+    const int64_t id = candidates[i];
+    if (i < walked && !kept[id]) continue;
+    const UprightBox<T> box(rows + 4 * id);
+    const auto has_side = [&](int axis) {
+      const T low = box.low[axis], high = box.high[axis];
+      return -kLargestFinite<T> <= low && low < high && high <= kLargestFinite<T>;
+    };
+    // Any other has an IoU of 0 or NaN with all.
+    if (has_side(0) && has_side(1)) {
+      boxes[left] = box, ids[left++] = id;
+    } else {
+      kept[id] = true;
+    }
+  }
+  Rivals rivals{detections.box_dtype, boxes.get(), left, iou_threshold, false, nullptr, &rivals};
+  if (has_unusual) {
+    rivals.suppresses = [](const void* context, int64_t better, int64_t worse) {
+      const Rivals& all = *static_cast<const Rivals*>(context);
+      const auto* const ranked = static_cast<const UprightBox<T>*>(all.boxes);
+      return iou_at_any_size(ranked[better], ranked[worse]) > all.threshold;
+    };
+  }
+  suppress_in_tree(rivals, ids.get(), kept);
+}
+
+// A grid costs next to nothing to set up, and a tree suits any boxes.
+void suppress_upright(const Detections& detections, double iou_threshold, const int64_t* candidates,
+                      int64_t count, bool has_unusual, bool* kept) {
+  // Each box that is kept looks at the bounds of all cells.
+  constexpr int64_t kMostInGrid = 256 * kCandidatesPerCell;
+  // Below 0, boxes that lie apart suppress each other too.
+  const bool suits_tree = iou_threshold >= 0 && count <= kMostPointsInOrder;
+  int64_t walked = 0;
+  if (!suits_tree || count <= kMostInGrid) {
+    const auto workspace = scratch<char>(workspace_blocks(count), kKeptBlock, kKeptFields,
+                                         size_of(detections.box_dtype));
+    const auto survivors = has_unusual ? scratch<int64_t>(count) : nullptr;
+    walked = OPWHEEL_FOR_CPU(suppress_in_grid)(detections, iou_threshold, candidates, count,
+                                               suits_tree, workspace.get(), survivors.get(), kept);
+  }
+  if (walked == count) return;
+  (detections.box_dtype == DType::Float32 ? suppress_rest<float>
+                                          : suppress_rest<double>)(detections, iou_threshold,
+                                                                   candidates, walked, count,
+                                                                   has_unusual, kept);
+}
+
 }  // namespace
 
 void label_classes(const double* classes, int64_t count, int64_t* labels) {
@@ -86,19 +146,19 @@ std::vector<int64_t> nms(const Detections& detections, double iou_threshold) {
   const std::vector<int64_t>& candidates = detections.classes ? by_class : ranked;
   const std::vector<int64_t> starts = class_starts(candidates, detections.classes);
 
-  const auto suppress_class = detections.rotated ? suppress_rotated : OPWHEEL_FOR_CPU(suppress);
   const bool has_unusual =
       !detections.rotated &&
       !OPWHEEL_FOR_CPU(are_ordinary)(detections.box_dtype, detections.boxes, detections.count);
   const auto kept = std::make_unique<bool[]>(detections.count);
   const int64_t class_count = starts.size() - 1, mean_size = detections.count / class_count;
   parallel_for(class_count, mean_size * kKeptBlock, [&](int64_t begin, int64_t end) {
-    const auto workspace = scratch<char>(workspace_blocks(starts[end] - starts[begin]), kKeptBlock,
-                                         kKeptFields, size_of(detections.box_dtype));
-    const auto survivors = has_unusual ? scratch<int64_t>(starts[end] - starts[begin]) : nullptr;
     for (int64_t i = begin; i < end; ++i) {
-      suppress_class(detections, iou_threshold, candidates.data() + starts[i],
-                     starts[i + 1] - starts[i], workspace.get(), survivors.get(), kept.get());
+      const int64_t *const own = candidates.data() + starts[i], count = starts[i + 1] - starts[i];
+      if (detections.rotated) {
+        suppress_rotated(detections, iou_threshold, own, count, kept.get());
+      } else {
+        suppress_upright(detections, iou_threshold, own, count, has_unusual, kept.get());
+      }
     }
   });
 

@@ -46,13 +46,15 @@ constexpr int64_t workspace_blocks(int64_t count) {
 }
 
 // Walks `candidates`, best first, and sets kept[i] for each box i that survives. `survivors` is
-// further workspace, for `count` numbers, or null if all boxes are ordinary.
+// further workspace, for `count` numbers, or null if all boxes are ordinary. If it `may_stop`, it
+// does so once a tree would be quicker. Gives how many it has walked.
 template <Isa>
-void suppress(const Detections& detections, double iou_threshold, const int64_t* candidates,
-              int64_t count, void* workspace, int64_t* survivors, bool* kept);
+int64_t suppress_in_grid(const Detections& detections, double iou_threshold,
+                         const int64_t* candidates, int64_t count, bool may_stop, void* workspace,
+                         int64_t* survivors, bool* kept);
 
-// The same for rotated boxes, which needs no workspace.
+// Walks all candidates.
 void suppress_rotated(const Detections& detections, double iou_threshold, const int64_t* candidates,
-                      int64_t count, void*, int64_t*, bool* kept);
+                      int64_t count, bool* kept);
 
 }  // namespace opwheel::kernels

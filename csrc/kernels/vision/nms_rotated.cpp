@@ -1,47 +1,77 @@
+#include <cfloat>
 #include <vector>
 
 #include "kernels/vision/nms.h"
+#include "kernels/vision/nms_tree.h"
 #include "kernels/vision/rotated_box.h"
 
 namespace opwheel::kernels {
 namespace {
 
-// The circles lie apart from the boxes, since most tests end with them.
-struct Circle {
-  double cx, cy, radius;
+struct RankedBoxes {
+  DType dtype;
+  double threshold;
+  std::vector<RotatedBox> boxes;
 };
 
-template <class T>
-void suppress_boxes(const T* rows, double threshold, const int64_t* candidates, int64_t count,
-                    bool* kept) {
-  std::vector<RotatedBox> boxes;
-  std::vector<Circle> circles;
-  for (int64_t i = 0; i < count; ++i) {
-    const RotatedBox box(rows + 5 * candidates[i]);
-    // Even boxes that lie apart exceed a negative threshold.
-    bool is_suppressed = threshold < 0 && !boxes.empty();
-    for (std::size_t j = 0; j < circles.size() && !is_suppressed; ++j) {
-      const Circle& circle = circles[j];
-      if (!may_overlap(circle.cx - box.cx, circle.cy - box.cy, circle.radius + box.radius))
-        continue;
-      // Rounded as box_iou_rotated's result is.
-      is_suppressed = static_cast<T>(iou(boxes[j], box)) > threshold;
-    }
-    if (is_suppressed) continue;
-    kept[candidates[i]] = true;
-    boxes.push_back(box);
-    circles.push_back({box.cx, box.cy, box.radius});
+bool suppresses(const void* context, int64_t better, int64_t worse) {
+  const auto& [dtype, threshold, boxes] = *static_cast<const RankedBoxes*>(context);
+  if (!may_overlap(boxes[better], boxes[worse])) return false;
+  const double overlap = iou(boxes[better], boxes[worse]);
+  // Rounded as box_iou_rotated's result is.
+  return (dtype == DType::Float32 ? static_cast<float>(overlap) : overlap) > threshold;
+}
+
+void write_outer_box(const RotatedBox& box, double* corners) {
+  const double cos = std::abs(box.cos) / 2, sin = std::abs(box.sin) / 2;
+  const double width = std::abs(box.width), height = std::abs(box.height);
+  // For the rounding of an IoU.
+  const double margin = 1e-9 * box.radius;
+  const double centre[] = {box.cx, box.cy};
+  const double half[] = {width * cos + height * sin, width * sin + height * cos};
+  for (int axis = 0; axis < 2; ++axis) {
+    corners[axis] = std::max(centre[axis] - (half[axis] + margin), -DBL_MAX);
+    corners[2 + axis] = std::min(centre[axis] + (half[axis] + margin), DBL_MAX);
   }
 }
 
 }  // namespace
 
 void suppress_rotated(const Detections& detections, double iou_threshold, const int64_t* candidates,
-                      int64_t count, void*, int64_t*, bool* kept) {
-  visit_wide_floating(detections.box_dtype, [&](auto element) {
-    suppress_boxes(static_cast<const decltype(element)*>(detections.boxes), iou_threshold,
-                   candidates, count, kept);
-  });
+                      int64_t count, bool* kept) {
+  // Even boxes that lie apart exceed a negative threshold.
+  if (iou_threshold < 0) count = std::min<int64_t>(count, 1);
+  constexpr size_t kMostInList = 32;
+  RankedBoxes ranked{detections.box_dtype, iou_threshold, {}};
+  std::vector<int64_t> ids;
+  bool needs_tree = false;
+  for (int64_t i = 0; i < count; ++i) {
+    RotatedBox box;
+    visit_wide_floating(detections.box_dtype, [&](auto element) {
+      box = RotatedBox(static_cast<const decltype(element)*>(detections.boxes) + 5 * candidates[i]);
+    });
+    if (std::isnan(box.radius)) {
+      kept[candidates[i]] = true;
+      continue;
+    }
+    // The first few that are kept need no tree.
+    needs_tree = ids.size() >= kMostInList && count <= kMostPointsInOrder;
+    ranked.boxes.push_back(box);
+    size_t better = 0;
+    while (!needs_tree && better < ids.size() && !suppresses(&ranked, better, ids.size())) ++better;
+    if (!needs_tree && better < ids.size()) {
+      ranked.boxes.pop_back();
+    } else {
+      ids.push_back(candidates[i]);
+      kept[candidates[i]] = !needs_tree;
+    }
+  }
+  if (!needs_tree) return;
+  const int64_t left = ids.size();
+  const auto outer = scratch<double>(left, 4);
+  for (int64_t i = 0; i < left; ++i) write_outer_box(ranked.boxes[i], &outer[4 * i]);
+  suppress_in_tree({DType::Float64, outer.get(), left, iou_threshold, true, suppresses, &ranked},
+                   ids.data(), kept);
 }
 
 }  // namespace opwheel::kernels

@@ -119,11 +119,15 @@ class KeptBoxes {
     }
   }
 
+  // How many blocks the boxes have met since the last call.
+  int64_t take_work() { return std::exchange(work_, 0); }
+
   // Gives false if a kept box suppresses it.
   bool add(const UprightBox<T>& box) {
     constexpr int N = kLanes<T>;
     const int64_t own = grid_.cell_of(box), cells = grid_.cells();
     if (suppresses(own, box)) return false;
+    work_ += cells / kKeptBlock;
     for (int64_t first = 0; first < cells && cells > 1; first += N) {
       const KeptBlock<T>& block = bounds_[first / kKeptBlock];
       const int64_t at = first % kKeptBlock;
@@ -154,8 +158,9 @@ class KeptBoxes {
 
   static int64_t blocks_for(int64_t count) { return (count + kKeptBlock - 1) / kKeptBlock; }
 
-  bool suppresses(int64_t cell, const UprightBox<T>& box) const {
+  bool suppresses(int64_t cell, const UprightBox<T>& box) {
     for (int64_t block = cells_[cell].first_block; block != kNone; block = later_[block]) {
+      ++work_;
       if (is_suppressed(blocks_[block], box, threshold_)) return true;
     }
     return false;
@@ -176,7 +181,7 @@ class KeptBoxes {
   Cell* cells_;
   int64_t* later_;  // for each block, the next one of its cell
   KeptBlock<T>* blocks_;
-  int64_t used_blocks_ = 0;
+  int64_t used_blocks_ = 0, work_ = 0;
 };
 
 template <class T>
@@ -194,12 +199,16 @@ template <class T>
 // The vector loops are for pairs of ordinary boxes. `survivors` lists those from its start, and
 // the others from its end.
 template <class T>
-void suppress_boxes(const T* boxes, T threshold, const int64_t* candidates, int64_t count,
-                    void* workspace, int64_t* survivors, bool* kept) {
+int64_t suppress_boxes(const T* boxes, T threshold, const int64_t* candidates, int64_t count,
+                       bool may_stop, void* workspace, int64_t* survivors, bool* kept) {
   KeptBoxes<T> so_far(boxes, candidates, count, threshold, workspace);
   int64_t *const end = survivors ? survivors + count : nullptr, *ordinary_end = survivors,
                  *unusual = end;
-  for (int64_t i = 0; i < count; ++i) {
+  // In blocks: about what a box costs in a tree, and what the grid may spend beyond that.
+  constexpr int64_t kWorkInTree = 20, kMostCredit = 4096;
+  for (int64_t i = 0, credit = kMostCredit; i < count; ++i) {
+    credit = min(credit + kWorkInTree - so_far.take_work() - (end - unusual), kMostCredit);
+    if (may_stop && credit < 0) return i;
     constexpr int64_t kAhead = 8;
     __builtin_prefetch(boxes + 4 * candidates[min(i + kAhead, count - 1)]);
     const int64_t candidate = candidates[i];
@@ -209,23 +218,28 @@ void suppress_boxes(const T* boxes, T threshold, const int64_t* candidates, int6
       if (!so_far.add(box)) continue;
       if (survivors) *ordinary_end++ = candidate;
     } else {
+      credit -= ordinary_end - survivors;
       if (any_suppresses(boxes, survivors, ordinary_end, candidate, threshold)) continue;
       *--unusual = candidate;
     }
     kept[candidate] = true;
   }
+  return count;
 }
 
 }  // namespace
 
 template <>
-void suppress<kIsa>(const Detections& detections, double iou_threshold, const int64_t* candidates,
-                    int64_t count, void* workspace, int64_t* survivors, bool* kept) {
+int64_t suppress_in_grid<kIsa>(const Detections& detections, double iou_threshold,
+                               const int64_t* candidates, int64_t count, bool may_stop,
+                               void* workspace, int64_t* survivors, bool* kept) {
+  int64_t walked = 0;
   visit_wide_floating(detections.box_dtype, [&](auto element) {
     using T = decltype(element);
-    suppress_boxes(static_cast<const T*>(detections.boxes), rounded_down<T>(iou_threshold),
-                   candidates, count, workspace, survivors, kept);
+    walked = suppress_boxes(static_cast<const T*>(detections.boxes), rounded_down<T>(iou_threshold),
+                            candidates, count, may_stop, workspace, survivors, kept);
   });
+  return walked;
 }
 
 }  // namespace opwheel::kernels
