@@ -15,13 +15,17 @@ using torch::jit::Stack;
 constexpr int64_t kLevel = 0;
 
 c10::IValue call_op(const Formula& call, const Operator& op, Stack arguments) {
-  const std::string name = std::string(call.name_space) + "::" + std::string(call.name);
-  const std::string overload(call.overload);
+  std::string name(call.name_space);
+  name.append("::").append(call.name);
   c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
-  if (call.name_space == kCompositeNamespace && !dispatcher.findSchema({name, overload})) {
-    refuse(op, "this derivative needs opwheel's Python package, on torch 2.0 or later");
+  const auto found = dispatcher.findSchema({std::move(name), std::string(call.overload)});
+  if (!found) {
+    refuse(op,
+           call.name_space == kCompositeNamespace
+               ? "this derivative needs opwheel's Python package, on torch 2.0 or later"
+               : "this derivative needs " + std::string(call.name) + ", which is not registered");
   }
-  const c10::OperatorHandle handle = dispatcher.findSchemaOrThrow(name.c_str(), overload.c_str());
+  const c10::OperatorHandle& handle = *found;
   const auto& declared = handle.schema().arguments();
   while (arguments.size() < declared.size()) {
     arguments.push_back(declared[arguments.size()].default_value().value());
@@ -83,6 +87,7 @@ c10::IValue evaluate(const Formula& formula, const Operator& op, const Stack& sl
     }
     case Formula::Kind::Call: {
       Stack arguments;
+      arguments.reserve(formula.operands.size());
       for (size_t i = 0; i < formula.operands.size(); ++i) arguments.push_back(operand(i));
       return call_op(formula, op, std::move(arguments));
     }

@@ -1,5 +1,6 @@
 #include "binding/tensor.h"
 
+#include <ATen/EmptyTensor.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/bmm.h>
 #include <ATen/ops/empty_strided.h>
@@ -45,6 +46,12 @@ Tensor::~Tensor() { delete static_cast<at::Tensor*>(handle_); }
 OptionalTensor Tensor::try_allocate(const Shape& shape, const Shape& strides, DType dtype,
                                     Device device) {
   try {
+    // As torch's own kernels do, unless a mode or a trace has to see it.
+    const c10::DispatchKeySet included = c10::impl::tls_local_dispatch_key_set().included_;
+    if (device.is_cpu() && (included | c10::default_included_set) == c10::default_included_set) {
+      return wrap(
+          at::Tensor(at::detail::empty_strided_cpu(shape, strides, scalar_type_of(dtype), false)));
+    }
     const auto options = at::TensorOptions(scalar_type_of(dtype)).device(binding::aten(device));
     return wrap(at::empty_strided(shape, strides, options));
   } catch (const c10::Error&) {

@@ -53,20 +53,17 @@ void gather_elements(const GroupIndex& groups, const T* src, T* out) {
 template <class Copier>
 void gather_rows(const GroupIndex& groups, Copier copier, const char* src, char* out) {
   const auto copy_members = [&](int64_t batch, int64_t begin, int64_t end) {
-    constexpr int64_t kAhead = 8, kLine = 64, kMostFetched = 8 * kLine;
     const Copier copy = copier;
     const int64_t bytes = copy.bytes;
     const int64_t* index = groups.of_batch(batch);
     const char* from = src + batch * groups.groups * bytes;
     char* to = out + batch * groups.members * bytes;
-    int64_t member = begin;
-    for (; !groups.sorted && bytes >= kLine && member + kAhead < end; ++member) {
-      for (int64_t k = 0; k < std::min(bytes, kMostFetched); k += kLine) {
-        __builtin_prefetch(from + index[member + kAhead] * bytes + k);
-      }
-      copy(from + index[member] * bytes, to + member * bytes);
+    if (bytes >= kFewestBytesInWideRow) {
+      return OPWHEEL_FOR_CPU(copy_wide_rows)(from, index + begin, end - begin, bytes, groups.sorted,
+                                             to + begin * bytes);
     }
-    for (; member < end; ++member) copy(from + index[member] * bytes, to + member * bytes);
+    for (int64_t member = begin; member < end; ++member)
+      copy(from + index[member] * bytes, to + member * bytes);
   };
   parallel_for_batches(groups.batches, groups.members, groups.width, copy_members);
 }

@@ -1,6 +1,7 @@
 // Copies between groups and their members. Only the size of the dtype matters.
 #pragma once
 
+#include "kernels/common/cpu.h"
 #include "kernels/common/dtype.h"
 #include "kernels/scatter/groups.h"
 
@@ -34,5 +35,12 @@ void read_winners(const Extents& extents, const int64_t* arg, DType dtype, const
 // Gives each winner its group's value, and all other members 0.
 void write_winners(const Extents& extents, const int64_t* arg, DType dtype, const void* src,
                    void* out);
+
+constexpr int64_t kFewestBytesInWideRow = 64;
+
+// Row i of `to` gets row index[i] of `from`.
+template <Isa>
+void copy_wide_rows(const char* from, const int64_t* index, int64_t count, int64_t bytes,
+                    bool is_sorted, char* to);
 
 }  // namespace opwheel::kernels
