@@ -51,8 +51,7 @@ class Shortlist {
   Rank<T> rank(T distance, int64_t id) const { return {has_radius_ ? 0 : distance, id}; }
   bool would_take(Rank<T> rank) const { return rank < worst_; }
 
-  // A long list learns of it late.
-  bool is_full() const { return worst_.id != INT64_MAX; }
+  bool takes_only_lower_ids() const { return worst_.distance == 0; }
   bool has_radius() const { return has_radius_; }
 
   [[gnu::always_inline]] void offer(T distance, int64_t id) {
@@ -147,8 +146,8 @@ void scan(const TreeView& tree, const T* const* queries, int64_t count, Shortlis
   constexpr int kTogether = 8 / Distances<T>::U;
   int64_t full = 0;
   for (int64_t block = 0; block < tree.levels[0].blocks; ++block) {
-    // The ids rise, so within a radius the first stay.
-    while (full < count && lists[full].has_radius() && lists[full].is_full()) ++full;
+    // The ids rise, so no later source wins a tie.
+    while (full < count && lists[full].takes_only_lower_ids()) ++full;
     if (full == count) return;
     for_each_vector<kTogether>(count, [&](auto together, int64_t first) {
       constexpr int Q = together();

@@ -28,16 +28,17 @@ class Budget {
   // By the squares of the shares.
   std::vector<int64_t> take(int64_t count, Random random) {
     std::vector<int64_t> places;
-    std::vector<double> weights;
+    Weights weights;
     for (int64_t place = 0; place < known_.size(); ++place) {
       if (shares_[place] == kSampled) continue;
       places.push_back(place);
-      weights.push_back(shares_[place] * shares_[place]);
+      weights.values.push_back(shares_[place] * shares_[place]);
     }
     const int64_t candidates = places.size();
     std::vector<int64_t> taken(count < 0 ? candidates : std::min(count, candidates));
     std::iota(taken.begin(), taken.end(), 0);
     if (taken.size() < places.size()) {
+      weights.sum_up();
       Chooser().weighted(weights, count, false, random, taken.data());
     }
     for (int64_t& each : taken) {

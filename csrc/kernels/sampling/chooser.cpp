@@ -9,7 +9,6 @@ namespace {
 
 // Up to here, looking through the earlier draws beats a hash table.
 constexpr int64_t kFewDraws = 32;
-constexpr double kTaken = -1;
 
 }  // namespace
 
@@ -51,29 +50,33 @@ void Chooser::many_distinct(int64_t n, int64_t count, Random& random, int64_t* o
   }
 }
 
+void Weights::sum_up() {
+  const double largest = *std::max_element(values.begin(), values.end());
+  sums.resize(largest == 0 ? 0 : values.size());
+  double total = 0;
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] = total += values[i] / largest;
+}
+
 // Draws that skip what is taken are draws among the rest. Where a few weights hold most of the sum
-// they keep repeating, and keys finish the job.
-bool Chooser::weighted(std::vector<double>& weights, int64_t count, bool replace, Random& random,
+// they keep repeating, and keys finish the job. Meanwhile, a weight that is taken is negative.
+bool Chooser::weighted(Weights& weights, int64_t count, bool replace, Random& random,
                        int64_t* out) {
-  const int64_t n = weights.size();
-  const double largest = *std::max_element(weights.begin(), weights.end());
-  if (largest == 0) {
+  auto& [values, sums] = weights;
+  const int64_t n = values.size();
+  if (sums.empty()) {
     if (!replace) uniform(n, count, false, random, out);
     return !replace;
   }
-  sums_.resize(n);
-  double total = 0;
-  for (int64_t i = 0; i < n; ++i) sums_[i] = total += weights[i] / largest;
-
   int64_t found = 0;
   for (int64_t tries = 0; found < count && (replace || tries < 3 * count + 8); ++tries) {
-    const double point = random.uniform() * total;
-    const int64_t drawn = std::upper_bound(sums_.begin(), sums_.end(), point) - sums_.begin();
-    if (drawn == n || weights[drawn] == kTaken) continue;
-    if (!replace) weights[drawn] = kTaken;
+    const double point = random.uniform() * sums.back();
+    const int64_t drawn = std::upper_bound(sums.begin(), sums.end(), point) - sums.begin();
+    if (drawn == n || values[drawn] < 0) continue;
+    if (!replace) values[drawn] = -values[drawn];
     out[found++] = drawn;
   }
-  if (found < count) by_keys(weights, count - found, random, out + found);
+  if (found < count) by_keys(values, count - found, random, out + found);
+  for (int64_t i = 0; i < found; ++i) values[out[i]] = std::abs(values[out[i]]);
   return true;
 }
 
@@ -82,7 +85,7 @@ void Chooser::by_keys(const std::vector<double>& weights, int64_t count, Random&
                       int64_t* out) {
   keys_.clear();
   for (size_t i = 0; i < weights.size(); ++i) {
-    if (weights[i] == kTaken) continue;
+    if (weights[i] < 0) continue;
     const double noise = random.uniform();
     keys_.push_back(
         {std::log(weights[i]) - std::log(-std::log(noise)), noise, static_cast<int64_t>(i)});

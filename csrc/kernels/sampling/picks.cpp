@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "kernels/common/parallel.h"
@@ -81,9 +82,7 @@ class Picker {
     } else if (!relation_.weight) {
       chooser_.uniform(candidates.count, count, replace, random, out);
     } else {
-      weights_.resize(candidates.count);
-      for (int64_t k = 0; k < candidates.count; ++k) weights_[k] = weight_of(relation_, edge_at(k));
-      if (!chooser_.weighted(weights_, count, replace, random, out)) {
+      if (!chooser_.weighted(weights_of(candidates), count, replace, random, out)) {
         relation_.fail(Fault::Kind::NoWeight, node);
       }
     }
@@ -98,13 +97,33 @@ class Picker {
   }
 
  private:
+  // In a disjoint sample a hub comes once for each batch, so its sums are kept.
+  Weights& weights_of(Span candidates) {
+    constexpr int64_t kLongRow = 256, kMostKept = 1 << 20;
+    Weights* weights = &weights_;
+    if (frontier_.batches && !lists_ && candidates.count >= kLongRow) {
+      if (kept_ > kMostKept && !hubs_.count(candidates.first)) hubs_.clear(), kept_ = 0;
+      weights = &hubs_[candidates.first];
+      if (static_cast<int64_t>(weights->values.size()) == candidates.count) return *weights;
+      kept_ += candidates.count;
+    }
+    weights->values.resize(candidates.count);
+    for (int64_t k = 0; k < candidates.count; ++k) {
+      weights->values[k] = weight_of(relation_, lists_ ? listed_[k] : candidates.first + k);
+    }
+    weights->sum_up();
+    return *weights;
+  }
+
   const Relation& relation_;
   const Frontier& frontier_;
   const Rule& rule_;
   const bool lists_;
   Chooser chooser_;
   std::vector<int64_t> listed_;
-  std::vector<double> weights_;
+  Weights weights_;
+  std::map<int64_t, Weights> hubs_;  // by their first edges
+  int64_t kept_ = 0;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "kernels/common/parallel.h"
+#include "kernels/sampling/hubs.h"
 #include "kernels/sampling/picks.h"
 
 namespace opwheel::kernels::sampling {
@@ -53,6 +54,11 @@ struct Search {
   const Frontier& frontier;
   const NodeSet& set;
   const Filter filter;
+  const Hubs hubs;
+
+  bool is_late(int64_t edge, int64_t i) const {
+    return relation.has_time() && relation.time_of(edge) > frontier.time_of(i);
+  }
 
   // Adds to `kept` those of the row of node i, and gives their count.
   int64_t keep(int64_t i, Span row, std::vector<Kept>& kept) const {
@@ -60,15 +66,18 @@ struct Search {
     const auto sift =
         relation.col.dtype == DType::Int64 ? &Filter::sift<int64_t> : &Filter::sift<int32_t>;
     const int64_t before = kept.size(), batch = frontier.batch_of(i);
+    if (Pairs found; hubs.look_up(row, batch, found)) {
+      for (const auto& [edge, place] : found) {
+        if (!is_late(edge, i)) kept.push_back({edge, place});
+      }
+      return kept.size() - before;
+    }
     for (int64_t done = 0, passed[kAtOnce]; done < row.count; done += kAtOnce) {
       const Span part{row.first + done, std::min(kAtOnce, row.count - done)};
       const int64_t count = (filter.*sift)(relation.col, part, batch, passed);
       for (int64_t k = 0; k < count; ++k) {
         const int64_t edge = passed[k], place = set.find(relation.target_of(edge), batch);
-        if (place < 0 || (relation.has_time() && relation.time_of(edge) > frontier.time_of(i))) {
-          continue;
-        }
-        kept.push_back({edge, place});
+        if (place >= 0 && !is_late(edge, i)) kept.push_back({edge, place});
       }
     }
     return kept.size() - before;
@@ -94,7 +103,8 @@ Picks pick_within(const Relation& relation, const Frontier& frontier, const Node
   constexpr int64_t kBlock = 128;
   const int64_t block_count = (frontier.count + kBlock - 1) / kBlock;
   std::vector<std::vector<Kept>> blocks(block_count);
-  const Search search{relation, frontier, set, Filter(set)};
+  const Search search{relation, frontier, set, Filter(set),
+                      Hubs(relation, rows.get(), frontier.count, set)};
   parallel_for(block_count, work / block_count, [&](int64_t begin, int64_t end) {
     std::vector<Kept> kept;
     for (int64_t block = begin; block < end; ++block) {

@@ -91,7 +91,7 @@ void suppress_rest(const Detections& detections, double iou_threshold, const int
       kept[id] = true;
     }
   }
-  Rivals rivals{detections.box_dtype, boxes.get(), left, iou_threshold, false, nullptr, &rivals};
+  Rivals rivals{detections.box_dtype, boxes.get(), left, iou_threshold, nullptr, &rivals};
   if (has_unusual) {
     rivals.suppresses = [](const void* context, int64_t better, int64_t worse) {
       const Rivals& all = *static_cast<const Rivals*>(context);
@@ -137,6 +137,8 @@ std::vector<int64_t> nms(const Detections& detections, double iou_threshold) {
     const auto* scores = static_cast<const decltype(element)*>(detections.scores);
     radix_sort(ranked, [scores](int64_t box) { return rank_key(scores[box]); });
   });
+
+  if (iou_threshold >= 1) return ranked;
 
   std::vector<int64_t> by_class;
   if (const int64_t* classes = detections.classes) {

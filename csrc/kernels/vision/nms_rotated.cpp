@@ -17,22 +17,34 @@ struct RankedBoxes {
 bool suppresses(const void* context, int64_t better, int64_t worse) {
   const auto& [dtype, threshold, boxes] = *static_cast<const RankedBoxes*>(context);
   if (!may_overlap(boxes[better], boxes[worse])) return false;
+  // No IoU is above the ratio of the areas.
+  const double ratio =
+      boxes[better].width / boxes[worse].width * (boxes[better].height / boxes[worse].height);
+  if (threshold > 1e-6 && std::min(ratio, 1 / ratio) < 0.999 * threshold) return false;
   const double overlap = iou(boxes[better], boxes[worse]);
   // Rounded as box_iou_rotated's result is.
   return (dtype == DType::Float32 ? static_cast<float>(overlap) : overlap) > threshold;
 }
 
+// An upright box around it, at a quarter of the scale so that nothing overflows.
 void write_outer_box(const RotatedBox& box, double* corners) {
-  const double cos = std::abs(box.cos) / 2, sin = std::abs(box.sin) / 2;
-  const double width = std::abs(box.width), height = std::abs(box.height);
-  // For the rounding of an IoU.
-  const double margin = 1e-9 * box.radius;
-  const double centre[] = {box.cx, box.cy};
+  const double cos = std::abs(box.cos), sin = std::abs(box.sin);
+  const double width = std::abs(box.width) / 8, height = std::abs(box.height) / 8;
+  const double centre[] = {box.cx / 4, box.cy / 4};
   const double half[] = {width * cos + height * sin, width * sin + height * cos};
   for (int axis = 0; axis < 2; ++axis) {
-    corners[axis] = std::max(centre[axis] - (half[axis] + margin), -DBL_MAX);
-    corners[2 + axis] = std::min(centre[axis] + (half[axis] + margin), DBL_MAX);
+    // Far more than rounding takes from an IoU, and from these corners.
+    const double margin = 1e-9 * box.radius + 1e-12 * std::abs(centre[axis]) + 1e3 * DBL_MIN;
+    corners[axis] = centre[axis] - (half[axis] + margin);
+    corners[2 + axis] = centre[axis] + (half[axis] + margin);
   }
+}
+
+// If two boxes have a higher IoU, the sides of their outer boxes have one above this. A strip that
+// leaves out the share u of a rectangle's extent leaves out at least u^2 of its area.
+double least_iou_of_sides(double threshold) {
+  const double left_out = std::sqrt(1 - threshold);
+  return 0.99 * (1 - left_out) / (1 + left_out);
 }
 
 }  // namespace
@@ -70,8 +82,9 @@ void suppress_rotated(const Detections& detections, double iou_threshold, const 
   const int64_t left = ids.size();
   const auto outer = scratch<double>(left, 4);
   for (int64_t i = 0; i < left; ++i) write_outer_box(ranked.boxes[i], &outer[4 * i]);
-  suppress_in_tree({DType::Float64, outer.get(), left, iou_threshold, true, suppresses, &ranked},
-                   ids.data(), kept);
+  suppress_in_tree(
+      {DType::Float64, outer.get(), left, least_iou_of_sides(iou_threshold), suppresses, &ranked},
+      ids.data(), kept);
 }
 
 }  // namespace opwheel::kernels

@@ -140,6 +140,9 @@ class KeptBoxes {
       }
     }
 
+    // Boxes without area all suppress the same ones, and those whose area is NaN none.
+    if (box.area() != box.area() || (box.area() == 0 && std::exchange(has_flat_, true)))
+      return true;
     append(cells_[own], box);
     // In this order they pass over NaN, with which a box suppresses nothing.
     KeptBlock<T>& block = bounds_[own / kKeptBlock];
@@ -182,6 +185,7 @@ class KeptBoxes {
   int64_t* later_;  // for each block, the next one of its cell
   KeptBlock<T>* blocks_;
   int64_t used_blocks_ = 0, work_ = 0;
+  bool has_flat_ = false;
 };
 
 template <class T>

@@ -16,9 +16,8 @@ struct Rivals {
   const void* boxes;  // [count, 4]: upright and finite, and no side is negative
   int64_t count;
   double threshold;  // not negative
-  // The boxes may only enclose the true shapes. Then any overlap counts for the tree.
-  bool are_outer_boxes;
-  // It decides for pairs that the tree leaves. Without it, all boxes are ordinary.
+  // If given, it decides, and the threshold only rules pairs out by their sides. Without it, all
+  // boxes are ordinary.
   bool (*suppresses)(const void* context, int64_t better, int64_t worse);
   const void* context;
 };

@@ -15,7 +15,7 @@ class Judge {
         undecided_(undecided),
         threshold_(rounded_down<T>(rivals.threshold)),
         // The margin is for the rounding of an IoU.
-        least_share_(rivals.are_outer_boxes ? 0 : threshold_ * static_cast<T>(1 - 1e-5)) {}
+        least_share_(threshold_ * static_cast<T>(1 - 1e-5)) {}
 
   void decide_all(const int64_t* ids, bool* kept) {
     const int32_t* const places = undecided_.places;
