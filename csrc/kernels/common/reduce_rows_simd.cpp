@@ -12,6 +12,8 @@ constexpr int64_t kPrefetchAhead = 32;
 constexpr int64_t kBytesInCache = 1 << 20;
 // So many vectors step back only together, since their own offsets would not fit in registers.
 constexpr int kWholeBlock = 8;
+// AVX-512 leaves them to AVX2, whose vectors they would fill no less.
+constexpr bool kTakesNarrowRows = kIsa != Isa::avx512;
 constexpr int kLanesInLine = kCacheLineBytes / sizeof(float);
 
 // Keeps U vectors of N columns in registers while it walks a group. The last vectors of a row
@@ -127,7 +129,9 @@ ReduceGroups fitted_to(int64_t width) {
   if constexpr (N == 1) {
     return reduce_groups<T, R, 1, 1>;
   } else {
-    if (width < N) return fitted_to<T, R, N / 2>(width);
+    if constexpr (kTakesNarrowRows) {
+      if (width < N) return fitted_to<T, R, N / 2>(width);
+    }
     if constexpr (N == kLanes<Running<T, R>>) {
       if constexpr (!has_winner(R)) {
         if (width >= kWholeBlock * N) return reduce_groups<T, R, N, kWholeBlock>;
@@ -201,7 +205,9 @@ SumShortGroups short_sum_for(int64_t width) {
     if (width < N) return short_sum_for<N / 2>(width);
     return sum_short_groups<N, 2>;
   } else {
-    if (width < N) return short_sum_for<N / 2>(width);
+    if constexpr (kTakesNarrowRows) {
+      if (width < N) return short_sum_for<N / 2>(width);
+    }
     static constexpr SumShortGroups kByVectors[] = {sum_short_groups<N, 1>, sum_short_groups<N, 2>,
                                                     sum_short_groups<N, 3>, sum_short_groups<N, 4>,
                                                     sum_short_groups<N, 5>, sum_short_groups<N, 6>,
@@ -240,6 +246,12 @@ bool has_bad_row(const RowGroups& layout, int64_t first_group, int64_t last_grou
 template <>
 bool reduce_row_range<kIsa>(const Reduction& reduction, const RowGroups& layout, int64_t batch,
                             int64_t first_group, int64_t last_group) {
+  // Vectors hold winners in 32 bits.
+  const bool needs_long_ids = has_winner(reduction.reduce) && layout.members > INT32_MAX;
+  if constexpr (!kTakesNarrowRows) {
+    if (layout.width < kLanes<float> || needs_long_ids)
+      return reduce_row_range<Isa::avx2>(reduction, layout, batch, first_group, last_group);
+  }
   if (!kIsLastResort && has_short_sums(reduction, layout)) {
     const bool is_aligned = reinterpret_cast<uintptr_t>(reduction.src) % kCacheLineBytes == 0;
     const auto quickly =
@@ -255,8 +267,6 @@ bool reduce_row_range<kIsa>(const Reduction& reduction, const RowGroups& layout,
     return true;
   }
   if (has_bad_row(layout, first_group, last_group)) return false;
-  // Vectors hold winners in 32 bits.
-  const bool needs_long_ids = has_winner(reduction.reduce) && layout.members > INT32_MAX;
   visit_floating_or_int64(reduction.dtype, [&](auto element) {
     visit_reduce(reduction.reduce, [&](auto tag) {
       fitted_to<decltype(element), decltype(tag)::value>(needs_long_ids ? 1 : layout.width)(
