@@ -428,7 +428,7 @@ def benchmark(session: nox.Session, environment: Environment, page: str, *more: 
 
 @target("hosts-wheel", "env-upstream", "env-newest")
 def bench(session: nox.Session) -> None:
-    benchmark(session, UPSTREAM, "cpu")
+    benchmark(session, UPSTREAM, "cpu", UPSTREAM.folder / "upstream")
     if not words("BENCH_ARGS"):
         benchmark(session, NEWEST, "newest", TORCHVISION)
 

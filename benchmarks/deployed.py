@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import time
 from collections.abc import Iterator, Sequence
 
 import onnxruntime
@@ -12,13 +11,13 @@ from torch import Tensor
 
 import opwheel.onnx
 from report import Report, figure, heading, line, times
-from timing import medians
+from timing import TURNS, alone
 from workloads.exported import LAYERS, Layer
 from workloads.workload import Call
 
 # The native form's least share of eager's speed.
 GOAL = 0.75
-_EXPORTED_SIZE, _TURNS = 48, 3
+_EXPORTED_SIZE = 48
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
@@ -36,21 +35,15 @@ def _exported(layer: Layer, model: torch.nn.Module, inputs: Sequence[Tensor], na
     return lambda: torch.from_numpy(session.run(None, feed)[0])
 
 
-def _alone(call: Call) -> float:
-    """Not call by call: each runtime's idle threads spin for a while, on the other's cores."""
-    time.sleep(0.2)
-    return medians(call, {}, fewest_rounds=3)["opwheel"]
-
-
 def _row(report: Report, layer: Layer) -> str:
     torch.manual_seed(0)
     model, inputs = layer.model().eval().requires_grad_(False), layer.inputs(layer.size)
     forms = [_exported(layer, model, inputs, native) for native in (True, False)]
     for form in forms:
         torch.testing.assert_close(form(), model(*inputs), rtol=1e-4, atol=1e-4)
-    turns = [(_alone(lambda: model(*inputs)), _alone(forms[0])) for _ in range(_TURNS)]
-    eager, native = (sorted(each)[_TURNS // 2] for each in zip(*turns))
-    standard = _alone(forms[1])
+    turns = [(alone(lambda: model(*inputs)), alone(forms[0])) for _ in range(TURNS)]
+    eager, native = (sorted(each)[TURNS // 2] for each in zip(*turns))
+    standard = alone(forms[1])
     if eager / native < GOAL:
         report.shortfalls.append(f"{layer.name}: {eager / native:.2f}x, against a goal of {GOAL}x")
     cells = [cell for each in (native, standard) for cell in (figure(each), times(eager / each))]

@@ -16,14 +16,15 @@ import torch
 
 from memory import Bandwidth, Footprint, footprint_of
 from opwheel._torch.loader import load_ops
-from timing import Timing, check_results, is_on_gpu, medians, time_beside_peers
+from timing import Timing, check_results, is_on_gpu, medians_apart, medians_of, time_beside_peers
+from workloads.cliffs import Step
 from workloads.workload import Workload
 
 # Below this, the peak is that of the allocator's pages and not of the op.
 SMALLEST_MEASURED_SCRATCH = 2 << 20
 PACKAGES = (
     "torchvision torch_scatter torch_sparse torch_cluster torch_spline_conv pyg_lib scipy vesin "
-    "torch_geometric detectron2 transformers torchaudio torchtext"
+    "torch_geometric detectron2 transformers torchaudio torchtext pykdtree faiss fpsample powerboxes"
 )
 
 
@@ -54,7 +55,8 @@ def describe_setup() -> str:
     else:
         processor += f", {torch.get_num_threads()} threads"
     installed = filter(find_spec, ["torch", *PACKAGES.split()])
-    versions = ", ".join(f"{package} {metadata.version(package)}" for package in installed)
+    names = (package.replace("faiss", "faiss-cpu") for package in installed)
+    versions = ", ".join(f"{name} {metadata.version(name)}" for name in names)
     return f"{processor}; {loaded.choice.library.binding} binding; {versions}."
 
 
@@ -135,7 +137,9 @@ class Report:
             cells = [*self._cells(timing), f"{goal:g}x", self._over_floor(workload, timing)]
             for name in settings:
                 with setting(name):
-                    cells.append(times(self.time(workload, condition=name).ratio))
+                    cells.append(
+                        times(self.time(workload, goal if name == "AVX2" else 1, name).ratio)
+                    )
             yield line(workload.name, *cells)
 
     def ratios(self, workloads: Iterable[Workload]) -> Iterator[str]:
@@ -153,7 +157,7 @@ class Report:
             torch.manual_seed(0)
             for job in self.checked(jobs(scale)):
                 footprint = self._weigh(f"{job.name}, times {scale}", footprint_of(job.ours))
-                found = medians(job.ours, job.peers)
+                found = medians_of(job)
                 yield job.name, found.pop("opwheel"), min(found.values(), default=None), footprint
 
         columns = "Time grows", "The peer's grows", "Peak, MB", "Scratch / inputs and outputs"
@@ -167,3 +171,12 @@ class Report:
                 f"{figure(small.peak / 1e6)} to {figure(large.peak / 1e6)}",
                 f"{large.scratch / (large.inputs + large.outputs):.2f}",
             )
+
+    def cliffs(self, steps: Iterable[Step]) -> Iterator[str]:
+        yield from heading("Job", "Before, ms", "After, ms", "Time grows", "Goal")
+        for name, before, after, goal in steps:
+            with setting("1 thread"):
+                first, second = medians_apart({"before": before, "opwheel": after}).values()
+            if second > goal * first:
+                self.shortfalls.append(f"{name}: {second / first:.1f}x the time, against {goal:g}x")
+            yield line(name, figure(first), figure(second), times(second / first), f"{goal:g}x")

@@ -15,6 +15,7 @@ from report import Report, describe_setup
 from timing import is_on_gpu
 from training import peaks, training_steps
 from workloads import CPU_OPS, CUDA_OPS, FAMILIES, NEWER_DETECTION, workloads_of
+from workloads.cliffs import steps
 from workloads.geometric import INPUTS
 
 # A title, and the lines below it.
@@ -41,6 +42,7 @@ def on_cpu(report: Report) -> Iterator[Section]:
     yield "bfloat16", report.timings(workloads_of("bfloat16"), memory=True)
     yield "Tiny calls", report.timings(workloads_of("tiny_detection", "tiny_graphs"))
     yield "At ten times the size", report.growth(jobs)
+    yield "Hard inputs, on one thread", report.cliffs(steps())
 
 
 def on_newest_torch(report: Report) -> Iterator[Section]:

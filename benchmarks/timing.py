@@ -14,6 +14,8 @@ from workloads.workload import FEWEST_ROUNDS, Call, Workload
 SECONDS_PER_WORKLOAD = 0.6
 # After this many rounds, a peer that takes twice as long as another is out.
 TRIAL_ROUNDS = 2
+# Of calls that are timed apart.
+TURNS = 3
 
 
 @dataclass
@@ -69,8 +71,33 @@ def medians(
     return {name: statistics.median(each) * 1000 for name, each in times.items()}
 
 
+def alone(call: Call) -> float:
+    """Not call by call: each runtime's idle threads spin for a while, on the other's cores."""
+    time.sleep(0.2)
+    return medians(call, {}, fewest_rounds=3)["opwheel"]
+
+
+def medians_apart(calls: Mapping[str, Call]) -> dict[str, float]:
+    # Only the environment of such peers has it.
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(torch.get_num_threads()):
+        times = {name: [alone(call)] for name, call in calls.items()}
+        best = min((each[0] for name, each in times.items() if name != "opwheel"), default=0)
+        close = [name for name, each in times.items() if name == "opwheel" or each[0] < 2 * best]
+        for name in close * (TURNS - 1):
+            times[name].append(alone(calls[name]))
+    return {name: statistics.median(each) for name, each in times.items()}
+
+
+def medians_of(workload: Workload) -> dict[str, float]:
+    if workload.peers_have_threads:
+        return medians_apart({"opwheel": workload.ours, **workload.peers})
+    return medians(workload.ours, workload.peers, workload.fewest_rounds)
+
+
 def time_beside_peers(workload: Workload) -> Timing:
-    times = medians(workload.ours, workload.peers, workload.fewest_rounds)
+    times = medians_of(workload)
     ours = times.pop("opwheel")
     fastest = min(times, key=times.__getitem__)
     return Timing(ours, fastest, times[fastest])

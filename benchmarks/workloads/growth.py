@@ -47,6 +47,6 @@ def jobs(scale: int) -> Iterator[Workload]:
     yield Workload("segment_csr sum, same", partial(ops.segment_csr, features, indptr), {})
 
     points = torch.rand(20_000 * scale, 3) * scale ** (1 / 3)
-    yield knn("20,000 points", points, 16)
+    yield knn("20,000 points", points, 16, slow_peers=False)
     yield Workload("radius, same", partial(ops.radius, points, points, 0.06, None, None, 64), {})
     yield Workload("fps, same", partial(ops.fps, points, None, 0.25, False), {})

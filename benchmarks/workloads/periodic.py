@@ -48,6 +48,7 @@ def crystals(name: str, count: int, atoms: int, goal: float | None = None) -> Wo
         {"vesin": with_vesin},
         essence=sorted_rows,
         goal=goal,
+        peers_have_threads=True,
     )
 
 

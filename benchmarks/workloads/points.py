@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Callable
 
 import torch
 import torch_cluster
 import torch_spline_conv
-from scipy.spatial import cKDTree
 from torch import Tensor
 
 from opwheel import ops
 
 from .inputs import clustered_points
-from .workload import Backward, Workload, beside, pair_distances, with_backward
+from .specialists import ALL_PAIRS, TREES, also, farthest_points, within_radius
+from .workload import Backward, Workload, beside, with_backward
 
 row = partial(beside, torch_cluster)
 
@@ -24,67 +25,98 @@ def sorted_pairs(pairs: Tensor) -> Tensor:
     return (pairs[0] * 2**32 + pairs[1]).sort().values
 
 
-def _query(sources: Tensor, queries: Tensor, k: int) -> Tensor:
-    found = cKDTree(sources.numpy()).query(queries.numpy(), k, workers=torch.get_num_threads())
-    return torch.from_numpy(found[1]).flatten()
+def knn(
+    name: str,
+    points: Tensor,
+    k: int,
+    batch: Tensor | None = None,
+    queries: Tensor | None = None,
+    slow_peers: bool = True,
+) -> Workload:
+    queries = points if queries is None else queries
+    workload = row("knn", f"knn, {name}, k {k}", points, queries, k, batch, batch)
 
+    def distances(found: Tensor) -> Tensor:
+        """Rounding may order near ties differently."""
+        is_pairs = found.shape == (2, len(queries) * k)
+        sources = (found[1] if is_pairs else found).reshape(len(queries), k).long()
+        return torch.stack([(points[each] - queries).norm(dim=1) for each in sources.T])
 
-def knn_with_scipy(points: Tensor, k: int) -> Tensor:
-    return torch.stack([torch.arange(len(points)).repeat_interleave(k), _query(points, points, k)])
-
-
-def knn(name: str, points: Tensor, k: int, batch: Tensor | None = None) -> Workload:
-    workload = row("knn", f"knn, {name}, k {k}", points, points, k, batch, batch)
-    workload.essence = partial(pair_distances, points)
-    if batch is None:
-        workload.peers = {**workload.peers, "SciPy cKDTree": partial(knn_with_scipy, points, k)}
-    return workload
+    workload = replace(workload, essence=distances, peers=workload.peers if slow_peers else {})
+    if batch is not None:
+        return workload
+    others = TREES if points.size(1) <= 3 else ALL_PAIRS
+    return also(
+        workload, {peer: partial(call, points, queries, k) for peer, call in others.items()}
+    )
 
 
 def radius(name: str, points: Tensor, r: float, cap: int, batch: Tensor | None = None) -> Workload:
     workload = row("radius", f"radius {r}, cap {cap}, {name}", points, points, r, batch, batch, cap)
 
     def essence(pairs: Tensor) -> tuple[Tensor, Tensor]:
-        """Past the cap, the peer takes those that it meets first."""
+        """Past the cap, the peers take those that they meet first, or the nearest."""
+        if len(pairs) > 2:
+            is_source = (pairs >= 0) & (pairs < len(points))
+            pairs = torch.stack([is_source.nonzero()[:, 0], pairs[is_source]])
         counts = pairs[0].bincount(minlength=len(points))
         return counts, sorted_pairs(pairs[:, counts[pairs[0]] < cap])
 
-    return replace(workload, essence=essence)
+    workload = replace(workload, essence=essence)
+    return workload if batch is not None else also(workload, within_radius(points, r, cap))
+
+
+def fps(name: str, points: Tensor, count: int, goal: float | None = None) -> Workload:
+    def furthest_left(samples: Tensor) -> Tensor:
+        """The peer starts at another point. By its logarithm, a tolerance is a relative one."""
+        return (
+            (points - points[samples][ops.nearest(points, points[samples])]).norm(dim=1).max().log()
+        )
+
+    ours = partial(ops.fps, points, random_start=False, count=count)
+    peers = farthest_points(points, count)
+    return Workload(f"fps, {count:,} of {name}", ours, peers, 0.005, furthest_left, goal)
 
 
 def searches() -> Iterator[Workload]:
     points, name = torch.rand(20_000, 3), "20,000 points in 3-D"
-    yield replace(knn(name, points, 16), goal=3)
+    yield replace(knn(name, points, 16), goal=4)
+    many, others = torch.rand(2, 500_000, 3)
+    yield replace(knn("500,000 points in 3-D", many, 1, queries=others, slow_peers=False), goal=4)
+    for count, dims, goal in (10_000, 64, 2), (5000, 768, 1.2):
+        wide = knn(f"{count:,} points in {dims}-D", torch.randn(count, dims), 20, slow_peers=False)
+        yield replace(wide, goal=goal)
     yield replace(radius(name, points, 0.06, 64), goal=3)
-    yield row("fps", f"fps, {name}, ratio 0.25", points, None, 0.25, False, goal=50)
+    yield fps("100,000 points in 3-D", many[:100_000], 4096, goal=5)
+    yield fps(name, points, 5000)
     for k in 1, 100:
         yield knn(name, points, k)
     yield radius(name, points, 0.3, 32)
     centres = torch.rand(2000, 3)
-    nearest = row("nearest", "nearest, 20,000 points to 2,000", points, centres)
-    by_scipy = {"SciPy cKDTree": lambda: _query(centres, points, 1)}
-    yield replace(nearest, peers={**nearest.peers, **by_scipy})
-    yield row("knn", "knn, 10 queries among 20,000 points, k 16", points, points[:10], 16)
+    nearest = row(
+        "nearest", "nearest, 20,000 points to 2,000", points, centres, essence=Tensor.long
+    )
+    yield also(nearest, {peer: partial(call, centres, points, 1) for peer, call in TREES.items()})
+    yield knn("10 queries among 20,000 points", points, 16, queries=points[:10])
 
-    kinds = {
-        "20,000 clustered points": (clustered_points(20_000), None, 0.01),
-        "8 x 1,024 points": (points[:8192], torch.arange(8192) // 1024, 0.2),
-        "800 x 25 points": (points, torch.arange(20_000) // 25, 0.4),
-    }
-    for name, (cloud, batch, r) in kinds.items():
+    clustered = clustered_points(20_000)
+    yield knn("20,000 clustered points", clustered, 16)
+    yield radius("20,000 clustered points", clustered, 0.01, 32)
+    yield fps("20,000 clustered points", clustered, 5000)
+    for clouds, size, r in (8, 1024, 0.2), (800, 25, 0.4):
+        name, cloud = f"{clouds} x {size:,} points", points[: clouds * size]
+        batch = torch.arange(len(cloud)) // size
         yield knn(name, cloud, 16, batch)
         yield radius(name, cloud, r, 32, batch)
         yield row("fps", f"fps, {name}, ratio 0.25", cloud, batch, 0.25, False)
 
     features, batch = torch.randn(8, 1024, 64), torch.arange(8 * 1024) // 1024
 
-    def with_cdist() -> Tensor:
-        found = torch.cdist(features, features).topk(20, largest=False).indices.flatten()
-        queries = torch.arange(len(batch)).repeat_interleave(20)
-        return torch.stack([queries, found + queries // 1024 * 1024])
+    def by_cloud(call: Callable[..., Tensor]) -> Tensor:
+        return torch.cat([call(each, each, 20) + 1024 * i for i, each in enumerate(features)])
 
     wide = knn("8 x 1,024 points in 64-D", features.flatten(0, 1), 20, batch)
-    yield replace(wide, peers={**wide.peers, "cdist and topk": with_cdist})
+    yield also(wide, {peer: partial(by_cloud, call) for peer, call in ALL_PAIRS.items()})
     voxels = torch.rand(1_000_000, 3), torch.full((3,), 0.01)
     yield row("grid_cluster", "grid_cluster, 1 M points", *voxels)
 

@@ -13,20 +13,24 @@ from torch import Tensor
 from opwheel import ops
 
 from .inputs import clustered_boxes, deform_tensors, rois_on
+from .specialists import aligned_rois, also, suppression
 from .workload import Workload, beside, with_backward
 
 row = partial(beside, torchvision.ops)
 
 
 def nms() -> Iterator[Workload]:
-    for count, clusters, goal in (1_000, 50, 3), (10_000, 500, 8):
-        arguments = clustered_boxes(count, clusters), torch.rand(count), 0.5
-        yield row("nms", f"nms, {count:,} boxes in {clusters} clusters", *arguments, goal=goal)
-    # Distinct scores, since the peer orders ties as it likes.
-    scores = torch.randperm(10_000).float()
-    for name, clusters in ("nearly all kept", 10**6), ("in one cluster", 1):
-        boxes = clustered_boxes(10_000, clusters, side=10_000)
-        yield row("nms", f"nms, 10,000 boxes, {name}", boxes, scores, 0.5)
+    inputs = {
+        "1,000 boxes in 50 clusters": (clustered_boxes(1000, 50), 3),
+        "10,000 boxes in 500 clusters": (clustered_boxes(10_000, 500), 20),
+        "10,000 boxes, nearly all kept": (clustered_boxes(10_000, 10**6, side=10_000), None),
+        "10,000 boxes, in one cluster": (clustered_boxes(10_000, 1, side=10_000), None),
+    }
+    for name, (boxes, goal) in inputs.items():
+        # Distinct scores, since the peers order ties as they like.
+        scores = torch.randperm(len(boxes)) + 1.0
+        workload = row("nms", f"nms, {name}", boxes, scores, 0.5, goal=goal)
+        yield also(workload, suppression(boxes, scores, 0.5), own_threads=False)
     batched = clustered_boxes(10_000, 500), scores, torch.randint(80, (10_000,)), 0.5
     yield row("batched_nms", "batched_nms, 10,000 boxes in 80 classes", *batched)
 
@@ -51,7 +55,11 @@ def _pooling(
     # On a GPU the peer places its samples with fused products, and so a last place away.
     tolerance = 1e-3 if input.is_cuda and "align" in name else 1e-5
     peers = {"torchvision": theirs}
-    return with_backward(title, ours, peers, input, tolerance=tolerance, goals=goals)
+    rows = with_backward(title, ours, peers, input, tolerance=tolerance, goals=goals)
+    if name == "roi_align":
+        ratio = settings.get("sampling_ratio", 0)
+        yield also(next(rows), aligned_rois(input, settings["boxes"], side, ratio))
+    yield from rows
 
 
 def roi() -> Iterator[Workload]:

@@ -37,6 +37,8 @@ class Workload:
     # In a table of ratios alone, where it stands in the row of its name.
     column: str = ""
     fewest_rounds: int = FEWEST_ROUNDS
+    # Of their own, beside torch's.
+    peers_have_threads: bool = False
 
 
 def pair_distances(points: Tensor, pairs: Tensor) -> Tensor:

@@ -109,6 +109,8 @@ UPSTREAM = Environment(
     conda="python=3.11 pip pytorch=2.7.1=cpu* torchvision pytorch_scatter pytorch_sparse "
     "pytorch_cluster pytorch_spline_conv pyg-lib",
     pip=f"vesin==0.7.* {_TEST} {_ONNX} {_GEOMETRIC}",
+    # The benchmark's further peers.
+    apart="pykdtree==1.4.* faiss-cpu==1.16.* fpsample==1.0.* powerboxes==0.3.* threadpoolctl==3.*",
 )
 DETECTION = Environment(
     "detection",
