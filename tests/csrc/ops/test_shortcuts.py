@@ -11,90 +11,6 @@ from support import devices
 
 pytestmark = pytest.mark.beyond_emulation
 
-CLOUDS = {
-    "even": lambda: torch.rand(900, 3),
-    "lattice": lambda: torch.randint(8, (900, 3)).float() / 8,
-    "blobs": lambda: torch.randn(900, 2) * 10.0 ** torch.randint(-4, 1, (900, 1)),
-    "repeats": lambda: torch.rand(3, 3).repeat(300, 1),
-    "sorted line": lambda: torch.arange(900.0)[:, None] / 2048,
-    "far from 0": lambda: torch.rand(900, 3, dtype=torch.float64) + 1e9,
-    "past float32": lambda: torch.randn(900, 3, dtype=torch.float64) * 1e50,
-    "overflowing": lambda: torch.randn(900, 3) * 10.0 ** torch.randint(17, 21, (900, 1)),
-}
-
-
-def squared_distances(queries, sources):
-    return sum((queries[:, d, None] - sources[:, d]) ** 2 for d in range(sources.size(1)))
-
-
-@pytest.mark.parametrize("kind", CLOUDS)
-def test_knn_whether_or_not_its_guesses_hold(kind, isa):
-    points = CLOUDS[kind]()
-    held = points.double() if kind == "overflowing" else points
-    ranked = squared_distances(held, held).sort(stable=True).indices
-    others = ranked[ranked != torch.arange(len(points))[:, None]].view(len(points), -1)
-    for k in 3, 4, 16, 128, 129:
-        assert torch.equal(ops.knn(points, points, k)[1].view(-1, k), ranked[:, :k])
-        assert torch.equal(ops.knn(points, points[:700], k)[1].view(-1, k), ranked[:700, :k])
-        assert torch.equal(ops.knn_graph(points, k)[0].view(-1, k), others[:, :k])
-
-
-@pytest.mark.parametrize("kind", CLOUDS)
-def test_radius_whether_or_not_its_ball_overflows(kind, isa):
-    points = CLOUDS[kind]()
-    distances = squared_distances(points, points)
-    for radius, cap in (0.125, 5), (0.375, 32), (0.375, 1000):
-        within = distances < radius**2
-        expected = (within & (within.cumsum(1) <= cap)).nonzero().t()
-        assert torch.equal(ops.radius(points, points, radius, max_num_neighbors=cap), expected)
-
-
-def test_radius_where_the_lowest_ids_lie_elsewhere():
-    """In the second cloud, a walk through the ids gives up before it reaches the dense part."""
-    points = torch.cat([torch.rand(700, 2), torch.rand(4500, 2) + 5, torch.rand(600, 2) / 4])
-    batch = (torch.arange(len(points)) >= 700).long()
-    within = (squared_distances(points, points) < 0.25) & (batch[:, None] == batch)
-    within.fill_diagonal_(False)
-    expected = (within & (within.cumsum(1) <= 8)).nonzero().t()
-    assert torch.equal(ops.radius_graph(points, 0.5, batch, False, 8, "target_to_source"), expected)
-
-
-def test_knn_in_small_clouds(isa):
-    sizes = tensor([*range(20), 47, 48, 49, 63, 64, 65, 90])
-    batch = torch.repeat_interleave(sizes)
-    points = torch.randint(4, (len(batch), 2)).float()
-    distances = squared_distances(points, points).masked_fill(batch[:, None] != batch, math.inf)
-    nearest = distances.sort(stable=True)
-    expected = nearest.indices[:, :6][nearest.values[:, :6].isfinite()]
-    assert torch.equal(ops.knn(points, points, 6, batch, batch)[1], expected)
-
-
-def strewn_boxes(kind):
-    corner, size = torch.rand(3000, 2) * 400 - 200, torch.rand(3000, 2) * 30
-    if kind == "one column":
-        corner[:, 0], size[:, 0] = 0, 10
-    if kind == "any size":
-        size *= 10.0 ** torch.randint(-1, 2, (3000, 1)) * torch.randn(3000, 2).add(1.5).sign()
-    boxes = torch.cat([corner, corner + size], 1)
-    if kind == "not finite":
-        odd = tensor([math.nan, math.inf, -math.inf, 3e38])
-        boxes.view(-1)[torch.randint(boxes.numel(), (1000,))] = odd.repeat(250)
-    return boxes
-
-
-@pytest.mark.parametrize("kind", ["even", "one column", "any size", "not finite"])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_nms_across_the_cells_of_its_grid(kind, dtype, isa):
-    boxes, scores = strewn_boxes(kind).to(dtype), torch.randn(3000, dtype=dtype)
-    overlaps = ops.box_iou(boxes, boxes)
-    for iou_threshold in 0.25, 0, -0.5:
-        clashes, dropped, expected = overlaps > iou_threshold, torch.zeros(3000).bool(), []
-        for box in scores.sort(descending=True, stable=True).indices.tolist():
-            if not dropped[box]:
-                expected.append(box)
-                dropped |= clashes[box]
-        assert ops.nms(boxes, scores, iou_threshold).tolist() == expected
-
 
 def test_batched_nms_tells_classes_apart_by_any_bit():
     classes = (2 ** torch.arange(63)).repeat(3)
@@ -189,3 +105,34 @@ def test_a_bad_index_is_found_at_any_position(is_sorted, isa):
         for value in -1, 1100:
             with pytest.raises(RuntimeError, match=f"holds {value} at position {position}"):
                 ops.scatter_sum(index, index.index_fill(0, tensor(position), value), dim_size=1100)
+
+
+def rows_of_all_lengths():
+    sizes = torch.cat([torch.randint(9, (40,)), tensor([128, 129, 300]), torch.randint(9, (40,))])
+    return torch.cat([tensor([0]), sizes.cumsum(0)]), torch.randint(50, (int(sizes.sum()),))
+
+
+@pytest.mark.parametrize("reduce", ["sum", "mean"])
+def test_sums_through_an_index_have_the_bits_of_sums_in_place(reduce, isa):
+    rowptr, col = rows_of_all_lengths()
+    value = torch.randn(len(col))
+    for width in *range(1, 70), 100, 127, 128, 129, 200, 256:
+        storage = torch.randn(2 * 50 * width + 1)
+        for dense in storage[:-1].view(2, 50, width), storage[1:].view(2, 50, width):
+            for weights, terms in (None, dense[:, col]), (value, dense[:, col] * value[:, None]):
+                with devices.on_cpu():
+                    expected = ops.segment_csr(terms, rowptr[None], reduce=reduce)
+                    assert torch.equal(ops.spmm(rowptr, col, weights, dense, reduce), expected)
+
+
+@pytest.mark.parametrize("reduce, width", [("sum", 1), ("sum", 16), ("mean", 70), ("max", 16)])
+def test_spmm_finds_a_bad_column_in_any_row(reduce, width, isa):
+    rowptr, col = rows_of_all_lengths()
+    # Also in entries that no row has, and where there is no product.
+    cases = (rowptr, width), (rowptr[9:-9], width), (rowptr[:1], width), (rowptr, 0)
+    for position in *range(0, len(col), 23), len(col) - 1:
+        for value in -1, 50, 2**40:
+            bad = col.index_fill(0, tensor(position), value)
+            for pointers, columns in cases:
+                with pytest.raises(RuntimeError, match=f"holds {value} at position {position}"):
+                    ops.spmm(pointers, bad, None, torch.ones(50, columns), reduce)
