@@ -24,7 +24,8 @@ from workloads.workload import Workload
 SMALLEST_MEASURED_SCRATCH = 2 << 20
 PACKAGES = (
     "torchvision torch_scatter torch_sparse torch_cluster torch_spline_conv pyg_lib scipy vesin "
-    "torch_geometric detectron2 transformers torchaudio torchtext pykdtree faiss fpsample powerboxes"
+    "torch_geometric detectron2 transformers torchaudio torchtext "
+    "pykdtree faiss fpsample powerboxes"
 )
 
 

@@ -49,8 +49,8 @@ def _walks(count: int) -> Call:
 
 
 def _weighted_sample(count: int) -> Call:
-    options = {"edge_weight": torch.rand(4 * count), "disjoint": True}
-    return partial(ops.neighbor_sample, *_two_hubs(count), [2, 5], **options)
+    sample = partial(ops.neighbor_sample, edge_weight=torch.rand(4 * count), disjoint=True)
+    return partial(sample, *_two_hubs(count), [2, 5])
 
 
 def _radius_graph(points: Tensor) -> Call:
@@ -102,6 +102,10 @@ def steps() -> Iterator[Step]:
     yield Step("radius_graph 0.1 of 50,000, 12 to 13 dimensions", before, after, 3)
     name = "knn of 50,000 on a plane, within 12 to 24 dimensions"
     yield Step(name, _knn_on_a_plane(12), _knn_on_a_plane(24), 5)
+    points = torch.randn(20_000, 16)
+    apart = points + 1000 * torch.randint(2, (len(points), 1))
+    before, after = (partial(ops.knn, each, each, 16) for each in (points, apart))
+    yield Step("knn of 20,000 in 16 dimensions, one group to two far ones", before, after, 5)
     centre, sphere = 1e-3 * torch.randn(10_000, 3), torch.randn(100_000, 3)
     sphere /= sphere.norm(dim=1, keepdim=True)
     name = (

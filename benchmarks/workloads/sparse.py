@@ -40,7 +40,7 @@ def products_with(graph: Graph, reduce: str) -> tuple[Product, dict[str, Product
     if reduce == "sum" and csr.dtype == torch.float32:
         peers["torch.sparse.mm"] = partial(torch.sparse.mm, csr)
     if reduce == "sum":
-        bags = {"offsets": graph.rowptr, "include_last_offset": True, "mode": "sum"}
+        bags: dict[str, Any] = {"offsets": graph.rowptr, "include_last_offset": True, "mode": "sum"}
         peers["embedding_bag"] = partial(
             torch.nn.functional.embedding_bag, graph.col, per_sample_weights=graph.value, **bags
         )

@@ -1,4 +1,4 @@
-"""Libraries that do one job, as peers. Each is imported when it is called: few machines have all."""
+"""Libraries that do one job, as peers. Each is imported at its call: few machines have all."""
 
 from __future__ import annotations
 

@@ -54,8 +54,8 @@ CoarsePoints::CoarsePoints(int64_t count, int64_t dims)
 
 bool CoarseCloud::suits(int64_t size, int64_t dims, const Search& search) {
   // With more dimensions the slack would pass a tenth.
-  constexpr int64_t kFewestDims = 8, kMostDims = 1 << 18, kFewestSources = 65;
-  return dims >= kFewestDims && dims <= kMostDims && size >= kFewestSources &&
+  constexpr int64_t kMostDims = 1 << 18, kFewestSources = 65;
+  return dims >= kFewestCoarseDims && dims <= kMostDims && size >= kFewestSources &&
          (search.has_radius || search.wanted <= size / 4);
 }
 

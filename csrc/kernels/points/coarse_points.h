@@ -5,7 +5,8 @@
 // of those are exact, and take half the time of a product of floats. From one, and from the two
 // lengths, follows a number that is sure to be at most the squared distance as the trees compute
 // it. Only the few sources that this leaves are measured, in the trees' way. So the result is the
-// same, to the order of ties.
+// same, to the order of ties. The bounds loosen with the distance from the centre, so they do
+// nothing for a small group that lies far from it.
 #pragma once
 
 #include "kernels/points/neighbors.h"
@@ -21,6 +22,7 @@ struct CoarseView {
   const float* squares;
 };
 
+constexpr int64_t kFewestCoarseDims = 8;
 constexpr int64_t kCoarseStrip = 2 * kBlockSize;
 static_assert(kLargestBunch <= kCoarseStrip);
 
@@ -60,9 +62,8 @@ class CoarseCloud {
   // `largest` is the magnitude that no coordinate of a source or a query exceeds.
   CoarseCloud(const Clouds& sources, int64_t cloud, double largest);
 
-  explicit operator bool() const { return sources_; }
-  // It finishes every query, and needs no workspace.
-  void search(const Search& search, const BunchTask& task) const;
+  // It needs no workspace. It gives false, and no result, where the bounds rule out too little.
+  bool search(const Search& search, const BunchTask& task) const;
 
  private:
   friend class CoarseSearch;

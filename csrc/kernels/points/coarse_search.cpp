@@ -68,6 +68,7 @@ class CoarseSearch {
         needed_(search.wanted + search.ignore_same_index),
         most_waiting_(search.has_radius ? 0 : 6 * needed_ + 64),
         room_(min(search.wanted + most_waiting_ + together_, cloud.size_)),
+        credit_(task.count * (2 * needed_ + 32)),
         radius_(is_float() ? static_cast<float>(search.squared_radius) : search.squared_radius),
         queries_(task.count, cloud.sources_->dims),
         sources_(scratch<Source>(task.count + 1, room_)),
@@ -81,17 +82,20 @@ class CoarseSearch {
     }
   }
 
-  void run() {
+  bool run() {
     const auto bounds = scratch<int32_t>(kCoarseStrip, together_);
     for (int64_t first = 0, open = task_.count; first < cloud_.size_ && open; first += together_) {
       const int64_t count = min(together_, in_strips(cloud_.size_) - first);
       OPWHEEL_FOR_CPU(bound_distances)(cloud_.points_.view(), first, count, queries_.view(),
                                        task_.count, bounds.get());
+      // Measuring a source takes as long as a plain pass over this many.
+      credit_ += task_.count * count / (8 + 240 / cloud_.sources_->dims);
       for (int64_t q = 0; q < task_.count; ++q) {
         List& list = lists_[q];
         if (is_finished(list)) continue;
         add(list, &bounds[q * count], first, count);
         search_.has_radius ? take_first(list) : take_nearest(list, first);
+        if (credit_ < 0) return false;
         open -= is_finished(list);
       }
     }
@@ -100,6 +104,7 @@ class CoarseSearch {
       task_.found_counts[q] = min(search_.wanted, lists_[q].measured);
       for (int64_t i = 0; i < task_.found_counts[q]; ++i) *found++ = lists_[q].sources[i].id;
     }
+    return true;
   }
 
  private:
@@ -139,6 +144,7 @@ class CoarseSearch {
     Source* const sources = list.sources;
     (is_float() ? measure_as<float> : measure_as<double>)(*cloud_.sources_, task_.points, id,
                                                           sources + first, last - first);
+    credit_ -= last - first;
     int64_t kept = list.measured;
     for (int64_t i = first; i < last; ++i) {
       const Source source = sources[kept] = sources[i];
@@ -183,7 +189,8 @@ class CoarseSearch {
     list.count = list.measured + kept;
   }
 
-  // A few are put in place by the high halves of their distances, which takes no branch.
+  // At least those that are wanted. A few are put in place by the high halves of their distances,
+  // which takes no branch.
   void sort(Source* sources, int64_t count) {
     constexpr int64_t kMostCounted = 512;
     if (count <= kMostCounted) {
@@ -197,7 +204,10 @@ class CoarseSearch {
       std::fill_n(ties, count, 0);
       for (int64_t i = 0; i < count; ++i) sources[places_[i] + ties[places_[i]]++] = copies[i];
     }
-    if (!std::is_sorted(sources, sources + count)) std::sort(sources, sources + count);
+    if (std::is_sorted(sources, sources + count)) return;
+    count > 8 * search_.wanted
+        ? std::partial_sort(sources, sources + search_.wanted, sources + count)
+        : std::sort(sources, sources + count);
   }
 
   const CoarseCloud& cloud_;
@@ -205,6 +215,7 @@ class CoarseSearch {
   const BunchTask& task_;
   // The ignored source may be among the nearest, so one more is needed than is wanted.
   const int64_t together_, needed_, most_waiting_, room_;
+  int64_t credit_;       // how many more sources it may measure
   const double radius_;  // squared
   CoarsePoints queries_;
   Scratch<Source> sources_;  // a spare list, and then each query's
@@ -212,8 +223,8 @@ class CoarseSearch {
   List lists_[kLargestBunch];
 };
 
-void CoarseCloud::search(const Search& search, const BunchTask& task) const {
-  CoarseSearch(*this, search, task).run();
+bool CoarseCloud::search(const Search& search, const BunchTask& task) const {
+  return CoarseSearch(*this, search, task).run();
 }
 
 }  // namespace opwheel::kernels

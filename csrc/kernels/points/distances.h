@@ -93,7 +93,8 @@ class Turns {
     for (int u = 0; u < U; ++u) {
       const auto place = rising<KeyOf<T>, N>() + u * N;
       const auto key = (bit_cast<Keys>(distances.parts[u]) & -kBlockSize) | place;
-      keys_[u] = (static_cast<KeyOf<T>>(places) >> place & 1) != 0 ? key : splat<N>(kTaken);
+      keys_[u] =
+          (splat<N>(static_cast<KeyOf<T>>(places)) >> place & 1) != 0 ? key : splat<N>(kTaken);
     }
   }
 

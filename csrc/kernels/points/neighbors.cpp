@@ -22,19 +22,19 @@ bool are_the_same(const Clouds& a, const Clouds& b) {
 
 // Whether a tree would be cheap beside a pass over all pairs. Only a search tells if it prunes.
 bool is_tree_worth_trying(int64_t sources, int64_t queries, int64_t dims) {
-  const int64_t fewest = std::clamp<int64_t>(24 * dims, kFewestSourcesForBoxes, 8192);
+  const int64_t fewest =
+      dims < kFewestCoarseDims ? kFewestSourcesForBoxes : std::min<int64_t>(24 * dims, 8192);
   return dims > 0 && std::min(sources, queries) >= fewest && sources <= kMostPointsInOrder;
 }
 
 // How many blocks of a tree a query can meet in the time that it would take with all sources. The
 // costs are in rough cycles.
-int64_t blocks_worth_a_pass(int64_t sources, int64_t dims, const Search& search) {
-  const double in_pass = CoarseCloud::suits(sources, dims, search) ? dims / 4.0 + 2 : dims + 1;
+int64_t blocks_worth_a_pass(int64_t sources, int64_t dims, const Search& search, bool is_coarse) {
+  const double in_pass = is_coarse ? dims / 4.0 + 2 : dims + 1;
   const double ranking = 100.0 * search.wanted + 1000, in_tree = 2.0 * dims + 12;
   return static_cast<int64_t>((blocks_for(sources) * in_pass + ranking) / in_tree);
 }
 
-// Queries first try their cloud's tree. Those that it fails meet all sources.
 class Neighbors {
  public:
   Neighbors(const Clouds& sources, const Clouds& queries, const Search& search);
@@ -44,7 +44,9 @@ class Neighbors {
   void write(int64_t* query_ids, int64_t* source_ids) const;
 
  private:
-  enum class Way { Tree, Prefixes, AllPairs, Done };
+  // A bunch tries those that suit its cloud in this order, until one does well enough. A tree that
+  // was slower than the coarse search should have been may still beat the plain pass.
+  enum class Way { Tree, Prefixes, Coarse, TreeAgain, AllPairs, Done };
 
   // Some queries of one cloud, which are searched together.
   struct Bunch {
@@ -57,13 +59,16 @@ class Neighbors {
     PointList queries;
     std::vector<PointTree> trees;
     CoarseCloud coarse;
+
+    void forget_sources() { trees.clear(), coarse = {}; }
   };
 
   // Those that have a bunch for that way.
   std::vector<int64_t> clouds_for(Way way) const;
   Search search_in(int64_t cloud) const;
-  void add_trees(Way way);
-  void prepare_all_pairs();
+  void add_trees(Way way, const std::vector<int64_t>& chosen);
+  Way way_after(Way failed, int64_t cloud) const;
+  void prepare_pass(Way way, const std::vector<int64_t>& chosen);
   void search(Way way);
 
   const Clouds &sources_, &queries_;
@@ -80,26 +85,25 @@ Neighbors::Neighbors(const Clouds& sources, const Clouds& queries, const Search&
       search_(search),
       clouds_(sources.count),
       starts_(queries.ptr[queries.count] + 1) {
-  bool has_trees = false;
   for (int64_t cloud = 0; cloud < sources.count; ++cloud) {
     const int64_t wanted = search_in(cloud).wanted, count = queries.size(cloud);
     if (wanted == 0) continue;
     clouds_[cloud].queries = {queries.ptr[cloud], count};
     const bool tries = is_tree_worth_trying(sources.size(cloud), count, sources.dims);
     const int64_t bunch = std::clamp<int64_t>(kMostNeighborsInBunch / wanted, 1, kLargestBunch);
+    const Way way = tries ? Way::Tree : way_after(Way::Tree, cloud);
     for (int64_t first = 0; first < count; first += bunch) {
-      const Way way = tries ? Way::Tree : Way::AllPairs;
       bunches_.push_back({cloud, first, first, std::min(first + bunch, count), way, {}});
     }
-    has_trees |= tries;
   }
-  for (const Way way : {Way::Tree, Way::Prefixes}) {
-    if (!has_trees) break;
-    add_trees(way);
+  for (const Way way : {Way::Tree, Way::Prefixes, Way::Coarse, Way::TreeAgain, Way::AllPairs}) {
+    const std::vector<int64_t> chosen = clouds_for(way);
+    if (chosen.empty()) continue;
+    if (way == Way::Tree || way == Way::Prefixes) add_trees(way, chosen);
+    if (way == Way::Coarse || way == Way::AllPairs) prepare_pass(way, chosen);
     this->search(way);
   }
-  prepare_all_pairs();
-  this->search(Way::AllPairs);
+  for (Cloud& cloud : clouds_) cloud.forget_sources();
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
 }
 
@@ -118,14 +122,14 @@ Search Neighbors::search_in(int64_t cloud) const {
   return own;
 }
 
-void Neighbors::add_trees(Way way) {
+void Neighbors::add_trees(Way way, const std::vector<int64_t>& chosen) {
   struct Planned {
     int64_t cloud, tree;
     PointList sources;
   };
   std::vector<Planned> plans;
   int64_t total = 0;
-  for (const int64_t cloud : clouds_for(way)) {
+  for (const int64_t cloud : chosen) {
     int64_t tree = way == Way::Prefixes;
     do {
       plans.push_back({cloud, tree, {sources_.ptr[cloud], sources_.size(cloud) >> tree}});
@@ -133,7 +137,6 @@ void Neighbors::add_trees(Way way) {
     } while (++tree > 1 && plans.back().sources.count > most_in_ball(search_in(cloud).wanted));
     clouds_[cloud].trees.resize(tree);
   }
-  if (plans.empty()) return;
   std::vector<PointList*> lists(plans.size());
   for (size_t i = 0; i < plans.size(); ++i) lists[i] = &plans[i].sources;
   Scratch<int32_t> order = put_in_kd_order(sources_, lists);
@@ -156,22 +159,30 @@ void Neighbors::add_trees(Way way) {
   query_order_ = is_known ? std::move(order) : put_in_kd_order(queries_, lists);
 }
 
-void Neighbors::prepare_all_pairs() {
-  for (Cloud& cloud : clouds_) cloud.trees.clear();
-  const std::vector<int64_t> chosen = clouds_for(Way::AllPairs);
+Neighbors::Way Neighbors::way_after(Way failed, int64_t cloud) const {
+  if (failed < Way::Coarse &&
+      CoarseCloud::suits(sources_.size(cloud), sources_.dims, search_in(cloud)))
+    return Way::Coarse;
+  return failed == Way::Coarse && !clouds_[cloud].trees.empty() ? Way::TreeAgain : Way::AllPairs;
+}
+
+void Neighbors::prepare_pass(Way way, const std::vector<int64_t>& chosen) {
   const int64_t rows = sources_.ptr[sources_.count] - sources_.ptr[0];
-  const int64_t cost = 4 * sources_.dims * rows / std::max<int64_t>(sources_.count, 1);
-  parallel_for(chosen.size(), cost, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t cloud = chosen[i], size = sources_.size(cloud);
-      if (CoarseCloud::suits(size, sources_.dims, search_in(cloud))) {
-        const double largest = std::max(sources_.largest, queries_.largest);
-        clouds_[cloud].coarse = CoarseCloud(sources_, cloud, largest);
-      } else {
-        clouds_[cloud].trees.emplace_back(sources_, PointList{sources_.ptr[cloud], size}, false);
-      }
-    }
-  });
+  const double largest = std::max(sources_.largest, queries_.largest);
+  parallel_for(chosen.size(), 4 * sources_.dims * rows / sources_.count,
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t i = begin; i < end; ++i) {
+                   const int64_t number = chosen[i];
+                   Cloud& cloud = clouds_[number];
+                   if (way == Way::Coarse) {
+                     cloud.coarse = CoarseCloud(sources_, number, largest);
+                   } else {
+                     cloud.forget_sources();
+                     cloud.trees.emplace_back(
+                         sources_, PointList{sources_.ptr[number], sources_.size(number)}, false);
+                   }
+                 }
+               });
 }
 
 void Neighbors::search(Way way) {
@@ -190,13 +201,14 @@ void Neighbors::search(Way way) {
     const auto workspace = scratch<char>(most_bytes);
     const auto found = scratch<int64_t>(most_found);
     Hints hints;
-    // A tree that keeps failing is tried ever more rarely, so that little time is lost on it.
+    // A way that keeps failing is tried ever more rarely, so that little time is lost on it.
     int64_t first_failure = begin, next_trial = begin;
     for (int64_t i = begin; i < end; ++i) {
       Bunch& bunch = *chosen[i];
       if (i > begin && chosen[i - 1]->cloud != bunch.cloud) first_failure = next_trial = i;
+      const Way fallback = way_after(way, bunch.cloud);
       if (i < next_trial) {
-        bunch.way = Way::AllPairs;
+        bunch.way = fallback;
         continue;
       }
       const Cloud& cloud = clouds_[bunch.cloud];
@@ -204,13 +216,14 @@ void Neighbors::search(Way way) {
       const int64_t size = sources_.size(bunch.cloud), count = bunch.end - bunch.next;
       int64_t ids[kLargestBunch], counts[kLargestBunch];
       for (int64_t q = 0; q < count; ++q) ids[q] = cloud.queries.id(bunch.next + q);
-      const int64_t credit =
-          way == Way::AllPairs ? INT32_MAX : blocks_worth_a_pass(size, sources_.dims, own);
+      const int64_t credit = way == Way::AllPairs ? INT32_MAX
+                                                  : blocks_worth_a_pass(size, sources_.dims, own,
+                                                                        fallback == Way::Coarse);
       const BunchTask task{queries_.points, ids,    count,  workspace.get(),
                            found.get(),     counts, &hints, credit};
       Progress progress{count, false};
-      if (cloud.coarse) {
-        cloud.coarse.search(own, task);
+      if (way == Way::Coarse) {
+        if (!cloud.coarse.search(own, task)) progress.count = 0;
       } else {
         TreeView trees[32];
         const int tree_count = static_cast<int>(cloud.trees.size());
@@ -221,10 +234,9 @@ void Neighbors::search(Way way) {
       for (int64_t q = 0; q < progress.count; ++q) total += starts_[ids[q] + 1] = counts[q];
       bunch.found.insert(bunch.found.end(), found.get(), found.get() + total);
       bunch.next += progress.count;
-      bunch.way = progress.count == count ? Way::Done
-                  : progress.is_crowded   ? Way::Prefixes
-                                          : Way::AllPairs;
-      if (bunch.way != Way::AllPairs) first_failure = i + 1;
+      const bool needs_prefixes = progress.is_crowded && way == Way::Tree;
+      bunch.way = progress.count == count ? Way::Done : needs_prefixes ? Way::Prefixes : fallback;
+      if (bunch.way != fallback) first_failure = i + 1;
       next_trial = 2 * i + 1 - first_failure;
     }
   });

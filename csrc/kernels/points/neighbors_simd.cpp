@@ -190,7 +190,8 @@ template <class T>
 Progress search_all(const TreeView* trees, int tree_count, const Search& search,
                     const BunchTask& task) {
   const TreeView& tree = *trees;
-  if (tree.height == 1 && !is_small(tree)) {
+  const bool wants_few = !search.has_radius && search.wanted < kFewestGuessed;
+  if (tree.height == 1 && tree_count == 1 && (wants_few || !is_small(tree))) {
     search_all_pairs<T>(tree, search, task);
   } else if (!kIsLastResort && tree.height > 1 && !search.has_radius &&
              search.wanted <= kMostWantedInPacket && tree.dims <= kMostDimsInPacket) {

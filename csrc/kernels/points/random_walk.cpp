@@ -18,7 +18,7 @@ template <class Index>
 class RowFinder {
  public:
   bool contains(const Index* first, const Index* last, int64_t node) {
-    constexpr int64_t kLongRow = 512;
+    constexpr int64_t kLongRow = 1024;
     const int64_t* const sorted = last - first < kLongRow ? nullptr : sorted_copy(first, last);
     if (sorted) return std::binary_search(sorted, sorted + (last - first), node);
     return std::find(first, last, node) != last;
@@ -33,7 +33,11 @@ class RowFinder {
   [[gnu::noinline]] const int64_t* sorted_copy(const Index* first, const Index* last) {
     // About what a sort costs.
     constexpr int64_t kMostPasses = 64;
-    std::unique_lock<std::mutex> lock(mutex_);
+    // Among many threads, a pass over a shorter row is quicker than the wait.
+    constexpr int64_t kWorthWaiting = 1 << 15;
+    std::unique_lock<std::mutex> lock(mutex_, std::try_to_lock);
+    if (!lock && last - first < kWorthWaiting) return nullptr;
+    if (!lock) lock.lock();
     Row& row = rows_.try_emplace(first, Row{last - first, 0, nullptr}).first->second;
     // In a faulty graph, two rows may start together.
     if (row.size != last - first) return nullptr;

@@ -8,7 +8,7 @@ from opwheel import ops
 
 pytestmark = pytest.mark.beyond_emulation
 
-LEAVES = 2000
+LEAVES = 3000
 
 
 def graph_of(rows):

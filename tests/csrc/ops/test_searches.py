@@ -45,6 +45,8 @@ CLOUDS = {
     "wide": lambda n: torch.randn(n, 37),
     "wide bits": lambda n: torch.randint(2, (n, 9)).float(),
     "wide repeats": lambda n: torch.randn(3, 16).repeat(n // 3, 1),
+    "wide, some equal": lambda n: torch.randn(n, 16) * (torch.rand(n, 1) < 0.9),
+    "wide, in far groups": lambda n: torch.randn(n, 8) + 1000 * torch.randint(3, (n, 1)),
     "wide, far from 0": lambda n: torch.randn(n, 16) + 1e5,
     "wide, with an outlier": lambda n: with_row(1e-8 * torch.randn(n, 16).sign(), 1e17),
     "wide, of all lengths": lambda n: torch.randn(n, 8) * 10.0 ** torch.randint(-6, 9, (n, 1)),
