@@ -8,10 +8,10 @@ void copy_wide_rows<kIsa>(const char* from, const int64_t* index, int64_t count,
                           bool is_sorted, char* to) {
   constexpr int64_t kAhead = 8, kLine = kCacheLineBytes, kMostFetched = 8 * kLine;
   const auto copy_line = [](const char* source, char* target) {
+    // GCC for ARM would take general registers for a memcpy.
+    typedef int32_t Part __attribute__((vector_size(kVectorBytes), aligned(1), may_alias));
     for (int k = 0; k < kLine; k += kVectorBytes) {
-      Vec<int32_t, kLanes<int32_t>> part;
-      __builtin_memcpy(&part, source + k, sizeof part);
-      __builtin_memcpy(target + k, &part, sizeof part);
+      *reinterpret_cast<Part*>(target + k) = *reinterpret_cast<const Part*>(source + k);
     }
   };
   for (int64_t i = 0; i < count; ++i, to += bytes) {
