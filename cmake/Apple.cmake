@@ -16,7 +16,8 @@ set(CMAKE_BUILD_WITH_INSTALL_NAME_DIR ON)
 # A missing symbol fails the link by default. There is no -z nodelete, but dyld never unloads a
 # file that has thread-local variables, as ours do.
 set(link_options
-  # Bound lazily, a missing symbol would end the process at the first call.
-  LINKER:-bind_at_load
+  # Bound lazily, a missing symbol would end the process at the first call. This format has no
+  # lazy binding. macOS 11 reads it, but the linker takes it unasked only for later ones.
+  LINKER:-fixup_chains
   LINKER:-dead_strip
   "LINKER:-exported_symbol,_opwheel_*")

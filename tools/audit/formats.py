@@ -139,6 +139,10 @@ def _describe_mach_o(file: MachO.Binary, size: int) -> Binary:
     loose = [f"dynamic lookup of {x}" for x in ordinals if ordinals[x] == _DYNAMIC_LOOKUP_ORDINAL]
     if not file.header.has(MachO.Header.FLAGS.TWOLEVEL):
         loose = ["flat namespace"]
+    # A file with chained fixups has no such table.
+    for binding in file.dyld_info.bindings if file.dyld_info else []:
+        if binding.binding_class == MachO.DyldBindingInfo.CLASS.LAZY and binding.symbol:
+            loose.append(f"lazy binding of {_text(binding.symbol.name).removeprefix('_')}")
     if file.build_version:
         oldest = file.build_version.minos
     elif file.version_min:

@@ -65,6 +65,9 @@ def _exports(binary: Binary, role: str) -> Iterator[Fault]:
     if role == "kernels" and binary.system == "windows":
         # cudart_static.lib exports it by a directive of its own. It is a flag for the driver.
         found.discard("NvOptimusEnablementCuda")
+    if role.startswith("torch") and binary.system == "windows":
+        # torch's C++ headers put dllexport on some of its own classes, whoever includes them.
+        found -= {x for x in found if symbols.TORCH_CXX.fullmatch(x) and "@opwheel@" not in x}
     yield from for_each("extra export", found - expected)
     yield from for_each("missing export", expected - found)
 

@@ -59,11 +59,14 @@ class Workshop:
         output_of(run("clang", target, "-c", "a.s", cwd=folder))
         return folder / "a.o"
 
+    def spelled(self, symbol):
+        has_underscore = self.system == "macos" and symbol != "dyld_stub_binder"
+        return f'"{"_" * has_underscore}{symbol}"'
+
     def link(self, name, exports, imports=(), inputs=(), options=(), source=""):
         """`name` is also what others will call it. The options override the usual ones."""
-        prefix = "_" * (self.system == "macos")
-        lines = [".data", ".p2align 3", *(f'.quad "{prefix}{each}"' for each in imports)]
-        lines += [f'.globl "{prefix}{each}"\n"{prefix}{each}": .quad 0' for each in exports]
+        lines = [".data", ".p2align 3", *(f".quad {each}" for each in map(self.spelled, imports))]
+        lines += [f".globl {each}\n{each}: .quad 0" for each in map(self.spelled, exports)]
         file = self.folder() / Path(name).name
         usual = {
             "linux": ["gnu", "-shared", "-soname", name, "-z", "now", "-o", file],

@@ -4,6 +4,7 @@ import struct
 
 import pytest
 
+from support.processes import output_of, run
 from tools.audit.files import audit_file
 from tools.audit.symbols import C_API
 
@@ -102,6 +103,51 @@ def test_the_export_of_the_cuda_runtime_passes_only_in_the_companion_on_windows(
     assert faults(shop.library(exports=[*C_API, flag])) == [f"extra export: {flag}"]
 
 
+# As torch's headers declare them.
+FORCED_EXPORTS = """
+namespace at { struct Tensor; }
+namespace c10::ivalue {
+struct __declspec(dllexport) Future { virtual int wait() { return 0; } };
+}
+namespace caffe2 {
+struct TypeMeta { template <class T> static int index(); };
+template <> __declspec(dllexport) inline int TypeMeta::index<char>() { return 1; }
+}
+"""
+OWN_EXPORTS = """
+namespace opwheel::binding { __declspec(dllexport) void takes(at::Tensor&) {} }
+namespace other { __declspec(dllexport) void plain() {} }
+"""
+
+
+def from_clang_cl(windows, role, source):
+    folder = windows.folder()
+    (folder / "a.cpp").write_text(source)
+    # Without the C runtime, which is Microsoft's.
+    options = "--target=x86_64-pc-windows-msvc", "/std:c++17", "/GR-", "/GS-", "/Zl", "/c"
+    output_of(run("clang", "--driver-mode=cl", *options, "a.cpp", cwd=folder))
+    return windows.library(role, options=[folder / "a.obj"])
+
+
+def test_a_pinned_dll_may_export_what_torch_s_headers_force(windows):
+    assert faults(from_clang_cl(windows, "torch2_7", FORCED_EXPORTS)) == []
+    assert faults(from_clang_cl(windows, "torch2_7", FORCED_EXPORTS + OWN_EXPORTS)) == [
+        "extra export: ?plain@other@@YAXXZ",
+        "extra export: ?takes@binding@opwheel@@YAXAEAUTensor@at@@@Z",
+    ]
+    assert {
+        "extra export: ??$index@D@TypeMeta@caffe2@@SAHXZ",
+        "extra export: ??_7Future@ivalue@c10@@6B@",
+        "extra export: ?wait@Future@ivalue@c10@@UEAAHXZ",
+    } < set(faults(from_clang_cl(windows, "stable", FORCED_EXPORTS)))
+
+
+@pytest.mark.parametrize("shop", ["linux", "macos"], indirect=True)
+def test_elsewhere_the_linker_hides_those(shop):
+    name = cxx_of_torch(shop)[0]
+    assert faults(shop.library("torch2_7", exports=[*C_API, name])) == [f"extra export: {name}"]
+
+
 @pytest.mark.parametrize(
     ("shop", "options", "fault"),
     [
@@ -126,6 +172,12 @@ def test_link_options(shop, options, fault):
 def test_dynamic_lookup(macos):
     library = macos.library(unresolved=["missing"], options=["-undefined", "dynamic_lookup"])
     assert faults(library) == ["loose binding: dynamic lookup of missing"]
+
+
+def test_a_call_that_macos_binds_lazily(macos):
+    needs = {"/usr/lib/libSystem.B.dylib": ["malloc", "dyld_stub_binder"]}
+    library = macos.library(needs=needs, source=".text\ncall _malloc")
+    assert faults(library) == ["loose binding: lazy binding of malloc"]
 
 
 def test_a_delayed_load_hides_nothing(windows):
