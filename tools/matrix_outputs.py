@@ -16,6 +16,8 @@ from opwheel._base.errors import OpwheelError
 from opwheel._base.flavors import cuda_flavors
 from opwheel._version import __version__
 from tools import ROOT, read_matrix
+from tools.release.extras import line_of_extra
+from tools.release.matrix import jobs_of
 from tools.release.support import flavors_table, support_table
 
 _MAVEN_VERSION = r"<artifactId>opwheel-djl</artifactId>\s*<version>([^<]*)"
@@ -25,21 +27,11 @@ def _between_marks(name: str) -> str:
     return rf"(?s)^<!-- {name}: .*?-->\n(.*?)^<!-- end -->"
 
 
-def _marker_of_cuda_platforms(matrix: dict[str, Any]) -> str:
-    """Elsewhere an extra asks for nothing, so that one pin serves a whole team."""
-    markers = []
-    for name in (name for name, row in matrix["platforms"].items() if row["cuda"]):
-        system, _, machine = name.replace("windows-x86_64", "win32-AMD64").partition("-")
-        markers.append(f"sys_platform == '{system}' and platform_machine == '{machine}'")
-    return " or ".join(markers)
-
-
 def outputs_of(matrix: dict[str, Any]) -> dict[str, dict[str, str]]:
     """For each file, patterns whose one group is derived, each with the text that belongs there."""
-    marker = _marker_of_cuda_platforms(matrix)
+    jobs = jobs_of(matrix)
     extras = "".join(
-        f'{name} = ["{row["distribution"]}=={__version__}; {marker}"]\n'
-        for name, row in cuda_flavors(matrix).items()
+        line_of_extra([job for job in jobs if job.flavor == name]) for name in cuda_flavors(matrix)
     )
     return {
         "pyproject.toml": {

@@ -19,7 +19,6 @@ jobs:
   plan:
     runs-on: ubuntu-24.04
     outputs:
-      all: ${{ steps.plan.outputs.all }}
       cpu: ${{ steps.plan.outputs.cpu }}
       cuda: ${{ steps.plan.outputs.cuda }}
     steps:
@@ -48,27 +47,6 @@ jobs:
     with:
       jobs: ${{ needs.plan.outputs.cuda }}
 
-  every-torch:
-    name: every torch, ${{ matrix.platform }} ${{ matrix.flavor }}
-    needs: [plan, cpu, cuda]
-    strategy:
-      fail-fast: false
-      matrix:
-        include: ${{ fromJSON(needs.plan.outputs.all) }}
-    runs-on: ${{ matrix.runner }}
-    steps:
-      - uses: actions/checkout@v6
-        with:
-          persist-credentials: false
-      - uses: ./.github/actions/set-up
-      - uses: actions/download-artifact@v8
-        with:
-          pattern: part-${{ matrix.platform }}-*
-          merge-multiple: true
-          path: dist
-      - run: python -m pip install uv
-      - run: python tools/check_wheel.py dist/${{ matrix.wheel }} --torch all
-
   sdist:
     needs: plan
     runs-on: ubuntu-24.04
@@ -80,11 +58,6 @@ jobs:
       - run: python -m pip install build
       - name: Make the sdist, and a wheel from it alone
         run: python -m build --outdir dist
-      - uses: actions/upload-artifact@v7
-        with:
-          name: part-sdist
-          path: dist/*.tar.gz
-          if-no-files-found: error
 
   assemble:
     needs: [cpu, cuda, sdist]
@@ -109,15 +82,18 @@ jobs:
           pattern: part-*
           merge-multiple: true
           path: dist
-      - run: python -m pip install -r tools/requirements-audit.txt -r tools/requirements-drop-ins.txt
+      - run: python -m pip install build wheel -r tools/requirements-audit.txt -r tools/requirements-drop-ins.txt
+      - run: python tools release trim dist
       - run: python tools/audit --complete dist/*.whl
       - name: Pack every platform's libraries for Java and .NET
         run: |
-          python tools host_packages java dist/opwheel-*.whl --output build/maven
-          python tools host_packages dotnet dist/opwheel-*.whl --output build/nuget
+          home=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY
+          python tools host_packages java dist/*.whl --output build/maven --home "$home"
+          python tools host_packages dotnet dist/*.whl --output build/nuget --home "$home"
           cp build/maven/org/opwheel/opwheel-djl/*/*.{jar,pom} build/nuget/*.nupkg dist
       - run: python tools drop_ins --output dist
-      - run: python tools release seal dist
+      - run: python -m build --sdist --outdir dist
+      - run: python tools release seal dist | tee build/NOTES.md "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v7
         with:
           name: python
@@ -140,12 +116,16 @@ jobs:
         with:
           name: checksums
           path: dist/SHA256SUMS
+      - uses: actions/upload-artifact@v7
+        with:
+          name: notes
+          path: build/NOTES.md
 
   # The jobs that may publish run none of the repository's code. They pass over files that are there
   # already, so that they can be run again. The job after each shows that those are the same files.
   testpypi:
     if: github.event_name == 'push'
-    needs: [tests, every-torch, assemble]
+    needs: [tests, assemble]
     runs-on: ubuntu-24.04
     environment: testpypi
     permissions:
@@ -220,8 +200,91 @@ jobs:
           pattern: "{python,drop-ins,hosts,checksums}"
           merge-multiple: true
           path: dist
+      - uses: actions/download-artifact@v8
+        with:
+          name: notes
       - run: sha256sum --check SHA256SUMS
         working-directory: dist
-      - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes --notes-file NOTES.md
         env:
           GH_TOKEN: ${{ github.token }}
+
+  # Nothing of Python's waits for these two. Maven Central holds a staged upload until it is told.
+  stage-hosts:
+    needs: from-testpypi
+    runs-on: ubuntu-24.04
+    environment: stage-hosts
+    outputs:
+      deployment: ${{ steps.central.outputs.deployment }}
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          name: hosts
+          path: dist
+      - name: Sign the jars, and bundle them
+        run: |
+          folder=org/opwheel/opwheel-djl/${GITHUB_REF_NAME#v}
+          mkdir -p "$folder"
+          cp dist/*.{jar,pom} "$folder"
+          gpg --batch --import <<<"$SIGNING_KEY"
+          for file in "$folder"/*; do
+            gpg --batch --pinentry-mode loopback --passphrase-fd 0 --armor --detach-sign "$file" <<<"$PASSPHRASE"
+            for sum in md5 sha1; do
+              "${sum}sum" <"$file" | cut -d ' ' -f 1 >"$file.$sum"
+            done
+          done
+          zip --quiet --recurse-paths bundle.zip org
+        env:
+          SIGNING_KEY: ${{ secrets.SIGNING_KEY }}
+          PASSPHRASE: ${{ secrets.SIGNING_PASSPHRASE }}
+      - name: Stage them on Maven Central, which validates them
+        id: central
+        timeout-minutes: 30
+        run: |
+          ask() {
+            curl --silent --show-error --fail-with-body --request POST --oauth2-bearer "$TOKEN" --output answer "$@" || { cat answer; exit 1; }
+          }
+          ask --form bundle=@bundle.zip "$CENTRAL/upload?publishingType=USER_MANAGED"
+          deployment=$(<answer)
+          while true; do
+            ask "$CENTRAL/status?id=$deployment"
+            case $(jq --raw-output .deploymentState answer) in
+              PENDING | VALIDATING) sleep "$PAUSE" ;;
+              VALIDATED) break ;;
+              *) cat answer; exit 1 ;;
+            esac
+          done
+          echo "deployment=$deployment" >>"$GITHUB_OUTPUT"
+        env:
+          CENTRAL: https://central.sonatype.com/api/v1/publisher
+          PAUSE: 10
+          TOKEN: ${{ secrets.CENTRAL_TOKEN }}
+      - run: dotnet nuget push 'dist/*.nupkg' --source https://apiint.nugettest.org/v3/index.json --api-key "$KEY" --skip-duplicate
+        env:
+          KEY: ${{ secrets.NUGETTEST_KEY }}
+
+  hosts:
+    needs: [stage-hosts, from-pypi]
+    runs-on: ubuntu-24.04
+    environment: hosts
+    permissions:
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          name: hosts
+          path: dist
+      - id: nuget
+        uses: NuGet/login@v1
+        with:
+          user: ${{ secrets.NUGET_USER }}
+      - run: dotnet nuget push 'dist/*.nupkg' --source https://api.nuget.org/v3/index.json --api-key "$KEY" --skip-duplicate
+        env:
+          KEY: ${{ steps.nuget.outputs.NUGET_API_KEY }}
+      # Last, since it alone cannot be done twice.
+      - name: Publish what was staged on Maven Central
+        run: curl --silent --show-error --fail-with-body --request POST --oauth2-bearer "$TOKEN" "$CENTRAL/deployment/$DEPLOYMENT"
+        env:
+          CENTRAL: https://central.sonatype.com/api/v1/publisher
+          DEPLOYMENT: ${{ needs.stage-hosts.outputs.deployment }}
+          TOKEN: ${{ secrets.CENTRAL_TOKEN }}

@@ -1,4 +1,5 @@
-# cibuildwheel builds, repairs, audits and tests each wheel, as pyproject.toml says.
+# cibuildwheel builds, repairs, audits and tests each wheel, as pyproject.toml says. One that then
+# passes beside every torch is a part of the release. A CUDA flavor that fails is only left out.
 name: Wheels
 
 on:
@@ -24,6 +25,7 @@ jobs:
       matrix:
         include: ${{ fromJSON(inputs.jobs) }}
     runs-on: ${{ matrix.runner }}
+    continue-on-error: ${{ matrix.flavor != 'cpu' }}
     steps:
       - run: git config --global core.autocrlf false
       - uses: actions/checkout@v6
@@ -43,8 +45,38 @@ jobs:
       - run: python -m pip install "cibuildwheel==4.4.*"
       - run: python tools release prepare ${{ matrix.flavor }} >>"$GITHUB_ENV"
       - run: python -m cibuildwheel ${{ matrix.project }} --config-file pyproject.toml --output-dir build/wheelhouse
+        # A job is cancelled after six hours, and that would end the release.
+        timeout-minutes: 300
+      - uses: actions/upload-artifact@v7
+        with:
+          name: built-${{ matrix.platform }}-${{ matrix.flavor }}
+          path: build/wheelhouse/${{ matrix.wheel }}
+          if-no-files-found: error
+
+  every-torch:
+    name: every torch, ${{ matrix.platform }} ${{ matrix.flavor }}
+    needs: wheel
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(inputs.jobs) }}
+    runs-on: ${{ matrix.runner }}
+    continue-on-error: ${{ matrix.flavor != 'cpu' }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/set-up
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: built-${{ matrix.platform }}-*
+          merge-multiple: true
+          path: dist
+      - run: python -m pip install uv
+      - run: python tools/check_wheel.py dist/${{ matrix.wheel }} --torch all
+        timeout-minutes: 300
       - uses: actions/upload-artifact@v7
         with:
           name: part-${{ matrix.platform }}-${{ matrix.flavor }}
-          path: build/wheelhouse/${{ matrix.wheel }}
+          path: dist/${{ matrix.wheel }}
           if-no-files-found: error

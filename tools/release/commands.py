@@ -12,14 +12,13 @@ from opwheel._base.errors import OpwheelError
 from opwheel._base.pins import this_platform
 from tools import ROOT, read_matrix
 
-from . import files, index, linux, windows
+from . import extras, files, index, linux, windows
 from .matrix import Job, job_for, jobs_of, require_releasable
 
 
 def _plan(given: argparse.Namespace) -> None:
     require_releasable(given.tag)
     jobs = [job.for_workflow() for job in jobs_of(read_matrix())]
-    print("all=" + json.dumps(jobs))
     print("cpu=" + json.dumps([job for job in jobs if job["flavor"] == "cpu"]))
     print("cuda=" + json.dumps([job for job in jobs if job["flavor"] != "cpu"]))
 
@@ -53,9 +52,14 @@ def _prepare_container(given: argparse.Namespace) -> None:
     linux.prepare_container(job_for(read_matrix(), given.platform, flavor))
 
 
+def _trim(given: argparse.Namespace) -> None:
+    extras.trim(read_matrix(), given.folder)
+
+
 def _seal(given: argparse.Namespace) -> None:
-    files.require_complete(read_matrix(), given.folder)
+    files.require_sound(read_matrix(), given.folder)
     files.write_checksums(given.folder)
+    print(files.notes_on(read_matrix(), given.folder))
 
 
 def _fetch(given: argparse.Namespace) -> None:
@@ -63,7 +67,7 @@ def _fetch(given: argparse.Namespace) -> None:
     if not jobs:
         raise OpwheelError(f"The matrix has no wheel for {given.platform}")
     checksums = files.read_checksums(given.checksums)
-    for job in jobs:
+    for job in (job for job in jobs if not job.toolkit or job.wheel in checksums):
         index.fetch(job, given.index, checksums, given.folder, given.patience)
 
 
@@ -85,7 +89,11 @@ def _parser() -> argparse.ArgumentParser:
     for each in prepare, container:
         each.add_argument("--platform", default=this_platform(), help="by default this one")
 
-    seal = commands.add_parser("seal", help="check that a release is whole; write its checksums")
+    trim = commands.add_parser("trim", help="take the flavors that are missing out of the extras")
+    trim.add_argument("folder", type=Path, help="its wheels change, and so does pyproject.toml")
+    trim.set_defaults(run=_trim)
+
+    seal = commands.add_parser("seal", help="check a release, write its checksums, print its notes")
     seal.add_argument("folder", type=Path)
     seal.set_defaults(run=_seal)
 

@@ -13,49 +13,81 @@ from opwheel._base.errors import OpwheelError
 from opwheel._version import __version__
 from tools.host_packages.dotnet import RIDS
 
-from .matrix import PYPI_SIZE_LIMIT, jobs_of
+from .extras import names_a_missing_wheel, partial_flavors
+from .matrix import PYPI_SIZE_LIMIT, Job, jobs_of
 
 _CHECKSUMS = "SHA256SUMS"
-_JAR, _NUGET = f"opwheel-djl-{__version__}.jar", f"OpWheel.{__version__}.nupkg"
+_MAVEN, _SDIST = f"opwheel-djl-{__version__}", f"opwheel-{__version__}.tar.gz"
+# A registry would refuse a larger file with some of the others already published.
+_SIZE_LIMITS = {
+    ".whl": ("PyPI", PYPI_SIZE_LIMIT),
+    ".gz": ("PyPI", PYPI_SIZE_LIMIT),
+    ".nupkg": ("NuGet", 250_000_000),
+}
 
 
-def expected_files(matrix: dict[str, Any]) -> list[str]:
-    maven = [_JAR, *(_JAR.removesuffix(".jar") + end for end in ("-sources.jar", ".pom"))]
-    wheels = [job.wheel for job in jobs_of(matrix)]
-    return [*wheels, f"opwheel-{__version__}.tar.gz", *maven, _NUGET, *map(wheel_of, RELEASES)]
+def _released_jobs(matrix: dict[str, Any], folder: Path) -> list[Job]:
+    """A flavor that failed holds nothing back, but every platform needs opwheel's own wheel."""
+    return [job for job in jobs_of(matrix) if not job.toolkit or (folder / job.wheel).is_file()]
 
 
-def _lacking_natives(package: Path, folders: dict[str, str]) -> Iterator[str]:
-    if not zipfile.is_zipfile(package):
+def _packages_of(job: Job) -> dict[str, str]:
+    """The jar and the NuGet package that hold its libraries, each with their folder."""
+    classifier, suffix = (f"-{job.flavor}", f".{job.flavor.title()}") if job.toolkit else ("", "")
+    return {
+        f"{_MAVEN}{classifier}.jar": f"org/opwheel/native/{job.platform}",
+        f"OpWheel{suffix}.{__version__}.nupkg": f"runtimes/{RIDS[job.platform]}/native",
+    }
+
+
+def _expected_files(jobs: list[Job]) -> set[str]:
+    maven = (_MAVEN + end for end in ("-sources.jar", "-javadoc.jar", ".pom"))
+    built = (name for job in jobs for name in (job.wheel, *_packages_of(job)))
+    return {*built, _SDIST, *maven, *map(wheel_of, RELEASES)}
+
+
+def _lacking_natives(jobs: list[Job], package: Path) -> Iterator[str]:
+    served = [job for job in jobs if package.name in _packages_of(job)]
+    if served and not zipfile.is_zipfile(package):
         yield f"{package.name} is no archive"
         return
-    with zipfile.ZipFile(package) as archive:
-        names = archive.namelist()
-    for platform, folder in folders.items():
-        if not any(name.startswith(f"{folder}/libopwheel_cpu_") for name in names):
-            yield f"{package.name} has no library for {platform}"
+    for job in served:
+        start = f"{_packages_of(job)[package.name]}/libopwheel_{job.flavor}_"
+        with zipfile.ZipFile(package) as archive:
+            if not any(name.startswith(start) for name in archive.namelist()):
+                yield f"{package.name} has no library for {job.platform}"
 
 
 def _problems(matrix: dict[str, Any], folder: Path) -> Iterator[str]:
-    expected, platforms = set(expected_files(matrix)), matrix["platforms"]
+    jobs, partial = _released_jobs(matrix, folder), partial_flavors(matrix, folder)
+    expected = _expected_files(jobs)
     present = {file.name for file in folder.iterdir()} - {_CHECKSUMS}
     yield from (f"{name} is missing" for name in sorted(expected - present))
     yield from (f"{name} does not belong" for name in sorted(present - expected))
-    for name in sorted(present):
-        # PyPI would refuse it with some of the others already published.
-        if (size := (folder / name).stat().st_size) > PYPI_SIZE_LIMIT:
-            yield f"{name} has {size} bytes, and PyPI takes {PYPI_SIZE_LIMIT}"
-    natives = {
-        _JAR: {platform: f"org/opwheel/native/{platform}" for platform in platforms},
-        _NUGET: {platform: f"runtimes/{RIDS[platform]}/native" for platform in platforms},
-    }
-    for name in sorted(present & natives.keys()):
-        yield from _lacking_natives(folder / name, natives[name])
+    with_extras = {_SDIST, *(job.wheel for job in jobs if not job.toolkit)}
+    for file in (folder / name for name in sorted(present & expected)):
+        registry, limit = _SIZE_LIMITS.get(file.suffix, ("", None))
+        if limit and (size := file.stat().st_size) > limit:
+            yield f"{file.name} has {size} bytes, and {registry} takes {limit}"
+        if partial and file.name in with_extras and names_a_missing_wheel(file, partial):
+            yield f"{file.name} has an extra that names a missing wheel"
+        yield from _lacking_natives(jobs, file)
 
 
-def require_complete(matrix: dict[str, Any], folder: Path) -> None:
+def require_sound(matrix: dict[str, Any], folder: Path) -> None:
     if problems := list(_problems(matrix, folder)):
-        raise OpwheelError("\n  ".join([f"{folder} is not a whole release:", *problems]))
+        raise OpwheelError("\n  ".join([f"{folder} cannot be released:", *problems]))
+
+
+def notes_on(matrix: dict[str, Any], folder: Path) -> str:
+    """What the release lacks, in Markdown."""
+    released = _released_jobs(matrix, folder)
+    lines = [f"- `{x.flavor}` on {x.platform}" for x in jobs_of(matrix) if x not in released]
+    if not lines:
+        return "This release has every CUDA flavor."
+    lacks = "**This release lacks these CUDA flavors**, which did not build or pass their tests:"
+    effect = "There the extra installs nothing, and the hosts' packages have no such library."
+    return "\n".join([lacks, "", *lines, "", effect])
 
 
 def write_checksums(folder: Path) -> None:

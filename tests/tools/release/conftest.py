@@ -5,15 +5,15 @@ import os
 import shutil
 import subprocess
 import sys
-import zipfile
 
 import pytest
+from wheel.wheelfile import WheelFile
 
 from support.no_skips import pytest_runtest_makereport  # noqa: F401
 from support.paths import ROOT
 
 FOLDERS = (".github", "docs", "python", "tools")
-FILES = ("LICENSE", "hosts/java/pom.xml", "pyproject.toml")
+FILES = ("LICENSE", "README.md", "hosts/java/pom.xml", "pyproject.toml")
 
 # The tools take the version and the matrix's helpers from the sources.
 sys.path.insert(0, str(ROOT / "python"))
@@ -71,8 +71,9 @@ class Tree:
         lines = self.output("release", *arguments, **variables).splitlines()
         return dict(line.split("=", 1) for line in lines)
 
-    def jobs(self, kind="all"):
-        return json.loads(self.printed("plan")[kind])
+    def jobs(self, *kinds):
+        plan = self.printed("plan")
+        return [job for kind in kinds or plan for job in json.loads(plan[kind])]
 
 
 @pytest.fixture
@@ -84,15 +85,15 @@ def tree(tmp_path):
 def write_wheel():
     """A wheel that pip accepts, with any further files."""
 
-    def write(file, files=()):
+    def write(file, files=(), metadata=None):
         name, version = file.name.split("-")[:2]
         file.parent.mkdir(parents=True, exist_ok=True)
-        with zipfile.ZipFile(file, "w") as archive:
+        with WheelFile(file, "w") as archive:
             info = f"{name}-{version}.dist-info"
-            archive.writestr(
-                f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-            )
-            archive.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nGenerator: {file.name}\n")
+            plain = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+            archive.writestr(f"{info}/METADATA", metadata or plain)
+            tag = file.stem.split("-", 2)[2]
+            archive.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nTag: {tag}\n")
             for path, content in dict(files).items():
                 archive.writestr(path, content)
         return file

@@ -40,7 +40,7 @@ def test_x86_64_linux_and_windows_get_every_flavor_and_the_others_cpu(tree):
     every = {key: list(tree.matrix["flavors"]) for key in ("linux-x86_64", "windows-x86_64")}
     cpu = {platform: ["cpu"] for platform in ("linux-aarch64", "macos-arm64", "macos-x86_64")}
     assert flavors == every | cpu
-    assert sorted(tree.jobs("cpu") + tree.jobs("cuda"), key=str) == sorted(tree.jobs(), key=str)
+    assert {job["flavor"] for job in tree.jobs("cpu")} == {"cpu"}
 
 
 def test_a_new_flavor_is_one_row(tree):

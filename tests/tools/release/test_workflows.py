@@ -95,16 +95,17 @@ def test_macos_has_the_common_variables_and_the_target_of_its_tags(tree):
 def test_only_the_publishing_jobs_may_write_and_they_check_nothing_out(tree):
     raised = {}
     for file in (tree.root / ".github/workflows").iterdir():
-        assert "secrets" not in file.read_text()
         assert workflow(tree, file.stem)["permissions"] == {"contents": "read"}
         for name, job in workflow(tree, file.stem)["jobs"].items():
-            if "permissions" in job:
-                raised[name] = job["permissions"], job.get("environment")
+            if "permissions" in job or "secrets" in str(job):
+                raised[name] = job.get("permissions"), job.get("environment")
                 assert not any("checkout" in step.get("uses", "") for step in job["steps"])
     assert raised == {
         "testpypi": ({"id-token": "write"}, "testpypi"),
         "pypi": ({"id-token": "write"}, "pypi"),
         "github-release": ({"contents": "write"}, None),
+        "stage-hosts": (None, "stage-hosts"),
+        "hosts": ({"id-token": "write"}, "hosts"),
     }
 
 
@@ -118,4 +119,18 @@ def test_each_publication_waits_for_all_that_comes_before_it(tree):
 
     for name in "testpypi", "pypi", "github-release":
         assert awaited(name) == set(list(jobs)[: list(jobs).index(name)])
+    assert awaited("stage-hosts") == awaited("pypi")
+    assert awaited("hosts") == awaited("github-release") | {"stage-hosts"}
     assert jobs["testpypi"]["if"] == "github.event_name == 'push'"
+
+
+def test_a_flavor_may_fail_and_only_what_passed_every_torch_is_released(tree):
+    uploads = {}
+    for name, job in workflow(tree, "wheels")["jobs"].items():
+        assert job["continue-on-error"] == "${{ matrix.flavor != 'cpu' }}"
+        *_, last = job["steps"]
+        assert not any("continue-on-error" in step for step in job["steps"]) and "if" not in last
+        uploads[name] = last["with"]["name"].partition("$")[0]
+    assert uploads == {"wheel": "built-", "every-torch": "part-"}
+    steps = workflow(tree, "release")["jobs"]["assemble"]["steps"]
+    assert [x["with"]["pattern"] for x in steps if "download" in x.get("uses", "")] == ["part-*"]
