@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 import re
+import statistics
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -79,6 +80,7 @@ class Report:
         self.mismatches: list[str] = []
         self.shortfalls: list[str] = []
         self.headlines: dict[str, Timing] = {}
+        self._ratios: list[float] = []
 
     @cached_property
     def bandwidth(self) -> Bandwidth:
@@ -95,10 +97,20 @@ class Report:
 
     def time(self, workload: Workload, goal: float = 1, condition: str = "") -> Timing:
         timing = time_beside_peers(workload)
+        self._ratios.append(timing.ratio)
         if timing.ratio < goal:
             name = ", ".join(filter(None, [workload.name, workload.column, condition]))
             self.shortfalls.append(f"{name}: {timing.ratio:.2f}x, against a goal of {goal:g}x")
         return timing
+
+    def mean(self, goal: float) -> Iterator[str]:
+        """Of all that was timed so far."""
+        if not self._ratios:
+            return
+        mean = statistics.geometric_mean(self._ratios)
+        if mean < goal:
+            self.shortfalls.append(f"The geometric mean: {mean:.2f}x, against a goal of {goal:g}x")
+        yield f"The geometric mean of these {len(self._ratios)} ratios is {times(mean)}."
 
     def _weigh(self, name: str, footprint: Footprint) -> Footprint:
         own = footprint.inputs + footprint.outputs
@@ -115,11 +127,13 @@ class Report:
             return ""
         return times(timing.ours / self.bandwidth.floor(footprint))
 
-    def timings(self, workloads: Iterable[Workload], memory: bool = False) -> Iterator[str]:
+    def timings(
+        self, workloads: Iterable[Workload], memory: bool = False, judged: bool = True
+    ) -> Iterator[str]:
         extra = ["Time / memory floor"] if memory else []
         yield from heading("Workload", "opwheel, ms", "Fastest peer, ms", "Ratio", *extra)
         for workload in self.checked(workloads):
-            timing = self.time(workload, workload.goal or 1)
+            timing = self.time(workload, (workload.goal or 1) if judged else 0)
             extra = [self._over_floor(workload, timing)] if memory else []
             yield line(workload.name, *self._cells(timing), *extra)
 

@@ -6,6 +6,7 @@ import argparse
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -80,7 +81,10 @@ def on_geometric(report: Report) -> Iterator[Section]:
 
 
 def on_gpu(report: Report) -> Iterator[Section]:
-    yield "Ops", report.timings(workloads_of(*CUDA_OPS))
+    # The goals of single rows are the CPU's.
+    yield "Ops", report.timings(replace(row, goal=None) for row in workloads_of(*CUDA_OPS))
+    yield "All of them", report.mean(goal=2)
+    yield "The cost of waiting for checks", report.timings(workloads_of("checks"), judged=False)
 
 
 def chosen(report: Report, families: list[str]) -> Iterator[Section]:
@@ -97,7 +101,7 @@ PAGES = {
     "text": ("Figures for text", on_text),
     "onnx": ("Figures for ONNX Runtime", on_onnxruntime),
     "geometric": ("Figures for PyTorch Geometric", on_geometric),
-    "cuda": ("Figures on a GPU", on_gpu),
+    "gpu": ("Figures on a GPU", on_gpu),
 }
 
 
@@ -125,7 +129,7 @@ def main() -> None:
     if given.device != "cpu":
         torch.set_default_device(given.device)
 
-    report, name, text = Report(), given.page or given.device, ""
+    report, name, text = Report(), given.page or given.device.replace("cuda", "gpu"), ""
     title, sections = PAGES[name]
     for lines in page(
         title, chosen(report, given.family) if given.family else sections(report), report

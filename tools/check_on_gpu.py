@@ -1,102 +1,108 @@
-"""Builds for this machine's GPU, and runs the tests, compute-sanitizer and the benchmark there.
+"""Builds for this machine's GPU, and runs the tests, the benchmark and compute-sanitizer there.
 
-It fetches and installs nothing. This Python needs a CUDA build of torch 2.10 or later, torchvision
-and pytest; PATH needs CMake, nvcc and compute-sanitizer.
+It fetches and installs nothing: docs/cuda.md lists what it needs. It exits with 1 if something
+failed, and else with 3 if something is left.
 """
 
 from __future__ import annotations
 
 import argparse
+import hashlib
+import math
 import os
-import shlex
+import runpy
 import shutil
-import subprocess
+import signal
 import sys
-from collections.abc import Iterator
-from importlib.util import find_spec
+import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build" / "gpu"
-SITE = BUILD / "site"
-PYTEST = [sys.executable, "-m", "pytest", "-q", "--device", "cuda"]
+if not __package__:
+    runpy.run_path(str(Path(__file__).with_name("__main__.py")))
 
-# A command, and the variables that it adds.
-Command = tuple[list[str], dict[str, str]]
+from tools import ROOT
+from tools.gpu import library
+from tools.gpu.journal import FAILED, PASSED, WAITING, Journal
+from tools.gpu.runner import Runner
+from tools.gpu.steps import runs_on
 
-
-def build(architectures: str) -> Iterator[Command]:
-    shutil.rmtree(SITE, ignore_errors=True)
-    shutil.copytree(ROOT / "python" / "opwheel", SITE / "opwheel")
-    folder = str(BUILD / "cmake")
-    settings = {
-        "OPWHEEL_FLAVOR": "auto",
-        "OPWHEEL_CUDA_ARCHITECTURES": architectures,
-        "Python_EXECUTABLE": sys.executable,
-    }
-    yield ["cmake", "-B", folder, *(f"-D{name}={value}" for name, value in settings.items())], {}
-    yield ["cmake", "--build", folder, "--parallel", str(os.cpu_count())], {}
-    yield ["cmake", "--install", folder, "--prefix", str(SITE)], {}
+BUILD = ROOT / "build/gpu"
+STEPS = "build", "contract", "benchmark", "tests", "sanitizer"
+_LIBRARY, _JOURNAL, _FIGURES = "library.zip", "journal.sqlite", "gpu.md"
+_RESULTS = _JOURNAL, _FIGURES, *(f"{step}.log" for step in STEPS)
 
 
-def tests() -> Iterator[Command]:
-    workers = ["-n", str(min(os.cpu_count() or 1, 6))] if find_spec("xdist") else []
-    folders = "tests/contract", "tests/csrc/cuda", "tests/csrc/ops", "tests/python/ops"
-    yield [*PYTEST, *workers, *folders], {}
-    # The kernels are the same, so the pinned binding needs only the tests of its own part.
-    for pinned in SITE.glob("opwheel/lib/libopwheel_cu*_torch*"):
-        files = "tests/csrc/cuda/test_device.py", "tests/csrc/cuda/test_functions.py"
-        yield [*PYTEST, *workers, *files, "-k", "not fake"], {"OPWHEEL_LIBRARY": str(pinned)}
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add, cores = parser.add_argument, len(os.sched_getaffinity(0))
+    add("--only", action="append", choices=STEPS, help="default: all")
+    add("--architectures", default="native", help="as in 80,90")
+    add("--minutes", type=float, default=math.inf, help="end within these, and say what is left")
+    add("--output", type=Path, default=BUILD / "output", help="for logs, figures and the library")
+    add("--resume", type=Path, metavar="DIR", help="go on from an earlier command's output")
+    add("--workers", type=int, default=min(8, (cores + 1) // 2), help="processes that run tests")
+    return parser
 
 
-def sanitizer() -> Iterator[Command]:
-    files = sorted(map(str, ROOT.glob("tests/csrc/cuda/*_kernels.py")))
-    for tool in "memcheck", "racecheck", "synccheck":
-        options = f"--tool={tool}", "--error-exitcode=1", "--kernel-name=kns=opwheel"
-        # Within torch's large blocks, no overrun would show.
-        yield (
-            ["compute-sanitizer", *options, *PYTEST, *files],
-            {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
-        )
+def _open_output(output: Path, earlier: Path | None) -> Journal:
+    output.mkdir(parents=True, exist_ok=True)
+    if not earlier or not earlier.samefile(output):
+        for name in _LIBRARY, *_RESULTS:
+            (output / name).unlink(missing_ok=True)
+            if earlier and (earlier / name).is_file():
+                shutil.copyfile(earlier / name, output / name)
+    journal = Journal(output / _JOURNAL)
+    # A run that pytest's options have narrowed must not count for the whole.
+    sources = library.digest_of("python", "tests", "benchmarks") + os.getenv("PYTEST_ADDOPTS", "")
+    if not journal.go_on_with(hashlib.sha256(sources.encode()).hexdigest()):
+        for name in _FIGURES, *(f"{step}.log" for step in STEPS[1:]):
+            (output / name).unlink(missing_ok=True)
+    return journal
 
 
-def benchmark() -> Iterator[Command]:
-    yield [sys.executable, "benchmarks/run.py", "--device", "cuda"], {}
+def _environment() -> dict[str, str]:
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("OPWHEEL_")}
+    path = os.pathsep.join(filter(None, [str(BUILD / "site"), os.environ.get("PYTHONPATH")]))
+    return {**inherited, "PYTHONPATH": path, "PYTHONUNBUFFERED": "1", "OPWHEEL_NO_BUILD": "1"}
 
 
-def succeeds(command: list[str], variables: dict[str, str]) -> bool:
-    print(f"\n==> {shlex.join(command)}", flush=True)
-    inherited = {
-        name: value for name, value in os.environ.items() if not name.startswith("OPWHEEL_")
-    }
-    search_path = os.pathsep.join(filter(None, [str(SITE), os.environ.get("PYTHONPATH")]))
-    environment = {**inherited, "PYTHONPATH": search_path, "OPWHEEL_NO_BUILD": "1", **variables}
-    try:
-        return subprocess.call(command, cwd=ROOT, env=environment) == 0
-    except OSError as error:
-        print(f"{command[0]} cannot be run: {error.strerror}", flush=True)
-        return False
+def _build(runner: Runner, architectures: str) -> str:
+    if library.is_current(runner.output / _LIBRARY):
+        print("build: kept, since the sources are the same", flush=True)
+        return PASSED
+    for command in library.build_commands(BUILD, architectures):
+        if (state := runner.outcome_of("build", command)) != PASSED:
+            print(f"build: {'left' if state == WAITING else 'FAILED, see build.log'}")
+            return state
+    library.pack(BUILD, runner.output / _LIBRARY)
+    print("build: passed", flush=True)
+    return PASSED
 
 
 def main() -> int:
-    checks = {"tests": tests, "sanitizer": sanitizer, "benchmark": benchmark}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=["build", *checks], help="default: all")
-    parser.add_argument("--architectures", default="native", help="as in 80,90")
+    started, parser = time.time(), _parser()
     given = parser.parse_args()
+    if given.resume and not (given.resume / _JOURNAL).is_file():
+        parser.error(f"--resume is {given.resume}, which has no {_JOURNAL}")
+    if not (given.minutes > 0 and given.workers > 0):
+        parser.error(f"--minutes is {given.minutes} and --workers {given.workers}, but need be > 0")
+    # So that the workers are ended too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    if not all(succeeds(*command) for command in build(given.architectures)):
-        return 1
-    # A failure does not stop the rest, since time on a GPU is dear.
-    outcomes = {
-        name: [succeeds(*command) for command in commands()]
-        for name, commands in checks.items()
-        if name in (given.only or checks)
-    }
-    print()
-    for name, each in outcomes.items():
-        print(f"{name}: {'passed' if all(each) else 'FAILED'}")
-    return int(not all(map(all, outcomes.values())))
+    output, seconds = given.output.absolute(), given.minutes * 60
+    journal = _open_output(output, given.resume)
+    last_start, deadline = (started + seconds - min(x, seconds * x / 200) for x in (30, 5))
+    runner = Runner(output, journal, _environment(), given.workers, last_start, deadline)
+    verdict = _build(runner, given.architectures)
+    if verdict == PASSED:
+        pinned = library.install(output / _LIBRARY, BUILD / "site")
+        if not pinned:
+            print("The library was built for another torch, so its pinned binding is not tested.")
+        runs = [run for run in runs_on("cuda", pinned, output) if run.step in (given.only or STEPS)]
+        runner.run_all(runs)
+        verdict = runner.verdict_on(runs)
+    print(f"\nThe logs are in {output}. `--resume` with that folder runs what is left.")
+    return {PASSED: 0, FAILED: 1, WAITING: 3}[verdict]
 
 
 if __name__ == "__main__":

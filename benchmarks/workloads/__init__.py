@@ -33,7 +33,7 @@ _DETECTION = [family for family in _MODULES["vision"] if family != "rotated"]
 CPU_OPS = [*_DETECTION, *_MODULES["sparse"], *_MODULES["scatter"], *_MODULES["points"]]
 CPU_OPS += [*_MODULES["periodic"], *_MODULES["dense"], *_MODULES["sampling"], "loaders"]
 NEWER_DETECTION = _MODULES["detection"][:2]
-CUDA_OPS = [*_DETECTION, *_MODULES["beside_torch"]]
+CUDA_OPS = [*_DETECTION, "reductions", "products", "attention", "points", "audio"]
 
 
 def workloads_of(*families: str) -> Iterator[Workload]:

@@ -29,9 +29,9 @@ def _filters() -> Iterator[Workload]:
         row = beside(functional, "lfilter", name, *arguments, tolerance=1e-4, goal=goal)
         yield row
         if goal:
-            yield Workload(
-                f"{name}, beside SciPy", row.ours, {"scipy": partial(_by_scipy, *arguments)}
-            )
+            if not a.is_cuda:
+                scipy_peer = {"scipy": partial(_by_scipy, *arguments)}
+                yield Workload(f"{name}, beside SciPy", row.ours, scipy_peer)
             peer = {"torchaudio": Backward(functional.lfilter, *arguments)}
             yield Workload(f"{name}: backward", Backward(ops.lfilter, *arguments), peer, 1e-2)
     name = "overdrive, 2 x 960,000 samples"

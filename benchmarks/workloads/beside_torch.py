@@ -1,4 +1,4 @@
-"""Graphs and points beside torch's own ops, for a GPU machine that has no upstream package."""
+"""Graphs and points beside torch and stock PyTorch Geometric, which need no compiled package."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from unittest import mock
 
 import torch
 from torch import Tensor
+from torch_geometric import EdgeIndex, utils
 
 from opwheel import ops
 
@@ -28,11 +29,11 @@ def _index() -> Tensor:
 
 def _scatter_reduce(src: Tensor, index: Tensor, reduce: str) -> Tensor:
     out = src.new_zeros(GROUPS, src.size(1))
-    return out.scatter_reduce(0, index[:, None].expand_as(src), src, reduce, include_self=False)
+    return out.scatter_reduce_(0, index[:, None].expand_as(src), src, reduce, include_self=False)
 
 
 def _index_add(src: Tensor, index: Tensor) -> Tensor:
-    return src.new_zeros(GROUPS, src.size(1)).index_add(0, index, src)
+    return src.new_zeros(GROUPS, src.size(1)).index_add_(0, index, src)
 
 
 def reductions() -> Iterator[Workload]:
@@ -41,12 +42,16 @@ def reductions() -> Iterator[Workload]:
     for width in 1, 64:
         src, shape = torch.randn(len(index), width), f"1 M x {width} into 100,000"
         scatter = partial(ops.scatter, index=index, dim=0, dim_size=GROUPS)
-        peers: dict[str, Any] = {"index_add": partial(_index_add, index=index)}
+        stock = partial(utils.scatter, index=index, dim_size=GROUPS)
+        peers: dict[str, Any] = {"index_add_": partial(_index_add, index=index), "PyG": stock}
         yield from with_backward(f"scatter sum, {shape}", scatter, peers, src)
         yield Workload(
             f"scatter max, {shape}",
             partial(scatter, src, reduce="max"),
-            {"scatter_reduce": partial(_scatter_reduce, src, index, "amax")},
+            {
+                "scatter_reduce": partial(_scatter_reduce, src, index, "amax"),
+                "PyG": partial(stock, src, reduce="max"),
+            },
         )
         for reduce in "sum", "max":
             yield Workload(
@@ -60,7 +65,14 @@ def products() -> Iterator[Workload]:
     for name, kind in ("even", even_graph), ("power-law", power_law_graph):
         graph = kind(NODES, EDGES)
         ours = partial(ops.spmm, graph.rowptr, graph.col, graph.value)
-        peers = {"torch.sparse.mm": partial(torch.sparse.mm, graph.as_csr())}
+        # It keeps the transpose for the backward pass.
+        edges = EdgeIndex(
+            torch.stack([graph.row, graph.col]), sparse_size=(NODES, NODES), sort_order="row"
+        )
+        peers = {
+            "torch.sparse.mm": partial(torch.sparse.mm, graph.as_csr()),
+            "PyG": partial(edges.fill_cache_().matmul, input_value=graph.value),
+        }
         for width in 16, 128:
             title = f"spmm sum, 170,000 nodes, 1.2 M edges, {name} degrees, {width} features"
             yield from with_backward(title, ours, peers, torch.randn(NODES, width), tolerance=5e-3)
@@ -76,19 +88,13 @@ def attention() -> Iterator[Workload]:
         index = target.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
         return values.new_zeros(NODES, *values.shape[1:]).scatter_add_(0, index, values)
 
-    def softmax(src: Tensor) -> Tensor:
-        index, start = target[:, None].expand_as(src), src.new_zeros(NODES, 4)
-        largest = start.scatter_reduce_(0, index, src.detach(), "amax", include_self=False)
-        powers = (src - largest.index_select(0, target)).exp()
-        return powers / add(powers).index_select(0, target)
-
     def leaky_dot(x: Tensor, y: Tensor) -> Tensor:
         both = x.index_select(0, source) + y.index_select(0, target)
         return (torch.nn.functional.leaky_relu(both, 0.2) * att).sum(-1)
 
     def beside(op: str, ours: Any, theirs: Any, *wrt: Tensor) -> Iterator[Workload]:
         name = f"{op}, 170,000 nodes, 1.2 M edges, 4 heads of 16"
-        return with_backward(name, ours, {"torch": theirs}, *wrt, tolerance=1e-4)
+        return with_backward(name, ours, {"PyG": theirs}, *wrt, tolerance=1e-4)
 
     yield from beside(
         "edge_sum",
@@ -105,12 +111,14 @@ def attention() -> Iterator[Workload]:
     ours = partial(ops.edge_leaky_dot, left_index=source, right_index=target, att=att)
     yield from beside("edge_leaky_dot", ours, leaky_dot, left, right)
     ours = partial(ops.edge_softmax, index=target, dim_size=NODES)
-    yield from beside("edge_softmax", ours, softmax, scores)
+    yield from beside(
+        "edge_softmax", ours, partial(utils.softmax, index=target, num_nodes=NODES), scores
+    )
 
 
-def _knn_by_cdist(clouds: Tensor, k: int) -> Tensor:
+def _knn_by_cdist(clouds: Tensor, k: int, mode: str) -> Tensor:
     count, size, _ = clouds.shape
-    distances = torch.cdist(clouds, clouds, compute_mode="donot_use_mm_for_euclid_dist")
+    distances = torch.cdist(clouds, clouds, compute_mode=f"{mode}_for_euclid_dist")
     found = distances.topk(k, largest=False).indices + torch.arange(count).view(-1, 1, 1) * size
     return torch.stack([torch.arange(count * size).repeat_interleave(k), found.flatten()])
 
@@ -128,13 +136,16 @@ def _fps_by_loop(clouds: Tensor, count: int) -> Tensor:
 def points() -> Iterator[Workload]:
     for count, size in (32, 1024), (1, 20_000):
         # Whole numbers, so that distances are exact and the picks agree.
-        clouds = torch.randint(2000, (count, size, 3)).float()
+        clouds = torch.randint(-800, 800, (count, size, 3)).float()
         flat, batch = clouds.flatten(0, 1), torch.arange(count * size) // size
         shape = f"{count} x {size:,} points in 3-D"
         yield Workload(
             f"knn, {shape}, k 16",
             partial(ops.knn, flat, flat, 16, batch, batch),
-            {"cdist and topk": partial(_knn_by_cdist, clouds, 16)},
+            {
+                "cdist and topk": partial(_knn_by_cdist, clouds, 16, "donot_use_mm"),
+                "cdist by products and topk": partial(_knn_by_cdist, clouds, 16, "use_mm"),
+            },
             essence=partial(pair_distances, flat),
         )
         yield Workload(

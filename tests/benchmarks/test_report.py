@@ -32,6 +32,16 @@ def test_the_ratio_is_to_the_fastest_peer(twice_as_fast):
     assert found.shortfalls == ["goal 3: 2.00x, against a goal of 3x"]
 
 
+def test_the_mean_is_geometric_and_has_its_own_goal(monkeypatch):
+    ratios = iter([0.5, 4.5, 0.1])
+    monkeypatch.setattr(timing, "medians", lambda *_: {"opwheel": 1, "peer": next(ratios)})
+    found, rows = report.Report(), [Workload(name, ONES, {"peer": ONES}) for name in "abc"]
+    list(found.timings(rows[:2]))
+    assert list(found.mean(goal=2)) == ["The geometric mean of these 2 ratios is 1.5x."]
+    list(found.timings(rows[2:], judged=False))
+    assert [each.partition(":")[0] for each in found.shortfalls] == ["a", "The geometric mean"]
+
+
 def test_a_wrong_result_gets_no_figure(twice_as_fast):
     found = report.Report()
     wrong = Workload("wrong", ONES, {"slow": ONES, "fast": partial(torch.zeros, 3)})

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from contract.all_cases import CASES
-from contract.case import RTOL, as_tuple, is_inexact, tensors_in, widened, with_tensors
+from contract.case import RTOL, as_tuple, is_inexact, map_tensors, tensors_in, widened, with_tensors
 
 
 def for_cases(keep=lambda case: True):
@@ -28,6 +28,27 @@ def assert_matches(case, actual, expected):
     rtol = RTOL[actual.dtype]
     actual = widened(actual)
     torch.testing.assert_close(actual, expected.to(actual.dtype), rtol=rtol, atol=atol)
+
+
+def solution_of(case, sample):
+    return case.reference and as_tuple(case.reference(**map_tensors(widened, sample)))
+
+
+def assert_solves(case, sample, expected):
+    before = map_tensors(torch.clone, sample)
+    actual = run(case, sample)
+    given = tensors_in(sample[case.data] if case.data else expected or torch.tensor(0))[0].dtype
+    assert actual[case.result].dtype == (
+        torch.promote_types(given, torch.float32) if case.widens else given
+    )
+    if case.check:
+        case.check(*actual, **sample)
+    else:
+        assert len(actual) == len(expected)
+        for ours, theirs in zip(actual, expected):
+            assert_matches(case, ours, theirs)
+    for now, then in zip(tensors_in(sample), tensors_in(before)):
+        assert torch.equal(widened(now), widened(then))
 
 
 def assert_identical(actual, expected):

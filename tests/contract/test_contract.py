@@ -9,7 +9,6 @@ from contract.all_cases import CASES
 from contract.case import (
     COMPLEX,
     FLOATS,
-    as_tuple,
     column_major,
     map_tensors,
     tensors_in,
@@ -20,10 +19,12 @@ from contract.running import (
     as_function,
     assert_identical,
     assert_matches,
+    assert_solves,
     for_cases,
     for_cases_and_dtypes,
     gradients,
     run,
+    solution_of,
 )
 from opwheel._torch.batching import supports_transforms
 from opwheel._torch.fakes import supports_compilers
@@ -37,10 +38,7 @@ BY_NAME = {case.op: case for case in CASES}
 @functools.cache
 def solved_samples(op, dtype):
     case = BY_NAME[op]
-    return [
-        (sample, case.reference and as_tuple(case.reference(**map_tensors(widened, sample))))
-        for sample in case.samples(dtype)
-    ]
+    return [(sample, solution_of(case, sample)) for sample in case.samples(dtype)]
 
 
 @pytest.mark.completeness
@@ -53,20 +51,7 @@ def test_every_op_has_a_case():
 @for_cases_and_dtypes()
 def test_values(case, dtype, isa):
     for sample, expected in solved_samples(case.op, dtype):
-        before = map_tensors(torch.clone, sample)
-        actual = run(case, sample)
-        given = tensors_in(sample[case.data] if case.data else expected or torch.tensor(0))[0].dtype
-        assert actual[case.result].dtype == (
-            torch.promote_types(given, torch.float32) if case.widens else given
-        )
-        if case.check:
-            case.check(*actual, **sample)
-        else:
-            assert len(actual) == len(expected)
-            for ours, theirs in zip(actual, expected):
-                assert_matches(case, ours, theirs)
-        for now, then in zip(tensors_in(sample), tensors_in(before)):
-            assert torch.equal(widened(now), widened(then))
+        assert_solves(case, sample, expected)
 
 
 @for_cases()

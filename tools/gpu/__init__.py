@@ -1,0 +1,1 @@
+"""The parts of tools/check_on_gpu.py."""

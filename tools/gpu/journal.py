@@ -1,0 +1,60 @@
+"""What has run, and how it ended. The workers share it, and a later command goes on from it."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+
+WAITING, RUNNING, PASSED, FAILED = "waiting", "running", "passed", "failed"
+
+
+class Journal:
+    """A run is one command's list of tests. A worker is one process of that command."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self._database = sqlite3.connect(file, timeout=60)
+        self._do("PRAGMA synchronous = OFF")
+        self._do(
+            "CREATE TABLE IF NOT EXISTS tests "
+            "(run, test, state, worker, PRIMARY KEY (run, test)) WITHOUT ROWID"
+        )
+
+    def _do(self, statement: str, *values: object) -> sqlite3.Cursor:
+        with self._database:
+            return self._database.execute(statement, values)
+
+    def enter(self, run: str, tests: Iterable[str]) -> None:
+        insert = "INSERT OR IGNORE INTO tests (run, test, state) VALUES (?, ?, ?)"
+        with self._database:
+            self._database.executemany(insert, ((run, test, WAITING) for test in tests))
+
+    def claim(self, run: str, test: str, worker: str) -> bool:
+        """False if it has run, or another worker has it."""
+        update = "UPDATE tests SET state = ?, worker = ? WHERE run = ? AND test = ? AND state = ?"
+        return bool(self._do(update, RUNNING, worker, run, test, WAITING).rowcount)
+
+    def record(self, run: str, test: str, state: str) -> None:
+        self.enter(run, [test])
+        self._do("UPDATE tests SET state = ? WHERE run = ? AND test = ?", state, run, test)
+
+    def tests(self, run: str, state: str) -> list[str]:
+        found = self._do("SELECT test FROM tests WHERE run = ? AND state = ?", run, state)
+        return [test for (test,) in found]
+
+    def taken_by(self, worker: str) -> dict[str, str]:
+        """Each with its state."""
+        return dict(self._do("SELECT test, state FROM tests WHERE worker = ?", worker))
+
+    def has_started(self, run: str) -> bool:
+        return bool(self._do("SELECT 1 FROM tests WHERE run = ?", run).fetchone())
+
+    def go_on_with(self, sources: str) -> bool:
+        """Forgets the results of other sources than those of this digest. True if any are kept."""
+        mark = int(sources[:7], 16)
+        if self._do("PRAGMA user_version").fetchone() != (mark,):
+            self._do("DELETE FROM tests")
+            self._do(f"PRAGMA user_version = {mark}")
+        self._do("UPDATE tests SET state = ? WHERE state = ?", WAITING, RUNNING)
+        return bool(self._do("SELECT 1 FROM tests").fetchone())
