@@ -31,7 +31,9 @@ def quoted(word: object) -> str:
 
 
 def python_command(module: str, *arguments: object) -> str:
-    command = " ".join(map(quoted, [sys.executable, "-m", module, *arguments]))
+    # A frozen app is mended where it is built.
+    python = "python" if hasattr(sys, "frozen") else sys.executable
+    command = " ".join(map(quoted, [python, "-m", module, *arguments]))
     # PowerShell takes a line that starts with a quote for a string.
     return f"& {command}" if current_shell() == "powershell" and command[0] == "'" else command
 

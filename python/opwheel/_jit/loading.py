@@ -115,6 +115,12 @@ def _load(name: str, built: Built) -> Contents:
 
 
 def load(recipe: Recipe) -> Contents:
+    # It has no headers, and its child processes would be the app again.
+    if hasattr(sys, "frozen"):
+        raise OpwheelError(
+            f"Cannot build {recipe.name} in a frozen app. Build it first with `opwheel build`, "
+            "add the file to the app, and load it with torch.ops.load_library."
+        )
     built = build_user_library(recipe, _target(recipe))
     # The same build may lie in two caches.
     key = "/".join(built.path.parts[-3:])
