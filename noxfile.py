@@ -271,7 +271,7 @@ def test_release(session: nox.Session) -> None:
 
 @target("install-dev", "java", "dotnet", "env-newest", "install-upstream")
 def test_hosts(session: nox.Session) -> None:
-    build_program(session, DEV, "tests/hosts/packages/dotnet", "dev/stand_in")
+    build_program(session, DEV, "tests/hosts/packages/stand_in", "dev/stand_in")
     build_program(session, UPSTREAM, "tests/csrc/table", "upstream/probe")
     tests = "tests/hosts/packages", "--ignore", "tests/hosts/packages/test_flavor.py"
     more = [f"--models={each}" for each in MORE_MODELS]
@@ -296,17 +296,24 @@ def test_emulated(session: nox.Session) -> None:
     pytest(session, DEV, *EMULATED, "tests/contract", *sample(3), under=under)
     others = "tests/python/ops", "tests/csrc/ops", "tests/csrc/cuda", "tests/csrc/emulator"
     pytest(session, DEV, *EMULATED, *others, *sample(7), under=under)
+    pytest(session, DEV, *TWO, "tests/tools/gpu", *sample(3))
 
 
 @target("install-dev", "cuda-wheels", "java", "dotnet", "env-newest", "env-upstream")
 def test_flavors(session: nox.Session) -> None:
     pytest(session, DEV, "tests/tools/flavors", "--flavor-wheels", "build/cuda/dist")
+    build_program(session, DEV, "tests/hosts/packages/stand_in", "dev/stand_in")
     pytest(session, DEV, "tests/hosts/packages/test_flavor.py", under=(), **WITH_DOTNET)
 
 
 @target("install-dev")
 def test_install(session: nox.Session) -> None:
     pytest(session, DEV, "tests/tools/install")
+
+
+@target("install-dev", "drop-ins")
+def test_frozen(session: nox.Session) -> None:
+    pytest(session, DEV, "tests/tools/frozen")
 
 
 @target("install-dev", "hosts-wheel", "cuda-wheels")
@@ -351,7 +358,7 @@ _ON_INSTALLS = (
 )
 group("test-installed", "test", *(f"test-{each}" for each in _ON_INSTALLS.split()))
 group("test-shipped", "test-release", "test-hosts", "test-wheels", "test-cuda")
-_SLOW = "install locking first-use mixed older-packages further"
+_SLOW = "install frozen locking first-use mixed older-packages further"
 group("test-slow", *(f"test-{each}" for each in _SLOW.split()))
 group("test-cuda", "test-flavors", "test-emulated")
 group("test-all", "test-installed", "test-shipped", "test-slow")
@@ -397,22 +404,30 @@ def clang_format(*options: str) -> list[object]:
     return [DEV.bin / "clang-format", *options, *(x for x in found if x.suffix in suffixes)]
 
 
-@target("install-dev")
+def dotnet_format(session: nox.Session, *options: str) -> None:
+    for folder in "hosts", "tests/hosts":
+        command = ["dotnet", "format", "whitespace", folder, "--folder", *options]
+        run(session, command, **WITH_DOTNET)
+
+
+@target("install-dev", "env-dotnet")
 def lint(session: nox.Session) -> None:
     run(session, [DEV.bin / "ruff", "check"])
     run(session, [DEV.bin / "ruff", "format", "--check"])
     run(session, [DEV.bin / "mypy"])
     run(session, [DEV.bin / "lint-imports", "--no-cache", "--no-logo"], PYTHONPATH="python")
     session.run(*map(str, clang_format("--dry-run", "--Werror")), log=False)
+    dotnet_format(session, "--verify-no-changes")
     run(session, [DEV.python, "tools", "matrix_outputs", "--check"])
     run(session, [DEV.python, "tools", "check_simd_symbols", "build/dev/wheel"])
 
 
-@target("env-dev", name="format")
+@target("env-dev", "env-dotnet", name="format")
 def format_sources(session: nox.Session) -> None:
     run(session, [DEV.bin / "ruff", "check", "--fix-only"])
     run(session, [DEV.bin / "ruff", "format"])
     session.run(*map(str, clang_format("-i")), log=False)
+    dotnet_format(session)
 
 
 def run_page(session: nox.Session, environment: Environment, page: str, **variables: str) -> None:

@@ -24,7 +24,7 @@ from opwheel._base.errors import OpwheelError
 from opwheel._base.fetch import python_of_pin
 from opwheel._base.pins import abis_by_pin, pin_suffix
 from tools import ROOT, read_matrix
-from tools.host_packages.natives import platform_of
+from tools.host_packages.natives import flavor_of, platform_of
 
 # Prints torch's version, the library that Python takes unasked, and the flavor's that fit.
 _ASK = """
@@ -36,10 +36,6 @@ print(json.dumps([own.torch.version, *(str(each.library.path) for each in (own, 
 """
 # They would put another library, or another opwheel, in the place of the wheel's.
 _MISLEADING = ("OPWHEEL_LIBRARY", "PYTHONPATH")
-
-
-def flavor_of(wheel: Path) -> str:
-    return wheel.name.split("-")[0].partition("_")[2] or "cpu"
 
 
 def torches_served(matrix: dict[str, Any], wheel: Path) -> list[str]:

@@ -19,7 +19,8 @@ void fail_without_cuda_kernels(std::string_view name) {
   }
   fail(name, " is on cuda, but this library has CPU kernels only. ",
        extras.empty() ? "No CUDA flavor of opwheel serves this torch"
-                      : text("Install the extra ", extras));
+                      : text("Install the extra ", extras,
+                             ". In Java and .NET, add the package of that flavor"));
 }
 
 const kernels::cuda::Companion& companion() {

@@ -9,8 +9,8 @@ public static class Library {
   // Ops load the library by themselves.
   internal static CApi Api => api ?? Open(null);
 
-  /// <summary>Loads the library of this package that fits the loaded libtorch, unless one is
-  /// loaded.</summary>
+  /// <summary>Loads the library that fits the loaded libtorch, from this package or from that of a
+  /// CUDA flavor, unless one is loaded.</summary>
   /// <returns>The library in use.</returns>
   /// <exception cref="OpWheelException">libtorch is not loaded, or no library fits it.</exception>
   public static LibraryFile Load() => Api.File;
@@ -31,11 +31,18 @@ public static class Library {
     }
   }
 
-  // Pinned where there is one, since only that has gradients.
+  // A flavor of libtorch's CUDA major, or else cpu. Pinned where there is one, since only that has
+  // gradients.
   static LibraryFile FindBundled(Libtorch torch) {
-    foreach (string suffix in new[] { torch.Pin, "stable" }) {
-      string? path = PackageFiles.Find(suffix);
-      if (path is not null && LibraryFile.Read(path) is var file && file.Fits(torch)) return file;
+    LibraryFile? found = new[] { $@"cu{torch.CudaMajor}\d", "cpu" }
+        .SelectMany(flavors => new[] { torch.Pin, "stable" }.SelectMany(x => PackageFiles.Find(flavors, x)))
+        .Select(LibraryFile.Read)
+        .FirstOrDefault(file => file.Fits(torch));
+    if (found?.Version == PackageFiles.Version) return found;
+    if (found is not null) {
+      throw new OpWheelException(
+          $"{found.Path} is from opwheel {found.Version}, but the OpWheel package is " +
+          $"{PackageFiles.Version}. Give both packages one version.");
     }
     throw new OpWheelException(
         $"No library in the OpWheel package fits {torch} on {PackageFiles.Rid}. " +

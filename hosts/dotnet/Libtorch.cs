@@ -4,9 +4,9 @@ using System.Text.RegularExpressions;
 namespace OpWheel;
 
 // What a libtorch is, as far as the choice of a library goes. `Abi` is libstdc++'s: "old" or "new",
-// which is all that other systems have.
-internal sealed record Libtorch(Version Version, string Abi) {
-  // at::show_config, and the C++ ABI that each spelling gives away. _bare_libtorch.py has the same.
+// which is all that other systems have. `CudaMajor` is 0 for a build without CUDA.
+internal sealed record Libtorch(Version Version, string Abi, int CudaMajor = 0) {
+  // at::show_config, and the C++ ABI that each spelling gives away. bare_libtorch.py has the same.
   static readonly (string Symbol, string Abi)[] ShowConfig = {
     ("_ZN2at11show_configB5cxx11Ev", "new"),
     ("_ZN2at11show_configEv", OperatingSystem.IsLinux() ? "old" : "new"),
@@ -55,7 +55,10 @@ internal sealed record Libtorch(Version Version, string Abi) {
       var showConfig = (delegate* unmanaged<LongString>)address;
       string config = Marshal.PtrToStringUTF8(showConfig().Text)!;
       Match version = Regex.Match(config, @"TORCH_VERSION=(\d+\.\d+\.\d+)");
-      if (version.Success) return new Libtorch(Version.Parse(version.Groups[1].Value), abi);
+      if (!version.Success) continue;
+      Match cuda = Regex.Match(config, @"\bCUDA_VERSION=(\d+)");
+      int cudaMajor = cuda.Success ? int.Parse(cuda.Groups[1].Value) : 0;
+      return new Libtorch(Version.Parse(version.Groups[1].Value), abi, cudaMajor);
     }
     throw new OpWheelException("The libtorch that is loaded does not tell its version.");
   }

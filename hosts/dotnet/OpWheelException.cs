@@ -3,5 +3,5 @@ namespace OpWheel;
 /// <summary>No library fits or loads, or an op was given bad input. The process is unharmed.
 /// </summary>
 public sealed class OpWheelException : Exception {
-  internal OpWheelException(string message, Exception? cause = null) : base(message, cause) {}
+  internal OpWheelException(string message, Exception? cause = null) : base(message, cause) { }
 }

@@ -1,17 +1,23 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- `make java` builds a copy of this project, to which it adds Ops.java and the libraries. -->
+<!-- `make java` builds a copy of this project, to which it adds Ops.java, the libraries and its address. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>org.opwheel</groupId>
   <artifactId>opwheel-djl</artifactId>
   <version>0.1.0</version>
   <name>opwheel for DJL</name>
-  <description>PyTorch ops for graph, point-cloud and detection models, with no Python</description>
+  <description>PyTorch ops for graph, point-cloud, detection, audio and text models, with no Python</description>
   <licenses>
     <license>
       <name>MIT</name>
+      <url>https://opensource.org/license/mit</url>
     </license>
   </licenses>
+  <developers>
+    <developer>
+      <name>The opwheel authors</name>
+    </developer>
+  </developers>
 
   <properties>
     <maven.compiler.release>8</maven.compiler.release>
@@ -65,6 +71,22 @@
         </executions>
         <configuration>
           <excludeResources>true</excludeResources>
+        </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-javadoc-plugin</artifactId>
+        <version>3.11.2</version>
+        <executions>
+          <execution>
+            <goals>
+              <goal>jar</goal>
+            </goals>
+          </execution>
+        </executions>
+        <configuration>
+          <doclint>all,-missing</doclint>
+          <detectJavaApiLink>false</detectJavaApiLink>
+          <quiet>true</quiet>
         </configuration>
       </plugin>
       <plugin>

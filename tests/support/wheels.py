@@ -46,7 +46,7 @@ def of_another_version(wheel, version, folder):
 
 
 def hosts_wheel():
-    (wheel,) = ROOT.glob("build/hosts/dist/*.whl")
+    (wheel,) = ROOT.glob("build/hosts/dist/opwheel-*.whl")
     return wheel
 
 

@@ -1,4 +1,4 @@
-"""Builds the Maven or the NuGet package from opwheel wheels, one for each platform."""
+"""Builds the Maven or the NuGet packages from wheels, one for each platform and flavor."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from . import dotnet, java
-from .natives import natives_in
+from .natives import Order, natives_by_flavor
 
 BUILDERS = {"java": (java.build, "mvn"), "dotnet": (dotnet.build, "dotnet")}
 
@@ -18,14 +18,16 @@ def main() -> None:
     parser.add_argument("host", choices=BUILDERS)
     parser.add_argument("wheels", nargs="+", metavar="WHEEL", type=Path)
     parser.add_argument("--output", type=Path, required=True, help="a repository or feed folder")
+    parser.add_argument("--home", default="", help="the repository's address, for a registry")
     parser.add_argument("--strict", action="store_true", help="treat warnings as errors")
     arguments = parser.parse_args()
     build, tool = BUILDERS[arguments.host]
     if not shutil.which(tool):
         parser.error(f"this needs {tool} on the PATH")
-    natives = [native for wheel in arguments.wheels for native in natives_in(wheel)]
+    natives = natives_by_flavor(arguments.wheels)
+    order = Order(natives, arguments.output.absolute(), arguments.home, arguments.strict)
     with tempfile.TemporaryDirectory() as folder:
-        build(natives, Path(folder, "project"), arguments.output.absolute(), arguments.strict)
+        build(order, Path(folder, "project"))
 
 
 if __name__ == "__main__":

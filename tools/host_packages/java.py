@@ -1,4 +1,4 @@
-"""Writes Ops.java, and builds the Maven artifact."""
+"""Writes Ops.java, and builds the Maven artifact with a jar for each flavor."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tools import ROOT
 
-from .natives import LICENSES, Native
+from .natives import LICENSES, Order
 from .typed_ops import Parameter, TypedOp, camel_case, forwarded, pascal_case, typed_ops
 
 _TYPES = {
@@ -108,21 +108,52 @@ def source_of(ops: list[TypedOp]) -> str:
     return _CLASS % "".join(part for op in ops for part in (*_overloads(op), _result_class(op)))
 
 
-def build(natives: list[Native], staging: Path, repository: Path, strict: bool) -> None:
-    shutil.copytree(ROOT / "hosts/java", staging)
-    (staging / "src/main/java/org/opwheel/Ops.java").write_text(source_of(typed_ops()))
-
-    resources = staging / "src/main/resources"
-    folder = resources / "org/opwheel/native"
-    for native in natives:
+def _write_resources(order: Order, flavor: str, resources: Path) -> None:
+    folder, index = resources / "org/opwheel/native", [f"version={order.version}\n"]
+    for native in order.natives[flavor]:
         native.write_into(folder / native.platform)
-    index = (f"{x.platform}/{x.name}={x.info['torch']}\n" for x in natives if "torch" in x.info)
-    (folder / "index.properties").write_text("".join(index))
+        if "torch" in native.info:
+            index.append(f"{native.platform}/{native.name}={native.info['torch']}\n")
+    # A name for each flavor, since an application may merge the jars into one.
+    (folder / f"{flavor}.properties").write_text("".join(index))
     (resources / "META-INF").mkdir()
     for notice in LICENSES:
         shutil.copy(notice, resources / "META-INF")
 
-    command = ["mvn", "--batch-mode", "--quiet", "deploy"]
-    command += [f"-DaltDeploymentRepository=folder::{repository.as_uri()}"]
-    command += [f"-Dmaven.compiler.failOnWarning={str(strict).lower()}"]
-    subprocess.run(command, cwd=staging, check=True)
+
+def _name_home(pom: Path, home: str) -> None:
+    """Maven Central requires these, and reads them as they stand."""
+    url = f"<url>{html.escape(home)}</url>"
+    scm = f"<scm>{url}<connection>scm:git:{html.escape(home)}.git</connection></scm>"
+    pom.write_text(pom.read_text().replace("<licenses>", f"{url}\n  {scm}\n  <licenses>"))
+
+
+def _jar_of(order: Order, flavor: str, folder: Path) -> Path:
+    _write_resources(order, flavor, folder)
+    manifest = f"Manifest-Version: 1.0\nAutomatic-Module-Name: org.opwheel.{flavor}\n"
+    (folder / "META-INF/MANIFEST.MF").write_text(manifest)
+    return Path(shutil.make_archive(str(folder), "zip", folder)).rename(folder.with_suffix(".jar"))
+
+
+def build(order: Order, staging: Path) -> None:
+    def maven(goal: str, settings: dict[str, object]) -> None:
+        options = (f"-D{name}={value}" for name, value in settings.items())
+        subprocess.run(["mvn", "--batch-mode", "--quiet", goal, *options], cwd=staging, check=True)
+
+    shutil.copytree(ROOT / "hosts/java", staging)
+    (staging / "src/main/java/org/opwheel/Ops.java").write_text(source_of(typed_ops()))
+    _write_resources(order, "cpu", staging / "src/main/resources")
+    if order.home:
+        _name_home(staging / "pom.xml", order.home)
+    repository, strict = order.output.as_uri(), str(order.strict).lower()
+    maven(
+        "deploy",
+        {
+            "altDeploymentRepository": f"folder::{repository}",
+            "maven.compiler.failOnWarning": strict,
+        },
+    )
+    artifact = {"groupId": "org.opwheel", "artifactId": "opwheel-djl", "version": order.version}
+    for flavor in order.natives.keys() - {"cpu"}:
+        jar = {"file": _jar_of(order, flavor, staging / flavor), "classifier": flavor}
+        maven("deploy:deploy-file", {**artifact, **jar, "url": repository, "generatePom": "false"})

@@ -28,7 +28,7 @@ from .settings import CXX, STRICT, WERROR, files, group, output_of, run, target,
 FLAVORS = {name: row for name, row in read_matrix()["flavors"].items() if name != "cpu"}
 PINS, ARCHITECTURES = os.environ.get("PINS", "all"), os.environ.get("ARCHITECTURES", "all")
 AS_ASKED = ["--pins", PINS, "--architectures", ARCHITECTURES]
-HOSTS_WHEEL = "build/hosts/dist/*.whl"
+HOSTS_WHEEL = "build/hosts/dist/opwheel-*.whl"
 
 
 def host_of(environment: Environment) -> Path:
@@ -146,21 +146,22 @@ def cuda_wheels(session: nox.Session) -> None:
     """The oldest GPU and compiler, which lack the most, and the newest."""
     shutil.rmtree("build/cuda/dist", ignore_errors=True)
     rest = "--no-tests", "--output", "build/cuda/dist"
-    build_wheels(session, "cu118", "--pins", "2.7", "--architectures", "37", *rest)
+    build_wheels(session, "cu118", "--pins", "hosts", "--architectures", "37", *rest)
     link_to_cuda_11_3(session, "cu118")
     build_wheels(session, "cu130", "--pins", "2.10", "--architectures", "120", *rest)
 
 
 @target("env-dev", "env-wheels")
 def hosts_wheel(session: nox.Session) -> None:
-    """The repaired wheel, with the libraries for the libtorch of each host."""
+    """The repaired wheel, and those of FLAVORS, with the libraries for each host's libtorch."""
     shutil.rmtree("build/hosts/dist", ignore_errors=True)
-    build_wheels(session, "cpu", "--pins", "hosts", "--no-tests", "--output", "build/hosts/dist")
+    options = "--pins", "hosts", "--architectures", ARCHITECTURES, "--output", "build/hosts/dist"
+    build_wheels(session, "cpu", *words("FLAVORS"), "--no-tests", *options)
 
 
 def _package(host: str, folder: str) -> list[object]:
     options = ["--output", f"dist/{folder}", *STRICT]
-    return [DEV.python, "tools", "host_packages", host, *files(HOSTS_WHEEL), *options]
+    return [DEV.python, "tools", "host_packages", host, *files("build/hosts/dist/*.whl"), *options]
 
 
 @target("hosts-wheel")

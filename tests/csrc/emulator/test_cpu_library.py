@@ -25,5 +25,6 @@ def test_the_error_names_the_extra_for_this_torch(binding):
     """
     assert output_of(run_python(code, OPWHEEL_LIBRARY=library, LD_PRELOAD=None)) == (
         "opwheel::nms: boxes is on cuda, but this library has CPU kernels only. "
-        "Install the extra opwheel[cu128] for CUDA 12"
+        "Install the extra opwheel[cu128] for CUDA 12. "
+        "In Java and .NET, add the package of that flavor"
     )

@@ -116,37 +116,54 @@ def libtorch_folder(cache, maven_project):
     return find
 
 
+def built_stand_in(folder):
+    assert torch.__version__.startswith("2.10.")
+    shutil.copytree(HERE / "stand_in", folder, dirs_exist_ok=True)
+    shutil.copy(ROOT / "build/dev/stand_in/libstand_in.so", folder)
+    output_of(run("dotnet", "pack", "--source", folder, "--output", "out", cwd=folder))
+    return next(folder.glob("out/*.nupkg"))
+
+
 @pytest.fixture(scope="session")
-def new_console(tmp_path_factory):
+def feed(tmp_path_factory):
+    """It takes the place of nuget.org."""
+    return tmp_path_factory.mktemp("feed")
+
+
+@pytest.fixture(scope="session")
+def torchsharp(request, feed, tmp_path_factory):
+    """Its package, in the feed."""
+    given = request.config.getoption("--torchsharp")
+    return Path(shutil.copy(given or built_stand_in(tmp_path_factory.mktemp("stand_in")), feed))
+
+
+@pytest.fixture(scope="session")
+def new_console(request, feed, tmp_path_factory):
     """A project as docs/dotnet.md starts it, with that page's files in a folder beside it."""
 
-    def create():
+    def create(with_torchsharp=False):
         parent = tmp_path_factory.mktemp("dotnet")
-        # Nothing but the local folder.
-        (parent / "nuget.config").write_text(
-            "<configuration><packageSources><clear /></packageSources></configuration>"
-        )
+        sources = f'<packageSources><clear /><add key="feed" value="{feed}" /></packageSources>'
+        (parent / "nuget.config").write_text(f"<configuration>{sources}</configuration>")
         write_blocks("dotnet.md", parent / "page")
         (parent / "project").mkdir()
         run_script(parent / "project", "../page/new.sh")
+        if with_torchsharp:
+            request.getfixturevalue("torchsharp")
+            run_script(parent / "project", "../page/torchsharp.sh")
         return parent / "project", parent / "page"
 
     return create
 
 
 @pytest.fixture(scope="session")
-def stand_in():
-    assert torch.__version__.startswith("2.10.")
-    return ROOT / "build/dev/stand_in/libstand_in.so"
-
-
-@pytest.fixture(scope="session")
 def dotnet_steps(new_console):
-    project, _ = new_console()
+    project, _ = new_console(with_torchsharp=True)
     (project / "Program.cs").unlink()
     for source in HERE.glob("dotnet/*.cs"):
         shutil.copy(source, project)
-    output_of(run("dotnet", "build", "--output", "out", cwd=project))
+    options = "--no-restore", "--configuration", "Release", "--output", "out"
+    output_of(run("dotnet", "build", *options, cwd=project))
     return project / "out/Detect.dll"
 
 
@@ -160,8 +177,8 @@ def dotnet_on(dotnet_steps, libtorch_folder):
 
 
 @pytest.fixture(scope="session")
-def dotnet(dotnet_steps, stand_in):
+def dotnet(dotnet_steps):
     # A nursery of a fixed size, so that any growth is native.
-    variables = dict(STAND_IN=stand_in, DOTNET_GCgen0size="400000")
+    variables = dict(DOTNET_GCgen0size="400000")
     command = ["dotnet", dotnet_steps]
-    return Host(command, "2.10.0", "OpWheel.OpWheelException", variables, (step("stand_in"),))
+    return Host(command, "2.10.0", "OpWheel.OpWheelException", variables, (step("torchsharp"),))

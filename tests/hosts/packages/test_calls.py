@@ -21,7 +21,9 @@ def host(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.mark.parametrize("name, form", [("java", {}), ("dotnet", {}), ("dotnet", dict(raw=True))])
+@pytest.mark.parametrize(
+    "name, form", [("java", None), ("dotnet", "tensors"), ("dotnet", "safe"), ("dotnet", "raw")]
+)
 def test_every_public_op_has_a_method_that_matches_python(request, name, form):
     samples = [
         (case, sample)
@@ -32,7 +34,7 @@ def test_every_public_op_has_a_method_that_matches_python(request, name, form):
         if case.check or case.seed not in sample
     ]
     steps = [
-        typed(case.op, *in_order(case.op, without(each, case.seed)), **form)
+        typed(case.op, *in_order(case.op, without(each, case.seed)), form=form)
         for case, each in samples
     ]
     for (case, sample), actual in zip(samples, request.getfixturevalue(name).values(*steps)):

@@ -1,56 +1,27 @@
-""".NET, on libtorch alone and with a stand-in for TorchSharp."""
+""".NET: loading, and the handles that need libtorch alone."""
 
-import re
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import torch
 
-from support.manual import GRAPH, run_script, save_gnn
-from support.processes import output_of, run
+from support.manual import run_script
 
 from .wire import call, step, value_of
 
 GRADIENT = step("gradient", features=torch.ones(1, 1, 4, 4), rois=torch.zeros(1, 5))
 
 
-def test_the_docs_first_result(new_console, libtorch_folder):
+def test_the_docs_result_on_libtorch_alone(new_console, libtorch_folder):
     project, page = new_console()
-    shutil.copy(page / "Program.cs", project)
-    printed = run_script(project, page / "detect.sh", LIBTORCH=libtorch_folder("2.10.0").parent)
-    assert printed == (page / "detect.out").read_text().strip()
-
-
-def test_the_docs_gradient_and_a_number_in_a_tensor_s_place(new_console, stand_in):
-    project, page = new_console()
-    shutil.copy(page / "TorchSharp.cs", project / "Program.cs")
-    shutil.copy(Path(__file__).parent / "dotnet/StandIn.cs", project)
-    printed = output_of(run("dotnet", "run", cwd=project, STAND_IN=stand_in))
-    assert printed == (page / "TorchSharp.out").read_text().strip()
-
-    with (project / "Program.cs").open("a") as program:
-        program.write("Ops.ScatterSum(features.Handle, rois.Handle, 0, 100_000);\n")
-        program.write("Ops.ScatterSum(features.Handle, 1, rois.Handle);\n")
-    errors = re.findall(
-        r"\((\d+),\d+\): error .*This argument is a tensor",
-        run("dotnet", "build", cwd=project).stdout,
-    )
-    assert len(set(errors)) == 2
-
-
-def test_a_model_loads_once_the_library_has(dotnet, tmp_path):
-    expected = save_gnn(tmp_path)
-    model = step("model", path=tmp_path / "gnn.pt", inputs=GRAPH)
-    bad = dict(model, inputs=[GRAPH[0], torch.tensor([0, 2, 9, 4]), GRAPH[2]])
-    refused, actual = dotnet.take(bad, model)
-    assert "opwheel::ptr2ind: ptr " in refused["error"]
-    torch.testing.assert_close(value_of(actual), expected)
+    shutil.copy(page / "Alone.cs", project / "Program.cs")
+    printed = run_script(project, page / "alone.sh", LIBTORCH=libtorch_folder("2.10.0").parent)
+    assert printed == (page / "alone.out").read_text().strip()
 
 
 def test_libtorch_must_come_first(dotnet):
     early, _, late = replace(dotnet, first_steps=()).take(
-        step("load"), step("stand_in"), step("load")
+        step("load"), step("torchsharp"), step("load")
     )
     assert dotnet.message_of(early).startswith("libtorch is not loaded. First call TorchSharp's")
     assert value_of(late)["torch"] == "2.10"

@@ -127,7 +127,7 @@ def test_a_damaged_copy_in_the_cache_is_replaced(java):
 def test_no_library_in_the_jar_fits(java, library_for, tmp_path):
     """The jar is changed to one that lacks this pin."""
     (jar,) = (each for each in java.command[-2].split(":") if "opwheel-djl" in each)
-    index = "org/opwheel/native/index.properties"
+    index = "org/opwheel/native/cpu.properties"
     with zipfile.ZipFile(jar) as archive:
         Path(archive.extract(index, tmp_path)).write_bytes(
             archive.read(index).replace(b"torch2_7", b"torch2_6")

@@ -48,7 +48,7 @@ def test_java(ops, maven_project, tmp_path):
 
 def test_dotnet(ops, libtorch_folder, tmp_path):
     project = shutil.copytree(ROOT / "hosts/dotnet", tmp_path / "project")
-    (project / "Ops.Typed.cs").write_text(dotnet.source_of(ops))
+    dotnet.write_methods(ops, project)
     shutil.copy(PROGRAMS / "Probe.cs", project)
     options = "--source", tmp_path, "-p:OutputType=Exe", "-p:TreatWarningsAsErrors=true"
     output_of(run("dotnet", "build", *options, "--output", "out", cwd=project))

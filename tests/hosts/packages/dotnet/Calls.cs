@@ -30,11 +30,20 @@ static class Calls {
       step["arguments"]!.AsArray().Select(Argument).ToArray();
 
   static IEnumerable<object?> Flat(object? result) =>
-      result is TensorHandle[] || result?.GetType() == typeof(IntPtr[])
+      result is TensorHandle[] or Tensor[] || result?.GetType() == typeof(IntPtr[])
           ? ((Array)result).Cast<object?>()
           : new[] { result };
 
+  static Tensor? Moved(TensorHandle? handle) {
+    if (handle is null) return null;
+    if (!handle.IsClosed) return Tensor.UnsafeCreateTensor(handle.Release());
+    using Tensor disposed = torch.ones(new long[] { 1 });
+    return disposed;
+  }
+
   static object? Fit(Type type, object? value) {
+    if (type == typeof(Tensor)) return Moved((TensorHandle?)value);
+    if (type == typeof(TensorArgument)) return (TensorArgument)Moved((TensorHandle?)value);
     if (type == typeof(RawHandle)) return (RawHandle)(value as SafeHandle)?.DangerousGetHandle();
     if (value is not object?[] items) return value;
     Array list = Array.CreateInstance(type.GetElementType()!, items.Length);
@@ -44,6 +53,7 @@ static class Calls {
 
   static object[] Describe(IEnumerable<object?> results) =>
       results.SelectMany(Flat).Where(each => each is not null && !each.Equals(IntPtr.Zero))
+          .Select(each => each is Tensor tensor ? tensor.DecoupleFromNativeHandle() : each)
           .Select(each => each is IntPtr raw ? TensorHandle.Adopt(raw) : each!)
           .Select(each => each is TensorHandle tensor ? Json.Of(tensor) : each)
           .ToArray();
@@ -52,12 +62,18 @@ static class Calls {
       Describe(Ops.Call((string)step["op"]!, Arguments(step)));
 
   public static object Typed(JsonNode step) {
-    bool raw = step["raw"] is not null;
+    Type[] tensors = (string?)step["form"] switch {
+      "raw" => [typeof(RawHandle)],
+      "tensors" => [typeof(TensorArgument), typeof(Tensor)],
+      _ => [typeof(SafeHandle)],
+    };
     string name = ((string)step["op"]!).Replace("_", "");
-    Type tensor = raw ? typeof(RawHandle) : typeof(SafeHandle);
-    MethodInfo method = typeof(Ops).GetMethods().Single(
-        each => each.Name.Equals(name, StringComparison.OrdinalIgnoreCase) &&
-                each.GetParameters().Any(x => x.ParameterType == tensor || x.ParameterType == tensor.MakeArrayType()));
+    bool IsOfForm(ParameterInfo parameter) =>
+        tensors.Contains(parameter.ParameterType.GetElementType() ?? parameter.ParameterType);
+    MethodInfo method = typeof(Ops)
+        .GetMethods(BindingFlags.Public | BindingFlags.Static | BindingFlags.FlattenHierarchy)
+        .Where(each => each.Name.Equals(name, StringComparison.OrdinalIgnoreCase))
+        .Single(each => each.GetParameters().Any(IsOfForm));
     object?[] given = Arguments(step);
     object? At(ParameterInfo parameter, int position) =>
         position < given.Length ? Fit(parameter.ParameterType, given[position]) : Type.Missing;
@@ -68,33 +84,29 @@ static class Calls {
   }
 
   public static object Model(JsonNode step) {
-    var inputs = step["inputs"]!.AsArray().Select(each => Json.ToTensor(each!)).ToArray();
-    IntPtr[] handles = inputs.Select(each => each.DangerousGetHandle()).ToArray();
-    IntPtr result = Native.run_model((string)step["path"]!, handles, handles.Length);
-    GC.KeepAlive(inputs);
-    if (result == 0) throw new ExternalException(Marshal.PtrToStringUTF8(Native.error()));
-    return Json.Of(TensorHandle.Adopt(result));
+    var inputs = step["inputs"]!.AsArray().Select(each => (object)Moved(Json.ToTensor(each!))!);
+    return Describe([torch.jit.load((string)step["path"]!).forward(inputs.ToArray())])[0];
   }
 
   public static object Gradient(JsonNode step) {
     Tensor Make(string name, bool grad) =>
-        torch.tensor(Json.Elements<float>(step[name]!), Json.Shape(step[name]!), grad);
+        torch.tensor(Json.Elements<float>(step[name]!), Json.Shape(step[name]!), requires_grad: grad);
     using Tensor features = Make("features", true), rois = Make("rois", false);
     using Tensor pooled =
         Tensor.UnsafeCreateTensor(Ops.RoiAlign(features.Handle, rois.Handle, 0.5, 3, 2));
     using Tensor loss = pooled.sum();
     loss.backward();
-    return Json.Of(TensorHandle.Adopt(features.grad!.Handle));
+    return Describe([features.grad])[0];
   }
 
-  // A released tensor outlives its handle, and is then the stand-in's to delete.
+  // A released tensor outlives its handle, and is then TorchSharp's to delete.
   public static object Release() {
     var owned = TensorHandle.FromArray(new[] { 1f, 2f });
     using Tensor adopted = Tensor.UnsafeCreateTensor(owned.Release());
     owned.Dispose();
     GC.Collect();
     GC.WaitForPendingFinalizers();
-    return new { closed = owned.IsClosed, elements = adopted.data<float>() };
+    return new { closed = owned.IsClosed, elements = adopted.data<float>().ToArray() };
   }
 
   // Gives the bytes by which the process grew.
@@ -135,7 +147,7 @@ static class Calls {
         var results = Ops.ScatterMax(src.Handle, index.DangerousGetHandle(), 0, null, 2);
         using Tensor output = Tensor.UnsafeCreateTensor(results.Output);
         using Tensor arg = Tensor.UnsafeCreateTensor(results.Arg);
-        largest = output.data<float>();
+        largest = output.data<float>().ToArray();
       } else {
         using var src = TensorHandle.FromArray(elements, 2, 512);
         var (output, arg) = Ops.ScatterMax(src, index, 0, dimSize: 2);

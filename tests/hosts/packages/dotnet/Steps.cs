@@ -10,7 +10,7 @@ static class Steps {
   static object Take(JsonNode step) {
     string? path = (string?)step["path"];
     switch ((string)step["do"]!) {
-      case "stand_in": torch.InitializeDeviceType(DeviceType.CPU); return true;
+      case "torchsharp": torch.InitializeDeviceType(DeviceType.CPU); return true;
       case "system_load": return NativeLibrary.Load(path!) != 0;
       case "maps": return File.ReadAllText("/proc/self/maps");
       case "model": return Calls.Model(step);
@@ -19,13 +19,21 @@ static class Steps {
       case "gradient": return Calls.Gradient(step);
       case "release": return Calls.Release();
       case "drop": return Calls.Drop(step);
+      case "scope": return Lifetimes.Scope();
+      case "collected": return Lifetimes.Collected();
+      case "dropped": return Lifetimes.Dropped();
       case "stress": return Calls.Stress(step);
       case "read_as_long": return Json.ToTensor(step["tensor"]!).ToArray<long>();
       case "copy": return Json.Of(Json.ToTensor(step["tensor"]!));
       case "load":
         LibraryFile file = path is null ? Library.Load() : Library.Load(path);
-        return new { path = file.Path, torch = file.Torch, gradients = file.HasGradients,
-                     version = file.Version, flavor = file.Flavor };
+        return new {
+          path = file.Path,
+          torch = file.Torch,
+          gradients = file.HasGradients,
+          version = file.Version,
+          flavor = file.Flavor,
+        };
       default: throw new NotSupportedException(step.ToString());
     }
   }

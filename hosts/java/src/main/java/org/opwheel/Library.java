@@ -30,7 +30,7 @@ public final class Library {
     flavor = info.get("flavor").getAsString();
     pinned = info.get("binding").getAsString().equals("pinned");
     api = info.get("api").getAsInt();
-    torch = new Libtorch(info.get("torch").getAsString(), info.get("abi").getAsString());
+    torch = new Libtorch(info.get("torch").getAsString(), info.get("abi").getAsString(), 0);
   }
 
   /** Loads nothing: the system's loader can crash on a damaged file. */

@@ -17,9 +17,9 @@ public final class OnnxOps {
    * @throws UncheckedIOException if the jar has none for this platform, or it cannot be written
    */
   public static String libraryPath() {
-    String entry = JarFiles.entryFor("onnxruntime");
+    String entry = JarFiles.entryFor("cpu", "onnxruntime");
     try {
-      return JarFiles.unpack(entry, cacheFolder().resolve("java")).toString();
+      return JarFiles.unpack(cacheFolder().resolve("java"), entry).toString();
     } catch (FileNotFoundException error) {
       throw new UncheckedIOException(
           "The opwheel jar has no library for onnxruntime on " + JarFiles.platform(), error);

@@ -23,7 +23,8 @@ public final class OpWheel {
   private OpWheel() {}
 
   /**
-   * Starts the engine, and loads the library in this jar that fits it, unless one is loaded.
+   * Starts the engine, and loads the library that fits it, from this jar or from that of a CUDA
+   * flavor, unless one is loaded.
    *
    * @return the library in use
    * @throws OpWheelException if none fits

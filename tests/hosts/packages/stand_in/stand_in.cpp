@@ -1,5 +1,6 @@
 // The native half of the stand-in for TorchSharp: a handle is a tensor from `new`, until `delete`.
 #include <ATen/ops/from_blob.h>
+#include <ATen/ops/ones.h>
 #include <torch/csrc/autograd/variable.h>
 #include <torch/csrc/jit/serialization/import.h>
 
@@ -11,8 +12,10 @@ static thread_local std::string last_error;
 
 extern "C" {
 
+// Of ones, if there is no data.
 Tensor* make(float* data, const int64_t* shape, int rank, bool requires_grad) {
-  const Tensor copy = at::from_blob(data, at::IntArrayRef(shape, rank)).clone();
+  const at::IntArrayRef sizes(shape, rank);
+  const Tensor copy = data ? at::from_blob(data, sizes).clone() : at::ones(sizes);
   return new Tensor(torch::autograd::make_variable(copy, requires_grad));
 }
 
@@ -24,7 +27,7 @@ void backward(Tensor* tensor) { tensor->backward(); }
 
 Tensor* grad(Tensor* tensor) { return new Tensor(tensor->grad()); }
 
-int64_t count(Tensor* tensor) { return tensor->numel(); }
+int64_t count_bytes(Tensor* tensor) { return tensor->nbytes(); }
 
 void read_into(Tensor* tensor, void* data) {
   std::memcpy(data, tensor->contiguous().data_ptr(), tensor->nbytes());
