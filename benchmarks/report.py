@@ -5,6 +5,7 @@ from __future__ import annotations
 import platform
 import re
 import statistics
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -94,6 +95,13 @@ class Report:
                 self.mismatches.append(str(error))
             else:
                 yield workload
+
+    def despite_errors(self, lines: Iterable[str]) -> Iterator[str]:
+        """An error ends only these lines, and counts as a wrong result."""
+        try:
+            yield from lines
+        except Exception:
+            self.mismatches.append(traceback.format_exc())
 
     def time(self, workload: Workload, goal: float = 1, condition: str = "") -> Timing:
         timing = time_beside_peers(workload)

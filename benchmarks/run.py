@@ -81,8 +81,12 @@ def on_geometric(report: Report) -> Iterator[Section]:
 
 
 def on_gpu(report: Report) -> Iterator[Section]:
-    # The goals of single rows are the CPU's.
-    yield "Ops", report.timings(replace(row, goal=None) for row in workloads_of(*CUDA_OPS))
+    # Else a peer's convolution keeps three digits.
+    torch.backends.cudnn.allow_tf32 = False
+    for family in CUDA_OPS:
+        # The goals of single rows are the CPU's.
+        rows = (replace(row, goal=None) for row in workloads_of(family))
+        yield family, report.despite_errors(report.timings(rows))
     yield "All of them", report.mean(goal=2)
     yield "The cost of waiting for checks", report.timings(workloads_of("checks"), judged=False)
 

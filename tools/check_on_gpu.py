@@ -40,6 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--minutes", type=float, default=math.inf, help="end within these, and say what is left")
     add("--output", type=Path, default=BUILD / "output", help="for logs, figures and the library")
     add("--resume", type=Path, metavar="DIR", help="go on from an earlier command's output")
+    add("--retry", action="store_true", help="with --resume, run again what failed")
     add("--workers", type=int, default=min(8, (cores + 1) // 2), help="processes that run tests")
     return parser
 
@@ -67,14 +68,14 @@ def _environment() -> dict[str, str]:
 
 
 def _build(runner: Runner, architectures: str) -> str:
-    if library.is_current(runner.output / _LIBRARY):
+    if library.is_current(runner.output / _LIBRARY, architectures):
         print("build: kept, since the sources are the same", flush=True)
         return PASSED
     for command in library.build_commands(BUILD, architectures):
         if (state := runner.outcome_of("build", command)) != PASSED:
             print(f"build: {'left' if state == WAITING else 'FAILED, see build.log'}")
             return state
-    library.pack(BUILD, runner.output / _LIBRARY)
+    library.pack(BUILD, runner.output / _LIBRARY, architectures)
     print("build: passed", flush=True)
     return PASSED
 
@@ -91,6 +92,8 @@ def main() -> int:
 
     output, seconds = given.output.absolute(), given.minutes * 60
     journal = _open_output(output, given.resume)
+    if given.retry:
+        journal.forget_failures()
     last_start, deadline = (started + seconds - min(x, seconds * x / 200) for x in (30, 5))
     runner = Runner(output, journal, _environment(), given.workers, last_start, deadline)
     verdict = _build(runner, given.architectures)

@@ -44,8 +44,9 @@ jobs:
           path: dist
       - run: python -m pip install "cibuildwheel==4.4.*"
       - run: python tools release prepare ${{ matrix.flavor }} >>"$GITHUB_ENV"
-      - run: python -m cibuildwheel ${{ matrix.project }} --config-file pyproject.toml --output-dir build/wheelhouse
         # A job is cancelled after six hours, and that would end the release.
+        timeout-minutes: 45
+      - run: python -m cibuildwheel ${{ matrix.project }} --config-file pyproject.toml --output-dir build/wheelhouse
         timeout-minutes: 300
       - uses: actions/upload-artifact@v7
         with:

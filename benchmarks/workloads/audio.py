@@ -34,8 +34,10 @@ def _filters() -> Iterator[Workload]:
                 yield Workload(f"{name}, beside SciPy", row.ours, scipy_peer)
             peer = {"torchaudio": Backward(functional.lfilter, *arguments)}
             yield Workload(f"{name}: backward", Backward(ops.lfilter, *arguments), peer, 1e-2)
-    name = "overdrive, 2 x 960,000 samples"
-    yield beside(functional, "overdrive", name, torch.randn(2, 960_000) / 5)
+    # On a GPU torchaudio's is a loop in Python, which would take minutes and flatter the mean.
+    if not a.is_cuda:
+        name = "overdrive, 2 x 960,000 samples"
+        yield beside(functional, "overdrive", name, torch.randn(2, 960_000) / 5)
 
 
 def _alignments() -> Iterator[Workload]:

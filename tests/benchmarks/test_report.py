@@ -49,6 +49,13 @@ def test_a_wrong_result_gets_no_figure(twice_as_fast):
     assert [each.partition(":")[0] for each in found.mismatches] == ["wrong differs from fast"]
 
 
+def test_an_error_ends_its_table_alone_and_counts_as_wrong(twice_as_fast):
+    found = report.Report()
+    rows = [Workload("fine", ONES, {}), Workload("raises", partial(torch.ones, -1), {})]
+    assert len(list(found.despite_errors(found.timings(rows)))) == 3
+    assert "negative dimension" in found.mismatches[0]
+
+
 def test_scratch_is_seen_and_told_from_the_output():
     source = torch.ones(10_000_000)
     footprint = footprint_of(partial(lambda x: x.repeat(3)[: len(x)].clone(), source))

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 WAITING, RUNNING, PASSED, FAILED = "waiting", "running", "passed", "failed"
+# It has passed, but a sanitizer gives its verdict only as the process ends.
+UNJUDGED = "unjudged"
 
 
 class Journal:
@@ -39,6 +41,9 @@ class Journal:
         self.enter(run, [test])
         self._do("UPDATE tests SET state = ? WHERE run = ? AND test = ?", state, run, test)
 
+    def change(self, worker: str, old: str, new: str) -> None:
+        self._do("UPDATE tests SET state = ? WHERE worker = ? AND state = ?", new, worker, old)
+
     def tests(self, run: str, state: str) -> list[str]:
         found = self._do("SELECT test FROM tests WHERE run = ? AND state = ?", run, state)
         return [test for (test,) in found]
@@ -56,5 +61,11 @@ class Journal:
         if self._do("PRAGMA user_version").fetchone() != (mark,):
             self._do("DELETE FROM tests")
             self._do(f"PRAGMA user_version = {mark}")
-        self._do("UPDATE tests SET state = ? WHERE state = ?", WAITING, RUNNING)
+        self._do("UPDATE tests SET state = ? WHERE state IN (?, ?)", WAITING, RUNNING, UNJUDGED)
         return bool(self._do("SELECT 1 FROM tests").fetchone())
+
+    def forget_failures(self) -> None:
+        """A failure outside any worker's test voids its whole run."""
+        spoilt = "SELECT run FROM tests WHERE state = ? AND worker IS NULL"
+        self._do(f"DELETE FROM tests WHERE run IN ({spoilt})", FAILED)
+        self._do("UPDATE tests SET state = ? WHERE state = ?", WAITING, FAILED)

@@ -35,19 +35,21 @@ def build_commands(folder: Path, architectures: str) -> list[list[str]]:
     ]
 
 
-def pack(folder: Path, archive: Path) -> None:
+def pack(folder: Path, archive: Path, architectures: str) -> None:
     built = folder / "built"
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
         for file in sorted(built.rglob("*")):
             packed.write(file, file.relative_to(built))
-        packed.comment = digest_of().encode()
+        packed.comment = f"{digest_of()} {architectures}".encode()
 
 
-def is_current(archive: Path) -> bool:
+def is_current(archive: Path, architectures: str) -> bool:
+    """Unless architectures are named, any will do: it may have been built without a GPU."""
     if not zipfile.is_zipfile(archive):
         return False
     with zipfile.ZipFile(archive) as packed:
-        return packed.comment == digest_of().encode()
+        digest, _, built_for = packed.comment.decode().partition(" ")
+    return digest == digest_of() and architectures in ("native", built_for)
 
 
 def install(archive: Path, site: Path) -> Path | None:

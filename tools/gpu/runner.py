@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import shlex
 import signal
@@ -16,12 +17,16 @@ from pathlib import Path
 
 from tools import ROOT
 
-from .journal import FAILED, PASSED, RUNNING, WAITING, Journal
+from .journal import FAILED, PASSED, RUNNING, UNJUDGED, WAITING, Journal
 from .steps import SANITIZER_STATUS, Run
 
 _AS_WORKER = "-p", "tools.gpu.worker", "-pno:cacheprovider", "-qq", "--no-summary", "--tb=short"
 _WORKER_FAULT = "a worker, outside any test"
 _FAILURES_SHOWN = 10
+# For each worker. After so many processes in a row without a pass, the machine is at fault.
+_FRUITLESS_STARTS = 4
+# A sanitized worker ends after these seconds, so that a deadline voids little.
+_STINT = 90
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
@@ -53,71 +58,87 @@ class Runner:
                 command, cwd=ROOT, env=environment, stdout=log, stderr=log, start_new_session=True
             )
 
-    def outcome_of(self, step: str, command: list[str], **variables: str) -> str:
+    def outcome_of(self, step: str, command: list[str], patience: float = math.inf) -> str:
+        end = min(self.deadline, time.time() + patience)
         try:
-            process = self._start(step, command, **variables)
+            process = self._start(step, command)
         except OSError as error:
             self._log(step, f"{command[0]} cannot be run: {error.strerror}")
             return FAILED
         try:
-            while (status := process.poll()) is None and time.time() < self.deadline:
+            while (status := process.poll()) is None and time.time() < end:
                 time.sleep(0.05)
         finally:
             _end(process)
+        if status is None and end < self.deadline:
+            self._log(step, f"It had not ended after {patience} s.")
+            return FAILED
         return WAITING if status is None else FAILED if status else PASSED
 
     def _start_worker(self, run: Run, worker: str) -> subprocess.Popen[bytes]:
-        order = {"journal": str(self.journal.file), "run": run.name, "worker": worker}
+        order = {
+            "journal": str(self.journal.file),
+            "run": run.name,
+            "worker": worker,
+            "until": self.last_start,
+            "patience": run.patience,
+            "stint": _STINT if run.is_judged_at_exit else math.inf,
+            "success": UNJUDGED if run.is_judged_at_exit else PASSED,
+        }
         # Else each has a thread for every core, and they spin on each other's.
         threads = str(max(1, len(os.sched_getaffinity(0)) // self.workers))
         return self._start(
             run.step,
             [*run.command, *_AS_WORKER],
-            CHECK_ON_GPU=json.dumps({**order, "until": self.last_start, "patience": run.patience}),
+            CHECK_ON_GPU=json.dumps(order),
             OMP_NUM_THREADS=threads,
             MKL_NUM_THREADS=threads,
             OMP_WAIT_POLICY="PASSIVE",
             **run.variables,
         )
 
-    def _settle(self, run: Run, worker: str, status: int) -> bool:
-        """For a worker that has ended by itself. True if another in its place would get further."""
+    def _settle(self, run: Run, worker: str, status: int) -> list[str]:
+        """For a worker that has ended by itself. Gives the states of its tests."""
         taken = self.journal.taken_by(worker)
-        faults = [test for test, state in taken.items() if state == RUNNING]
-        if status == SANITIZER_STATUS:
-            faults.append(f"the report of {run.name}")
-        # 1 is pytest's status for failed tests, and Python's for a failed start.
-        elif status and not faults and not (status == 1 and FAILED in taken.values()):
+        # A sanitizer's report does not tell the test, so it counts against all of them.
+        blamed = (RUNNING, UNJUDGED) if status == SANITIZER_STATUS else (RUNNING,)
+        faults = [test for test, state in taken.items() if state in blamed]
+        if status and not faults:
             faults.append(_WORKER_FAULT)
         for test in faults:
             self._log(run.step, f"\nFAILED {test}\nThe process ended with the status {status}.")
             self.journal.record(run.name, test, FAILED)
-        return bool(taken)
-
-    def _cut_short(self, run: Run, worker: str) -> None:
-        for test, state in self.journal.taken_by(worker).items():
-            if state == RUNNING or (state == PASSED and run.is_judged_at_exit):
-                self.journal.record(run.name, test, WAITING)
+        # It gives no verdict on a program that fails.
+        self.journal.change(worker, UNJUDGED, WAITING if status else PASSED)
+        return list(self.journal.taken_by(worker).values())
 
     def _run_tests(self, run: Run) -> None:
         live: dict[str, subprocess.Popen[bytes]] = {}
-        wanted = self.workers
+        wanted, fruitless = self.workers, 0
         try:
             while (live or wanted) and time.time() < self.deadline:
                 for worker in (uuid.uuid4().hex[:12] for _ in range(wanted)):
                     live[worker] = self._start_worker(run, worker)
                 time.sleep(0.05)
-                ended = [worker for worker, process in live.items() if process.poll() is not None]
-                wanted = sum(self._settle(run, each, live.pop(each).returncode) for each in ended)
-                if wanted and not (self._is_left(run) and time.time() < self.last_start):
-                    wanted = 0
+                wanted = 0
+                for worker in [
+                    each for each, process in live.items() if process.poll() is not None
+                ]:
+                    if states := self._settle(run, worker, live.pop(worker).returncode):
+                        fruitless = 0 if PASSED in states else fruitless + 1
+                        is_hopeful = fruitless < _FRUITLESS_STARTS * self.workers
+                        wanted += is_hopeful and self._may_start(run)
         except OSError as error:
             self._log(run.step, f"{run.command[0]} cannot be run: {error.strerror}")
             self.journal.record(run.name, _WORKER_FAULT, FAILED)
         finally:
             for worker, process in live.items():
                 _end(process)
-                self._cut_short(run, worker)
+                for state in RUNNING, UNJUDGED:
+                    self.journal.change(worker, state, WAITING)
+
+    def _may_start(self, run: Run) -> bool:
+        return self._is_left(run) and time.time() < self.last_start
 
     def _is_left(self, run: Run) -> bool:
         return not self.journal.has_started(run.name) or bool(self.journal.tests(run.name, WAITING))
@@ -125,11 +146,11 @@ class Runner:
     def run_all(self, runs: list[Run]) -> None:
         """A failure does not stop the rest, since time on a GPU is dear."""
         for run in runs:
-            if self._is_left(run) and time.time() < self.last_start:
+            if self._may_start(run):
                 if run.is_pytest:
                     self._run_tests(run)
                 else:
-                    state = self.outcome_of(run.step, run.command, **run.variables)
+                    state = self.outcome_of(run.step, run.command, run.patience)
                     self.journal.record(run.name, run.name, state)
             print(*self._report(run), sep="\n", flush=True)
             if run.is_gate and not self.journal.tests(run.name, PASSED):

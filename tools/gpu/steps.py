@@ -21,7 +21,7 @@ class Run:
     is_pytest: bool = True
     # If none of its tests passes, the rest would only waste time.
     is_gate: bool = False
-    # In seconds, for one test.
+    # In seconds, for one test or for the program.
     patience: float = 180
 
     @property
@@ -39,11 +39,13 @@ def runs_on(device: str, pinned: Path | None, output: Path) -> list[Run]:
 
     first = pytest_on(device, "tests/csrc/cuda/test_one_sample.py")
     benchmark = [sys.executable, "benchmarks/run.py", f"--device={device}", f"--output={output}"]
+    # METIS runs on the CPU, and needs another package.
+    own = "tests/csrc/ops", "tests/python/ops", "--ignore=tests/python/ops/test_metis.py"
     runs = [
         Run("contract", "one sample of every op", first, is_gate=True),
         tests("contract", "contract", "tests/contract"),
-        Run("benchmark", "benchmark", benchmark, is_pytest=False),
-        tests("tests", "kernels and ops", "tests/csrc/cuda", "tests/csrc/ops", "tests/python/ops"),
+        Run("benchmark", "benchmark", benchmark, is_pytest=False, patience=420),
+        tests("tests", "kernels and ops", "tests/csrc/cuda", *own),
     ]
     if pinned:
         # The kernels are the same, so it needs only the tests of its own part.

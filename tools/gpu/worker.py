@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from .journal import FAILED, PASSED, WAITING, Journal
+from .journal import FAILED, WAITING, Journal
 
 _ORDER = json.loads(os.environ["CHECK_ON_GPU"])
 # pytest captures the stream itself.
@@ -48,9 +48,10 @@ def pytest_runtestloop(session: pytest.Session) -> bool:
     for file in _failed:
         journal.record(run, file, FAILED)
     journal.enter(run, (item.nodeid for item in session.items))
+    until = min(_ORDER["until"], time.time() + _ORDER["stint"])
     waiting = set(journal.tests(run, WAITING))
     for item in (item for item in session.items if item.nodeid in waiting):
-        if time.time() > _ORDER["until"]:
+        if time.time() > until:
             break
         if not journal.claim(run, item.nodeid, _ORDER["worker"]):
             continue
@@ -59,7 +60,9 @@ def pytest_runtestloop(session: pytest.Session) -> bool:
         item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
         works = _device_works(item.nodeid, session.config.getoption("device", None) or "cpu")
         faulthandler.cancel_dump_traceback_later()
-        journal.record(run, item.nodeid, FAILED if item.nodeid in _failed else PASSED)
+        journal.record(run, item.nodeid, FAILED if item.nodeid in _failed else _ORDER["success"])
         if not works:
             break
+    # The journal has them, and a sanitizer judges only a program that succeeds.
+    session.testsfailed = 0
     return True

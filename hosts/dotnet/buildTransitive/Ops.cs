@@ -8,16 +8,16 @@ namespace OpWheel {
 
   /// <summary>The ops. They take TorchSharp's tensors with no copy, and their results join the
   /// current dispose scope. Bad input throws an <see cref="OpWheelException"/>.</summary>
-  internal abstract partial class Ops : HandleOps {
-    /// <summary>As <see cref="HandleOps.Call"/>. If an argument is one of TorchSharp's tensors or
-    /// an array of them, the results are too.</summary>
-    public static new object?[] Call(string op, params object?[] arguments) =>
+  internal static partial class Ops {
+    /// <summary>Calls an op by its name, or by an upstream name. If an argument is one of
+    /// TorchSharp's tensors or an array of them, the results are too, and else TensorHandles.</summary>
+    public static object?[] Call(string op, params object?[] arguments) =>
         arguments is not null && Array.Exists(arguments, each => each is Tensor or Tensor[])
             ? RunOnTensors(op, arguments)
-            : HandleOps.Call(op, arguments!);
+            : Dispatch.Run(op, arguments!, raw: false);
 
     static object?[] RunOnTensors(string op, object?[] arguments) =>
-        Array.ConvertAll(Run(op, Array.ConvertAll(arguments, Lend), raw: true), Adopt);
+        Array.ConvertAll(Dispatch.Run(op, Array.ConvertAll(arguments, Lend), raw: true), Adopt);
 
     static object? Lend(object? argument) => argument switch {
       Tensor tensor => new Loan(tensor),

@@ -98,7 +98,7 @@ def test_what_the_deadline_cuts_short_is_left_for_the_next_command(
                 time.sleep(600)
         def test_c(): note("c")
     """
-    under = ["sh", "-c", '"$@"; exit', f"--error-exitcode={SANITIZER_STATUS}"] * is_sanitized
+    under = under_sanitizer('"$@"; exit') * is_sanitized
     runs, hung = [planted(code, under), program("next", "")], tmp_path / "hung"
     with monkeypatch.context() as patch:
         patch.setattr(time, "time", lambda: 2 if hung.exists() and hung.read_text() else 0)
@@ -118,10 +118,39 @@ def test_what_the_deadline_cuts_short_is_left_for_the_next_command(
     assert not status.exists() or "zombie" in status.read_text()
 
 
-def test_a_sanitizers_report_fails_tests_that_passed(runner, planted):
-    run = planted("def test_a(): note(1)", ["sh", "-c", f'"$@"; exit {SANITIZER_STATUS}', "sh"])
+def under_sanitizer(script):
+    return ["sh", "-c", script, f"--error-exitcode={SANITIZER_STATUS}"]
+
+
+def test_a_sanitizers_report_fails_tests_that_passed_until_they_are_retried(runner, planted):
+    run = planted("def test_a(): note(1)", under_sanitizer('"$@"; exit $STATUS'))
+    reported, clean = (replace(run, variables={"STATUS": str(x)}) for x in (SANITIZER_STATUS, 0))
+    runner.run_all([reported, clean])
+    assert (names(runner, FAILED), names(runner, PASSED)) == (["a"], [])
+    runner.journal.forget_failures()
+    runner.run_all([clean])
+    assert (names(runner, FAILED), names(runner, PASSED)) == ([], ["a"])
+
+
+def test_a_verdict_that_nobody_heard_is_no_pass(runner, planted):
+    run = planted("def test_a(): note(1)", under_sanitizer('"$@"'))
+    runner.journal.go_on_with("0000001")
+    assert runner._start_worker(run, "an orphan").wait() == 0
+    assert runner.journal.go_on_with("0000001")
+    assert names(runner, WAITING) == ["a"]
+
+
+def test_a_machine_on_which_nothing_passes_is_given_up(runner, planted, monkeypatch):
+    monkeypatch.setattr("tools.gpu.runner._FRUITLESS_STARTS", 2)
+    run = planted("@pytest.mark.parametrize('i', range(9))\ndef test_it(i): os._exit(9)")
     runner.run_all([run])
-    assert names(runner, FAILED) == ["the report of planted"]
+    assert (len(names(runner, FAILED)), len(names(runner, WAITING))) == (2, 7)
+
+
+def test_a_program_that_hangs_fails_and_the_next_one_runs(runner):
+    runs = [replace(program("hangs", "while True: pass"), patience=0.2), program("next", "")]
+    runner.run_all(runs)
+    assert [runner.verdict_on([run]) for run in runs] == [FAILED, PASSED]
 
 
 @pytest.mark.parametrize("under", [[], ["no-such-program"]], ids=["import", "program"])
@@ -130,6 +159,8 @@ def test_nothing_follows_where_no_op_works(runner, planted, under):
     runner.run_all(runs)
     assert runner.verdict_on(runs) == FAILED and not runner.journal.has_started("next")
     assert "no-such" in (runner.output / "step.log").read_text().replace("_", "-")
+    runner.journal.forget_failures()
+    assert runner.verdict_on(runs[:1]) == WAITING
 
 
 def test_the_order_of_the_steps(tmp_path):
@@ -187,4 +218,5 @@ def test_a_command_goes_on_from_the_output_of_another(command, tmp_path):
     (tmp_path / "sources/csrc/op.cu").write_text("changed")
     assert command("e", "--resume=d", "--only=build") == (0, ["build"])
     assert not (tmp_path / "e/gpu.md").exists()
+    assert command("e", "--resume=e", "--only=build", "--architectures=90") == (0, ["build"])
     assert command("e") == (0, ["build", "benchmark"])

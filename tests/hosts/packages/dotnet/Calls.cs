@@ -71,7 +71,7 @@ static class Calls {
     bool IsOfForm(ParameterInfo parameter) =>
         tensors.Contains(parameter.ParameterType.GetElementType() ?? parameter.ParameterType);
     MethodInfo method = typeof(Ops)
-        .GetMethods(BindingFlags.Public | BindingFlags.Static | BindingFlags.FlattenHierarchy)
+        .GetMethods(BindingFlags.Public | BindingFlags.Static)
         .Where(each => each.Name.Equals(name, StringComparison.OrdinalIgnoreCase))
         .Single(each => each.GetParameters().Any(IsOfForm));
     object?[] given = Arguments(step);
