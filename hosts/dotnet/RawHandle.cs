@@ -2,7 +2,8 @@ namespace OpWheel;
 
 /// <summary>A borrowed tensor handle as an argument. Pass an IntPtr, or null for none.</summary>
 public readonly struct RawHandle {
-  internal readonly IntPtr Handle;
+  /// <summary>The pointer, or zero for none.</summary>
+  public readonly IntPtr Handle;
 
   RawHandle(IntPtr handle) => Handle = handle;
 

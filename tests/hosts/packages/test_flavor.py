@@ -89,7 +89,9 @@ def djl_for_cuda(libtorch_folder, tmp_path):
             (folder / file.name).symlink_to(file)
         (tmp_path / "stub.c").write_text(f'const char needed[] = "{runtime}";')
         output_of(run("cc", "-shared", "-o", folder / "libc10_cuda.so", tmp_path / "stub.c"))
-        return dict(PYTORCH_LIBRARY_PATH=folder, PYTORCH_VERSION="2.7.1", PYTORCH_FLAVOR="cpu")
+        named = dict(PYTORCH_LIBRARY_PATH=folder, PYTORCH_VERSION="2.7.1", PYTORCH_FLAVOR="cpu")
+        # DJL makes another folder for this version, which other tests would take for libtorch's.
+        return dict(named, DJL_CACHE_DIR=tmp_path / "djl")
 
     return variables
 
@@ -133,11 +135,12 @@ def test_dotnet_takes_the_package_of_its_cuda_major(new_console, dotnet_on, dotn
         assert dotnet_on(other, assembly).values(step("load"))[0]["flavor"] == "cpu"
 
     # A notebook loads the assembly where NuGet has put it, and tells it of no other folder.
-    packages = Path(os.environ["NUGET_PACKAGES"])
-    (notebook := project / "notebook").mkdir()
+    packages = tmp_path / "packages"
+    for package in Path(os.environ["NUGET_PACKAGES"]).glob("opwheel*"):
+        shutil.copytree(package, packages / package.name)
+    (notebook,) = packages.glob("opwheel/*/lib/*")
     for name in "Detect.dll", "Detect.runtimeconfig.json", "TorchSharp.dll":
         shutil.copy(project / "out" / name, notebook)
-    (notebook / "OpWheel.dll").symlink_to(next(packages.glob("opwheel/*/lib/*/OpWheel.dll")))
     (found,) = dotnet_on("2.16.0", notebook / "Detect.dll").values(step("load"))
     assert Path(found["path"]).is_relative_to(packages / "opwheel.cu130")
 

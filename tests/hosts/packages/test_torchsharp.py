@@ -69,7 +69,7 @@ def test_a_model_loads_once_the_library_has(dotnet, tmp_path):
     expected = save_gnn(tmp_path)
     model = step("model", path=tmp_path / "gnn.pt", inputs=GRAPH)
     bad = dict(model, inputs=[GRAPH[0], torch.tensor([0, 2, 9, 4]), GRAPH[2]])
-    refused, actual = dotnet.take(bad, model)
+    _, refused, actual = dotnet.take(step("load"), bad, model)
     assert "opwheel::ptr2ind: ptr " in refused["error"]
     torch.testing.assert_close(value_of(actual), expected)
 

@@ -130,6 +130,8 @@ static class Calls {
         for (int call = 0; call < calls; ++call) CallOnce(thread, call % 2 == 0, call % 10 > 7);
       }, TaskCreationOptions.LongRunning);
       Task.WaitAll(Enumerable.Range(0, threads).Select(Start).ToArray());
+      // TorchSharp's own garbage is no leak, and would pile up for several rounds.
+      GC.Collect(GC.MaxGeneration, GCCollectionMode.Aggressive, true, true);
       resident.Add(Environment.WorkingSet / 1024);
     }
     return resident;
