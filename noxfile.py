@@ -103,9 +103,9 @@ def demo(session: nox.Session) -> None:
 @target("install-dev", "host-dev")
 def test(session: nox.Session) -> None:
     pinned = pinned_dev_library()
-    pytest(session, DEV, *TWO)
+    pytest(session, DEV, *TWO, *sample(2))
     # Its kernels are the same.
-    pytest(session, DEV, *TWO, *sample(3), OPWHEEL_LIBRARY=pinned)
+    pytest(session, DEV, *TWO, *sample(7), OPWHEEL_LIBRARY=pinned)
     pytest(session, DEV, *TWO, "tests/surface", "tests/csrc/process")
     pytest(session, DEV, *TWO, "tests/csrc/process", OPWHEEL_LIBRARY=pinned)
     probe_the_table(session, DEV)
@@ -114,7 +114,7 @@ def test(session: nox.Session) -> None:
 
 @target("stable-on-newest")
 def test_newest(session: nox.Session) -> None:
-    pytest(session, NEWEST, *TWO, *sample(7))
+    pytest(session, NEWEST, *TWO, *sample(11))
     orders = *beside("import_order", "accelerate"), "--upstream-packages", "torchvision"
     pytest(session, NEWEST, *orders, *sample(3), PYTHONPATH=TORCHVISION)
     pytest(session, NEWEST, *beside("rotated"), "--oracle", NEWEST.python, PYTHONPATH=TORCHVISION)
@@ -122,7 +122,7 @@ def test_newest(session: nox.Session) -> None:
 
 @target("install-oldest")
 def test_oldest(session: nox.Session) -> None:
-    pytest(session, OLDEST, *TWO, *sample(5))
+    pytest(session, OLDEST, *TWO, *sample(7))
     probe_the_table(session, OLDEST)
 
 
@@ -157,7 +157,7 @@ def test_drop_ins(session: nox.Session) -> None:
 def test_accelerate(session: nox.Session) -> None:
     tests = *TWO, "tests/python/accelerate"
     pytest(session, DEV, *tests)
-    pytest(session, DEV, *tests, *sample(3), PYTHONPATH=OLDEST_GEOMETRIC)
+    pytest(session, DEV, *tests, *sample(5), PYTHONPATH=OLDEST_GEOMETRIC)
     pytest(session, DEV, *tests, *sample(7), OPWHEEL_LIBRARY=pinned_dev_library())
     pytest(session, NEWEST, *tests, *sample(5))
 
@@ -275,13 +275,13 @@ def test_hosts(session: nox.Session) -> None:
     build_program(session, UPSTREAM, "tests/csrc/table", "upstream/probe")
     tests = "tests/hosts/packages", "--ignore", "tests/hosts/packages/test_flavor.py"
     more = [f"--models={each}" for each in MORE_MODELS]
-    pytest(session, DEV, *tests, *MODELS, *more, under=(), **WITH_DOTNET)
+    pytest(session, DEV, *tests, *MODELS, *more, *sample(3), under=(), **WITH_DOTNET)
 
 
 @target("install-dev", "hosts-wheel", "env-old-python")
 def test_wheels(session: nox.Session) -> None:
     pytest(session, DEV, "tests/tools/audit")
-    options = {"PYTEST_ADDOPTS": " ".join(sample(5)), "OMP_WAIT_POLICY": "PASSIVE"}
+    options = {"PYTEST_ADDOPTS": " ".join(sample(11)), "OMP_WAIT_POLICY": "PASSIVE"}
     build_wheels(
         session, "sdist", "cpu", "--pins", "hosts", "--output", "build/hosts/dist", **options
     )
@@ -293,9 +293,9 @@ def test_wheels(session: nox.Session) -> None:
 def test_emulated(session: nox.Session) -> None:
     # As deep in build/ as the wheel's, so that ccache has the objects that they share.
     under = instrumented(session, "emulator", "dev/emulator", races=False)
-    pytest(session, DEV, *EMULATED, "tests/contract", *sample(3), under=under)
+    pytest(session, DEV, *EMULATED, "tests/contract", *sample(5), under=under)
     others = "tests/python/ops", "tests/csrc/ops", "tests/csrc/cuda", "tests/csrc/emulator"
-    pytest(session, DEV, *EMULATED, *others, *sample(7), under=under)
+    pytest(session, DEV, *EMULATED, *others, *sample(11), under=under)
     pytest(session, DEV, *TWO, "tests/tools/gpu", *sample(3))
 
 
@@ -303,7 +303,7 @@ def test_emulated(session: nox.Session) -> None:
 def test_flavors(session: nox.Session) -> None:
     pytest(session, DEV, "tests/tools/flavors", "--flavor-wheels", "build/cuda/dist")
     build_program(session, DEV, "tests/hosts/packages/stand_in", "dev/stand_in")
-    pytest(session, DEV, "tests/hosts/packages/test_flavor.py", under=(), **WITH_DOTNET)
+    pytest(session, DEV, "tests/hosts/packages/test_flavor.py", *sample(3), under=(), **WITH_DOTNET)
 
 
 @target("install-dev")

@@ -30,7 +30,10 @@ _STINT = 90
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    """With its children, such as compilers."""
+    """With its children. Ninja's are in groups of their own, and it ends them if it is asked."""
+    with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+        os.killpg(process.pid, signal.SIGTERM)
+        process.wait(0.3)
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()

@@ -97,8 +97,15 @@ class Panels {
   T fetched_[kQuad];
 };
 
+// For sm_120, nvcc 13 would spill registers to fit two blocks. Elsewhere it chooses well.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1200
+#define OPWHEEL_TILE_BOUNDS __launch_bounds__(kBlock, 1)
+#else
+#define OPWHEEL_TILE_BOUNDS __launch_bounds__(kBlock)
+#endif
+
 template <class T, int Quads>
-__global__ void __launch_bounds__(kBlock) multiply_tiles(Parts<T> parts) {
+__global__ void OPWHEEL_TILE_BOUNDS multiply_tiles(Parts<T> parts) {
   constexpr int kSide = Quads * kQuadsApart, kOwn = Quads * kQuad;
   using Operand = Panels<T, kSide>;
   // Two of each take turns, so that one barrier a panel is enough.
