@@ -5,11 +5,13 @@ import transformers
 
 # At this size, another rounding would move samples to the other side of their pixels.
 IMAGE = 2, 3, 160, 224
-_DETR = dict(d_model=32, encoder_layers=1, decoder_layers=2, num_queries=7, num_labels=3)
+# Norms have 32 groups. With one channel in each, the biases' gradients would be only rounding.
+_WIDTH = 64
+_DETR = dict(d_model=_WIDTH, encoder_layers=1, decoder_layers=2, num_queries=7, num_labels=3)
 _DETR.update(encoder_ffn_dim=16, decoder_ffn_dim=16)
 _DETR.update(encoder_attention_heads=2, decoder_attention_heads=2)
-_RT = dict(_DETR, encoder_hidden_dim=32, encoder_in_channels=[16, 24, 32], num_denoising=0)
-_RT.update(decoder_in_channels=[32] * 3)
+_RT = dict(_DETR, d_model=32, encoder_hidden_dim=32, num_denoising=0)
+_RT.update(encoder_in_channels=[16, 24, 32], decoder_in_channels=[32] * 3)
 
 
 def _resnet(kind="ResNetConfig"):
@@ -58,7 +60,7 @@ def grounding_dino():
 
 
 def mask2former():
-    sizes = dict(feature_size=32, mask_feature_size=32, hidden_dim=32, num_attention_heads=2)
+    sizes = dict(feature_size=_WIDTH, mask_feature_size=32, hidden_dim=32, num_attention_heads=2)
     sizes.update(encoder_feedforward_dim=16, dim_feedforward=16, encoder_layers=2, decoder_layers=2)
     config = transformers.Mask2FormerConfig(backbone_config=_swin(1, 2, 3, 4), **sizes)
     return transformers.Mask2FormerForUniversalSegmentation(config), {}
