@@ -23,13 +23,16 @@ class Relation:
     def has_time(self):
         return self.edge_time is not None or self.node_time is not None
 
-    def edges_of(self, node, latest=None):
-        edges = list(range(self.rowptr[node], self.rowptr[node + 1]))
+    def all_edges_of(self, node):
+        return list(range(self.rowptr[node], self.rowptr[node + 1]))
+
+    def is_early(self, edge, latest):
         if self.edge_time is not None:
-            return [edge for edge in edges if self.edge_time[edge] <= latest]
-        if self.node_time is not None:
-            return [edge for edge in edges if self.node_time[self.col[edge]] <= latest]
-        return edges
+            return self.edge_time[edge] <= latest
+        return self.node_time is None or self.node_time[self.col[edge]] <= latest
+
+    def edges_of(self, node, latest=None):
+        return [edge for edge in self.all_edges_of(node) if self.is_early(edge, latest)]
 
 
 def listed(tensor):
@@ -64,8 +67,10 @@ def edges_within(relation, sources, places, times=()):
     return [
         (row, places[batch, relation.col[edge]], edge)
         for row, (batch, node) in enumerate(sources)
-        for edge in relation.edges_of(node, times[batch] if relation.has_time else None)
+        for edge in relation.all_edges_of(node)
+        # A node outside the sample need not have a time.
         if (batch, relation.col[edge]) in places
+        and relation.is_early(edge, times[batch] if relation.has_time else None)
     ]
 
 

@@ -20,11 +20,14 @@ def meet_at_angles(first, second, allowed=0):
     return has_area and int((turns < 0.02).sum()) == allowed
 
 
+def has_repeated_winners(arg, members, dim):
+    rising = arg.sort(dim).values.movedim(dim, 0)
+    return bool(((rising[1:] == rising[:-1]) & (rising[1:] >= 0) & (rising[1:] < members)).any())
+
+
 def are_winners(arg, members, dim):
     """In range, with `members` for none, and each at most once."""
-    rising = arg.sort(dim).values.movedim(dim, 0)
-    repeats = (rising[1:] == rising[:-1]) & (rising[1:] < members)
-    return not (repeats.any() or (arg < 0).any() or (arg > members).any())
+    return not (has_repeated_winners(arg, members, dim) or (arg < 0).any() or (arg > members).any())
 
 
 def win_in_their_rows(rowptr, col, arg, **_):

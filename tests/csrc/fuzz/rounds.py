@@ -17,7 +17,7 @@ from support.instruction_sets import usable_instruction_sets
 from support.tensor_bytes import bytes_of
 from support.upstream_calls import CASE_OF, parameters_of, upstream_arguments
 
-from .domains import has_reference
+from .domains import has_reference, has_repeated_winners
 from .mutations import mutated
 
 # The references are loops in Python.
@@ -154,6 +154,9 @@ def play(case, seed):
         return "accepted"
     # Of arguments that share memory and are all written to, the last one stays.
     if is_loop and len({x.untyped_storage().data_ptr() for x in arguments[2:]}) < len(results):
+        return "accepted"
+    # So too of groups with one winner, which no min or max gives.
+    if case.op == "_write_winners" and has_repeated_winners(call["arg"], call["size"], call["dim"]):
         return "accepted"
 
     # With the flag, torch fills new tensors, so what the op leaves unwritten differs.
