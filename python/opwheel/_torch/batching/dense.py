@@ -19,7 +19,9 @@ def segment_matmul(call: Call) -> Tensor:
         return result.view(rows, call.size, width).transpose(0, 1)
 
     ptr, is_in_run = joined_pointers(call, "ptr", rows)
-    other = torch.nn.functional.pad(call.whole("other"), [0, 0, 0, 0, 0, 1])
+    # Not by pad, which refuses empty matrices on older torches.
+    other = call.whole("other")
+    other = torch.cat([other, other.new_zeros(call.size, 1, *other.shape[2:])], 1)
     is_in_run = is_in_run.to(other.device).unsqueeze(2)
     input = call.whole("input").masked_fill(~is_in_run, 0)
     return call.op(input.flatten(0, 1), ptr, other.flatten(0, 1)).view(call.size, rows, width)
