@@ -46,6 +46,8 @@ def runs_on(device: str, pinned: Path | None, output: Path) -> list[Run]:
         tests("contract", "contract", "tests/contract"),
         Run("benchmark", "benchmark", benchmark, is_pytest=False, patience=420),
         tests("tests", "kernels and ops", "tests/csrc/cuda", *own),
+        # These choose their devices themselves.
+        Run("tests", "streams and models", [sys.executable, "-m", "pytest", "tests/gpu"]),
     ]
     if pinned:
         # The kernels are the same, so it needs only the tests of its own part.
