@@ -11,7 +11,8 @@ namespace {
 
 // That of torch's allocator. A BLAS may add in another order from another address.
 constexpr uintptr_t kAlignment = 64;
-constexpr int64_t kShallowestBlock = 512, kFewestBlocks = 4;
+// cuBLAS adds the terms of a sum one by one, in float32.
+constexpr int64_t kDeepestOnCuda = 512;
 
 Shape strides_of(const MatrixIn& matrix) {
   return matrix.is_transposed ? Shape{1, matrix.rows} : Shape{matrix.columns, 1};
@@ -39,29 +40,30 @@ Tensor view_of(const MatrixIn& matrix) {
   return matrix.tensor->view({matrix.rows, matrix.columns}, strides_of(matrix), matrix.offset);
 }
 
-// A deep product of float32 is summed in blocks, whose results take less memory than its factors.
+// A deep product of float32 is summed in blocks. It takes so many at a time that their results need
+// less memory than the factors, or no more than `out`.
 void multiply_on_cuda(const MatrixProduct& product) {
   const Tensor left = view_of(product.left), right = view_of(product.right);
   const Tensor out = view_of(product.out);
   const int64_t rows = product.out.rows, columns = product.out.columns, depth = product.right.rows;
-  const int64_t block = std::max(kShallowestBlock, 2 * std::min(rows, columns));
-  const int64_t blocks = depth / block, rest = depth % block;
-  if (out.dtype() != DType::Float32 || blocks < kFewestBlocks)
-    return out.multiply_from(left, right);
+  const int64_t block = kDeepestOnCuda, blocks = (depth - 1) / block, lead = depth - blocks * block;
+  if (out.dtype() != DType::Float32 || blocks == 0) return out.multiply_from(left, right);
 
   const Shape by_left = strides_of(product.left), by_right = strides_of(product.right);
-  const int64_t left_step = block * by_left[1], right_step = block * by_right[0];
-  const Tensor terms = allocate({blocks + (rest > 0), rows, columns}, DType::Float32);
-  terms.view({blocks, rows, columns}, terms.strides())
-      .multiply_from(left.view({blocks, rows, block}, {left_step, by_left[0], by_left[1]}),
-                     right.view({blocks, block, columns}, {right_step, by_right[0], by_right[1]}));
-  if (rest > 0) {
-    terms.view({rows, columns}, {columns, 1}, blocks * rows * columns)
-        .multiply_from(left.view({rows, rest}, by_left, blocks * left_step),
-                       right.view({rest, columns}, by_right, blocks * right_step));
+  out.multiply_from(left.view({rows, lead}, by_left), right.view({lead, columns}, by_right));
+  const int64_t most = std::clamp<int64_t>(depth / (2 * std::min(rows, columns)), 1, blocks);
+  const Tensor terms = allocate({most, rows, columns}, DType::Float32);
+  for (int64_t first = lead; first < depth; first += most * block) {
+    const int64_t count = std::min(most, (depth - first) / block);
+    terms.view({count, rows, columns}, terms.strides())
+        .multiply_from(
+            left.view({count, rows, block}, {block * by_left[1], by_left[0], by_left[1]},
+                      first * by_left[1]),
+            right.view({count, block, columns}, {block * by_right[0], by_right[0], by_right[1]},
+                       first * by_right[0]));
+    OPWHEEL_CUDA_KERNEL(sum_blocks)(data_of<float>(terms), count, rows * columns,
+                                    data_of<float>(out), data_of<float>(out));
   }
-  OPWHEEL_CUDA_KERNEL(sum_blocks)(data_of<float>(terms), terms.size(0), rows * columns,
-                                  data_of<float>(out));
 }
 
 }  // namespace

@@ -95,6 +95,7 @@ def long_segments():
     yield dict(input=tenths(25 * LONG, 2), ptr=ints(0, 25 * LONG), other=tenths(1, 2, 3))
     yield dict(input=tenths(3, LONG), ptr=ints(0, 1, 3), other=tenths(2, LONG, 2))
     yield dict(input=tenths(512, 4096), ptr=ints(0, 512), other=tenths(1, 4096, 512))
+    yield dict(input=tenths(1024, 2000), ptr=ints(0, 1024), other=tenths(1, 2000, 1024))
 
 
 def growing_segments(n):
@@ -154,7 +155,8 @@ def growing_groups(n):
 
 
 def group_calls(n):
-    inputs, others = growing_groups(n)[0].values()
+    """In eighths, so that torch.matmul in a trace gives the op's bits, whatever device that has."""
+    inputs, others = ([(8 * x).round() / 8 for x in side] for side in growing_groups(n)[0].values())
     yield inputs, others
     yield inputs, others, [torch.randn(4), torch.randn(2)]
     yield [each.expand(2, -1, -1).contiguous() for each in inputs], others

@@ -15,10 +15,15 @@ def test_index_sort_without_waiting(dtype, monkeypatch):
     assert_as_on_cpu(ops.index_sort, torch.randint(-(2**63), 2**63 - 1, (700,)).to(dtype))
 
 
-@pytest.mark.parametrize("rows", [2047, 2048, 2500, 40_000])
+@pytest.mark.parametrize("rows", [512, 513, 1024, 2500, 40_000])
 def test_a_deep_product_in_blocks(rows):
     left, right = (values(torch.int64, rows + 5, width).float() for width in (3, 7))
     assert_as_on_cpu(ops._segment_outer, left, ints(1, 1, 4, rows + 4), right, exact=True)
+
+
+def test_a_broad_product_takes_its_blocks_in_rounds():
+    left, right = (values(torch.int64, 2100, width).float() for width in (300, 310))
+    assert_as_on_cpu(ops._segment_outer, left, ints(0, 2100), right, exact=True)
 
 
 def test_ptr_may_stay_on_the_cpu(pytestconfig):
