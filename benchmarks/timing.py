@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -47,6 +48,17 @@ def check_results(workload: Workload) -> None:
         )
 
 
+@contextmanager
+def as_programs_run() -> Iterator[None]:
+    """A default device sends each call of torch through Python, which would count in the times."""
+    device = torch.get_default_device()
+    torch.set_default_device(None)
+    try:
+        yield
+    finally:
+        torch.set_default_device(None if device.type == "cpu" else device)
+
+
 def medians(
     ours: Call, peers: Mapping[str, Call], fewest_rounds: int = FEWEST_ROUNDS
 ) -> dict[str, float]:
@@ -56,18 +68,19 @@ def medians(
     finish: Call = torch.cuda.synchronize if is_on_gpu() else lambda: None
     finish()
     deadline, rounds = time.perf_counter() + SECONDS_PER_WORKLOAD, 0
-    while rounds < fewest_rounds or time.perf_counter() < deadline:
-        for name, each in times.items():
-            start = time.perf_counter()
-            calls[name]()
-            finish()
-            each.append(time.perf_counter() - start)
-        rounds += 1
-        if rounds == TRIAL_ROUNDS and peers:
-            best = {name: min(times[name]) for name in peers}
-            for name in peers:
-                if best[name] > 2 * min(best.values()):
-                    del times[name]
+    with as_programs_run():
+        while rounds < fewest_rounds or time.perf_counter() < deadline:
+            for name, each in times.items():
+                start = time.perf_counter()
+                calls[name]()
+                finish()
+                each.append(time.perf_counter() - start)
+            rounds += 1
+            if rounds == TRIAL_ROUNDS and peers:
+                best = {name: min(times[name]) for name in peers}
+                for name in peers:
+                    if best[name] > 2 * min(best.values()):
+                        del times[name]
     return {name: statistics.median(each) * 1000 for name, each in times.items()}
 
 

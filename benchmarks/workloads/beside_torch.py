@@ -119,13 +119,14 @@ def attention() -> Iterator[Workload]:
 def _knn_by_cdist(clouds: Tensor, k: int, mode: str) -> Tensor:
     count, size, _ = clouds.shape
     distances = torch.cdist(clouds, clouds, compute_mode=f"{mode}_for_euclid_dist")
-    found = distances.topk(k, largest=False).indices + torch.arange(count).view(-1, 1, 1) * size
-    return torch.stack([torch.arange(count * size).repeat_interleave(k), found.flatten()])
+    queries = torch.arange(count * size, device=clouds.device)
+    found = distances.topk(k, largest=False).indices + queries[::size].view(-1, 1, 1)
+    return torch.stack([queries.repeat_interleave(k), found.flatten()])
 
 
 def _fps_by_loop(clouds: Tensor, count: int) -> Tensor:
-    each = torch.arange(len(clouds))
-    picks, nearest = [torch.zeros_like(each)], torch.full(clouds.shape[:2], torch.inf)
+    each = torch.arange(len(clouds), device=clouds.device)
+    picks, nearest = [torch.zeros_like(each)], clouds.new_full(clouds.shape[:2], torch.inf)
     while len(picks) < count:
         offsets = clouds - clouds[each, picks[-1]][:, None]
         nearest = torch.minimum(nearest, offsets.square().sum(2))

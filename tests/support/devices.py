@@ -41,11 +41,13 @@ def moved(value, device):
     if not torch.is_tensor(value):
         return value
     value = value.detach()
+    # Processes that share a GPU take turns at each wait, so only the way back has one.
+    how = dict(copy=True, non_blocking=device == "cuda")
     elements = value.untyped_storage().nbytes() // value.element_size()
     # A result must not come back as a view, which autograd would not let a caller write to.
     if value.is_contiguous() and value.numel() == elements > 0 and not value.storage_offset():
-        return value.to(device, copy=True)
-    whole = value.as_strided([elements], [1], 0).to(device, copy=True)
+        return value.to(device, **how)
+    whole = value.as_strided([elements], [1], 0).to(device, **how)
     return whole.as_strided(value.shape, value.stride(), value.storage_offset())
 
 

@@ -20,7 +20,7 @@ class Journal:
         self._do("PRAGMA synchronous = OFF")
         self._do(
             "CREATE TABLE IF NOT EXISTS tests "
-            "(run, test, state, worker, PRIMARY KEY (run, test)) WITHOUT ROWID"
+            "(run, test, state, worker, seconds, PRIMARY KEY (run, test)) WITHOUT ROWID"
         )
 
     def _do(self, statement: str, *values: object) -> sqlite3.Cursor:
@@ -37,9 +37,10 @@ class Journal:
         update = "UPDATE tests SET state = ?, worker = ? WHERE run = ? AND test = ? AND state = ?"
         return bool(self._do(update, RUNNING, worker, run, test, WAITING).rowcount)
 
-    def record(self, run: str, test: str, state: str) -> None:
+    def record(self, run: str, test: str, state: str, seconds: float | None = None) -> None:
         self.enter(run, [test])
-        self._do("UPDATE tests SET state = ? WHERE run = ? AND test = ?", state, run, test)
+        update = "UPDATE tests SET state = ?, seconds = ? WHERE run = ? AND test = ?"
+        self._do(update, state, seconds, run, test)
 
     def change(self, worker: str, old: str, new: str) -> None:
         self._do("UPDATE tests SET state = ? WHERE worker = ? AND state = ?", new, worker, old)

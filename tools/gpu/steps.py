@@ -53,7 +53,9 @@ def runs_on(device: str, pinned: Path | None, output: Path) -> list[Run]:
         # The kernels are the same, so it needs only the tests of its own part.
         own = "tests/csrc/cuda/test_device.py", "tests/csrc/cuda/test_functions.py", "-knot fake"
         runs.append(tests("tests", "pinned binding", *own, OPWHEEL_LIBRARY=str(pinned)))
-    kernels = pytest_on(device, *sorted(map(str, ROOT.glob("tests/csrc/cuda/*_kernels.py"))))
+    files = sorted(map(str, ROOT.glob("tests/csrc/cuda/*_kernels.py")))
+    # A sanitizer is about as slow as the emulator.
+    kernels = pytest_on(device, "-mnot beyond_emulation", *files)
     for tool in "memcheck", "racecheck", "synccheck":
         under = ["compute-sanitizer", f"--tool={tool}", "--kernel-name=kns=opwheel"]
         command = [*under, f"--error-exitcode={SANITIZER_STATUS}", *kernels]

@@ -57,10 +57,12 @@ def pytest_runtestloop(session: pytest.Session) -> bool:
             continue
         # No signal gets through to Python while a kernel hangs.
         faulthandler.dump_traceback_later(_ORDER["patience"], exit=True, file=_LOG)
+        started = time.time()
         item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
         works = _device_works(item.nodeid, session.config.getoption("device", None) or "cpu")
         faulthandler.cancel_dump_traceback_later()
-        journal.record(run, item.nodeid, FAILED if item.nodeid in _failed else _ORDER["success"])
+        state = FAILED if item.nodeid in _failed else _ORDER["success"]
+        journal.record(run, item.nodeid, state, time.time() - started)
         if not works:
             break
     # The journal has them, and a sanitizer judges only a program that succeeds.
