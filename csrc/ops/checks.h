@@ -63,6 +63,8 @@ class Indices {
   const Tensor& tensor() const { return tensor_; }
   // False may also mean that nobody has looked.
   bool is_sorted() const { return summary_ ? summary_->sorted : is_promised_sorted_; }
+  // For pointers: no run is longer.
+  int64_t longest_run() const { return summary_ ? summary_->longest_step : INT64_MAX; }
   // -1 if there is none.
   int64_t highest() const { return count() ? summary().highest : -1; }
 

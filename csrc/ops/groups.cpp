@@ -100,7 +100,8 @@ CompactIndex compact_indptr(const Tensor& indptr, const Shape& shape) {
 kernels::Segments checked_segments(const CompactIndex& indptr, const Shape& members, int64_t dim,
                                    int64_t groups, std::string_view bound) {
   indptr.values.check_pointers(members[dim], bound);
-  return {extents_of(members, dim, groups), indptr.values.data(), indptr.per_batch};
+  return {extents_of(members, dim, groups), indptr.values.data(), indptr.per_batch,
+          indptr.values.longest_run()};
 }
 
 kernels::GroupIndex of_parts(kernels::GroupIndex groups, const CompactIndex& index, DType dtype,

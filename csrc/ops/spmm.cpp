@@ -44,7 +44,8 @@ class CheckedMatrix : public CheckedCsr {
   kernels::SpmmShape for_kernel(const Tensor& like) const {
     const int64_t batches = product(like.shape(), 0, like.dim() - 2);
     const int64_t width = like.size(-1) * (is_complex(like.dtype()) ? 2 : 1);
-    return {rowptr.data(), col.data(), rows(), columns_, entries(), batches, width};
+    return {rowptr.data(), col.data(), rows(), columns_,
+            entries(),     batches,    width,  rowptr.longest_run()};
   }
 
   OptionalTensor wide_values(const OptionalTensor& value, const Tensor& like) const {

@@ -18,3 +18,7 @@ def assert_as_on_cpu(function, *arguments, atol=1e-5, exact=False, **keywords):
         near = 0 if rtol == 0 else atol * 1e-7 if ours.dtype == torch.float64 else atol
         torch.testing.assert_close(ours, theirs, rtol=rtol, atol=near, equal_nan=True)
     return actual
+
+
+def misaligned(tensor):
+    return torch.cat([tensor.new_zeros(1), tensor.flatten()])[1:].view(tensor.shape)

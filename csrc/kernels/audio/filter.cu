@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "kernels/audio/filter.h"
 #include "kernels/common/sum_per_item.cuh"
 #include "kernels/cuda/check.cuh"
@@ -52,6 +54,40 @@ __global__ void feed_rows_back(Filtering problem, Work work) {
   }
 }
 
+// One lane does the arithmetic of a row, in shared memory. The others fetch the next stretch of it
+// meanwhile, so that it never waits for the device's memory. The history is one chunk.
+__global__ void __launch_bounds__(kWarp) feed_few_rows_back(Filtering problem, Work work) {
+  constexpr int kPerLane = 16, kStretch = kPerLane * kWarp;
+  __shared__ double samples[kChunk + kStretch];
+  const int64_t length = work.pitch - kChunk;
+  for (const int64_t row : each_block(problem.rows)) {
+    const double* const weights = work.output_weights(row);
+    const int64_t order = order_of(weights, kChunk);
+    double* const y = work.y(row);
+    double next[kPerLane], earlier = lane() < kChunk ? y[lane() - kChunk] : 0;
+    const auto fetch = [&](int64_t first) {
+      OPWHEEL_CUDA_UNROLL
+      for (int k = 0; k < kPerLane; ++k) {
+        next[k] = first + k * kWarp + lane() < length ? y[first + k * kWarp + lane()] : 0;
+      }
+    };
+    fetch(0);
+    for (int64_t first = 0; first < length; first += kStretch) {
+      const int count = static_cast<int>(std::min(length - first, int64_t{kStretch}));
+      if (lane() < kChunk) samples[lane()] = earlier;
+      OPWHEEL_CUDA_UNROLL
+      for (int k = 0; k < kPerLane; ++k) samples[kChunk + k * kWarp + lane()] = next[k];
+      __syncwarp();
+      fetch(first + kStretch);
+      if (lane() == 0) feed_back(weights, order, count, samples + kChunk);
+      __syncwarp();
+      for (int i = lane(); i < count; i += kWarp) y[first + i] = samples[kChunk + i];
+      if (lane() < kChunk) earlier = samples[count + lane()];
+      __syncwarp();
+    }
+  }
+}
+
 template <class T>
 __global__ void deliver(Filtering problem, Work work, T* out) {
   for (const int64_t item : each_thread(problem.rows * problem.out_length())) {
@@ -60,20 +96,40 @@ __global__ void deliver(Filtering problem, Work work, T* out) {
   }
 }
 
-// For sum_per_item.
+// A few long rows are cut into parts, so that they fill the device too.
+constexpr int64_t kPartLength = 4096;
+
+// For sum_per_item. An item is a part of a row at a lag.
 struct LagSums {
   __device__ double share(int64_t item, int first, int step) const {
-    const int64_t start = item / problem.lags * problem.length, lag = item % problem.lags;
+    const int64_t line = item / parts, start = line / problem.lags * problem.length;
+    const int64_t lag = line % problem.lags, from = lag + item % parts * part_length;
     double sum = 0;
-    for (int64_t t = lag + first; t < problem.length; t += step) {
-      sum += problem.later[start + t] * problem.earlier[start + t - lag];
-    }
+    in_batches(
+        {from + first, step, std::min(from + part_length, problem.length)},
+        [&](int64_t t) { return problem.later[start + t] * problem.earlier[start + t - lag]; },
+        [&](int64_t, double product) { sum += product; });
     return sum;
   }
 
   __device__ void store(int64_t item, double sum) const { out[item] = sum; }
 
   LaggedProducts problem;
+  int64_t parts, part_length;
+  double* out;
+};
+
+struct PartSums {
+  __device__ double share(int64_t item, int first, int step) const {
+    double sum = 0;
+    for (const int64_t part : Strided{first, step, parts}) sum += of_parts[item * parts + part];
+    return sum;
+  }
+
+  __device__ void store(int64_t item, double sum) const { out[item] = sum; }
+
+  const double* of_parts;
+  int64_t parts;
   double* out;
 };
 
@@ -97,15 +153,26 @@ void filter(const Filtering& problem, void* out) {
   visit_wide_floating(problem.dtype, [&](auto element) {
     using T = decltype(element);
     launch_threads(convolve<T>, rows * pitch, problem, work);
-    // Small blocks spread a few rows over the device.
-    launch_blocks(feed_rows_back, divide_up(rows, kWarp), kWarp, problem, work);
+    // About as many as a large GPU has schedulers. With more, each lane had better take a row.
+    constexpr int64_t kFewRows = 512;
+    if (rows <= kFewRows && history == kChunk) {
+      launch_blocks(feed_few_rows_back, rows, kWarp, problem, work);
+    } else {
+      launch_blocks(feed_rows_back, divide_up(rows, kWarp), kWarp, problem, work);
+    }
     launch_threads(deliver<T>, rows * problem.out_length(), problem, work, out);
   });
 }
 OPWHEEL_CUDA_TWIN(filter);
 
 void lagged_products(const LaggedProducts& problem, double* out) {
-  sum_per_item(LagSums{problem, out}, problem.rows * problem.lags, problem.length);
+  // The parts' sums then take no more memory than the rows.
+  const int64_t part_length = std::max(kPartLength, problem.lags);
+  const int64_t items = problem.rows * problem.lags, parts = divide_up(problem.length, part_length);
+  const Scratch<double> of_parts(items, parts);
+  sum_per_item(LagSums{problem, parts, part_length, of_parts.get()}, items * parts,
+               std::min(part_length, problem.length));
+  sum_per_item(PartSums{of_parts.get(), parts, out}, items, parts);
 }
 OPWHEEL_CUDA_TWIN(lagged_products);
 

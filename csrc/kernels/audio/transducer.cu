@@ -52,19 +52,57 @@ __global__ void find_steps(Transducer problem, Cell* cells) {
   }
 }
 
-// A block takes one direction of one example, diagonal by diagonal.
+// One direction through a lattice. It counts t and u from where it starts.
+struct Sweep {
+  // The steps into a cell, from the frame before and from the label before.
+  struct Steps {
+    double blank, label;
+    double beside;  // the sum at the label before, if that is asked for
+  };
+
+  __device__ Cell& at(int64_t t, int64_t u) const {
+    return from_end ? lattice.at(lattice.frames - 1 - t, lattice.count - u) : lattice.at(t, u);
+  }
+  __device__ double& sum_at(int64_t t, int64_t u) const {
+    return from_end ? at(t, u).from : at(t, u).to;
+  }
+  __device__ Steps steps(int64_t t, int64_t u, bool with_beside) const {
+    if (t < 0 || t >= lattice.frames || u > lattice.count) return {};
+    const int back = from_end ? 0 : 1;
+    return {t < back ? 0 : at(t - back, u).blank, u < back ? 0 : at(t, u - back).label,
+            with_beside && u > 0 ? sum_at(t, u - 1) : 0};
+  }
+
+  TransducerLattice lattice;
+  bool from_end;
+};
+
+// A block takes one direction of one example. Each thread goes through the frames of one label, a
+// step behind its neighbour, and fetches the next step meanwhile.
 __global__ void sum_lattices(Transducer problem, Cell* cells, int64_t jobs) {
+  __shared__ double handed[2][kBlock];
   for (const int64_t job : each_block(jobs)) {
-    const TransducerLattice lattice(problem, cells, job % problem.batch.examples);
-    const bool from_end = job < problem.batch.examples;
-    for (int64_t diagonal = 0; diagonal < lattice.frames + lattice.count; ++diagonal) {
-      const int64_t first = diagonal < lattice.frames ? 0 : diagonal - lattice.frames + 1;
-      for (int64_t u = first + threadIdx.x; u <= lattice.count && u <= diagonal; u += blockDim.x) {
-        lattice.sum_paths(from_end, diagonal - u, u);
+    const Sweep sweep{{problem, cells, job % problem.batch.examples}, job < problem.batch.examples};
+    const int64_t frames = sweep.lattice.frames, count = sweep.lattice.count, own = threadIdx.x;
+    for (int64_t first = 0; first <= count; first += blockDim.x) {
+      const int64_t u = first + own;
+      const int64_t diagonals = frames + std::min<int64_t>(count - first, blockDim.x - 1);
+      double sum = 0;
+      Sweep::Steps next = sweep.steps(-own, u, own == 0);
+      for (int64_t diagonal = 0; diagonal < diagonals; ++diagonal) {
+        const int64_t t = diagonal - own;
+        const Sweep::Steps steps = next;
+        next = sweep.steps(t + 1, u, own == 0);
+        if (t >= 0 && t < frames && u <= count) {
+          const double beside = own == 0 ? steps.beside : handed[diagonal % 2][own - 1];
+          sum = add_logs(t > 0 || u == 0 ? sum + steps.blank : impossible(),
+                         u > 0 ? beside + steps.label : impossible());
+          handed[1 - diagonal % 2][own] = sweep.sum_at(t, u) = sum;
+        }
+        __syncthreads();
       }
-      __syncthreads();
     }
-    if (from_end && threadIdx.x == 0) problem.costs[job] = lattice.cost();
+    if (sweep.from_end && own == 0) problem.costs[job] = sweep.lattice.cost();
   }
 }
 

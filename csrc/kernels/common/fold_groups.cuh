@@ -59,10 +59,9 @@ struct FoldedRuns {
 
 template <Reduce R, class Terms, class Value>
 __device__ void fold_members(const Terms& terms, int64_t column, Strided members, Value& so_far) {
-  OPWHEEL_CUDA_UNROLL_4
-  for (int64_t member = members.first; member < members.limit; member += members.step) {
-    so_far = Fold<R, Value>{}(so_far, terms.term(member, column));
-  }
+  in_batches(
+      members, [&](int64_t member) { return terms.term(member, column); },
+      [&](int64_t, const Value& term) { so_far = Fold<R, Value>{}(so_far, term); });
 }
 
 // Each run stands for `span` members.
@@ -73,8 +72,9 @@ __global__ void fold_runs(Terms terms, GroupsToFold layout, int64_t span, Teams 
   for (const int64_t warp : each_warp(teams.warps())) {
     const Seat seat = teams.seat(warp);
     const int64_t run = seat.group;
-    const int64_t group = seat.active ? group_of(layout.ptr, layout.groups, run * span) : -1;
-    const bool is_within_group = group >= 0 && layout.ptr[group + 1] >= (run + 1) * span;
+    const int64_t group = group_found_together(layout.ptr, layout.groups, run * span, teams.size());
+    const bool is_within_group =
+        seat.active && group >= 0 && layout.ptr[group + 1] >= (run + 1) * span;
     auto folded = Folding::start();
     if (is_within_group) {
       fold_members<R>(terms, seat.column, {run * kRun + seat.slice, teams.slices, (run + 1) * kRun},

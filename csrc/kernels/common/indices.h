@@ -11,6 +11,8 @@ struct IndexSummary {
   int64_t lowest = INT64_MAX;
   int64_t highest = INT64_MIN;
   bool sorted = true;  // within each row
+  // No value exceeds the one before it by more. Only CUDA looks.
+  int64_t longest_step = INT64_MAX;
 };
 
 // One pass that gives all that the input checks need to know.

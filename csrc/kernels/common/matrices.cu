@@ -20,10 +20,11 @@ __global__ void transpose_squares(int64_t batches, int64_t rows, int64_t columns
   for (const int64_t block : each_block(batches * down * across)) {
     const int64_t start = block / (down * across) * rows * columns;
     const int64_t top = block / across % down * kSide, left = block % across * kSide;
-    for (int i = threadIdx.x / kWarp; i < kSide; i += kWarpsPerBlock) {
-      if (top + i < rows && left + lane() < columns) {
-        square[i][lane()] = from[start + (top + i) * columns + left + lane()];
-      }
+    if (left + lane() < columns) {
+      in_batches(
+          {threadIdx.x / kWarp, kWarpsPerBlock, std::min(rows - top, int64_t{kSide})},
+          [&](int64_t i) { return from[start + (top + i) * columns + left + lane()]; },
+          [&](int64_t i, T value) { square[i][lane()] = value; });
     }
     __syncthreads();
     for (int i = threadIdx.x / kWarp; i < kSide; i += kWarpsPerBlock) {

@@ -34,14 +34,14 @@ struct Parts : Products {
 
   // Takes the sum of one block of a part.
   __device__ void store(int64_t part, bool is_first, int64_t batch, int64_t row, int64_t column,
-                        T sum) const {
-    if (!sums) return finish(batch, row, column, sum);
+                        double sum) const {
+    if (!sums) return finish(batch, row, column, static_cast<T>(sum));
     double& total = sums[((part * rows + row) * batches + batch) * columns + column];
     total = is_first ? sum : total + sum;
   }
 
   int64_t count, part_depth, block_depth;
-  double* sums;  // [count, rows, batches, columns], or null for one part of one block
+  double* sums;  // [count, rows, batches, columns], or null if one store gives each sum
 };
 
 // A block's threads form a square. Each has a few quads of rows by as many quads of columns.
@@ -97,6 +97,10 @@ class Panels {
   T fetched_[kQuad];
 };
 
+// A small tile has registers to spare for the sums of its blocks.
+template <int Quads>
+constexpr bool kKeepsTotals = Quads == 1;
+
 // For sm_120, nvcc 13 would spill registers to fit two blocks. Elsewhere it chooses well.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1200
 #define OPWHEEL_TILE_BOUNDS __launch_bounds__(kBlock, 1)
@@ -125,6 +129,7 @@ __global__ void OPWHEEL_TILE_BOUNDS multiply_tiles(Parts<T> parts) {
     int64_t depth_left = parts.depth_of(part);
     left.fetch(depth_left);
     right.fetch(depth_left);
+    double totals[kKeepsTotals<Quads> ? kOwn : 1][kOwn] = {};
     for (bool is_first = true; is_first || depth_left > 0; is_first = false) {
       T sums[kOwn][kOwn] = {};
       const int64_t after_block = std::max<int64_t>(depth_left - parts.block_depth, 0);
@@ -155,13 +160,22 @@ __global__ void OPWHEEL_TILE_BOUNDS multiply_tiles(Parts<T> parts) {
         turn ^= 1;
       }
 
+      if constexpr (kKeepsTotals<Quads>) {
+        OPWHEEL_CUDA_UNROLL
+        for (int i = 0; i < kOwn * kOwn; ++i)
+          totals[i / kOwn][i % kOwn] += sums[i / kOwn][i % kOwn];
+        if (depth_left > 0) continue;
+      }
       OPWHEEL_CUDA_UNROLL
       for (int i = 0; i < kOwn; ++i) {
         const int64_t row = first_row + i / kQuad * kQuadsApart + y * kQuad + i % kQuad;
         OPWHEEL_CUDA_UNROLL
         for (int j = 0; j < kOwn; ++j) {
           const int64_t column = first_column + j / kQuad * kQuadsApart + x * kQuad + j % kQuad;
-          if (row < parts.rows && column < parts.columns) {
+          if (row >= parts.rows || column >= parts.columns) continue;
+          if constexpr (kKeepsTotals<Quads>) {
+            parts.store(part, true, batch, row, column, totals[i][j]);
+          } else {
             parts.store(part, is_first, batch, row, column, sums[i][j]);
           }
         }
@@ -207,7 +221,8 @@ __global__ void add_parts(Parts<T> parts) {
 
 // `threads` is how many the kernel needs for one part.
 template <class T>
-void multiply_in_parts(void (*kernel)(Parts<T>), int64_t threads, const Products& products) {
+void multiply_in_parts(void (*kernel)(Parts<T>), int64_t threads, const Products& products,
+                       bool keeps_totals = false) {
   // The depth of a part is a multiple of every panel's. One thread adds up all parts of a sum.
   constexpr int64_t kEnoughThreads = 65536, kDepthUnit = 128, kMostParts = 512;
   const int64_t wanted = std::clamp<int64_t>(kEnoughThreads / threads, 1, kMostParts);
@@ -215,8 +230,8 @@ void multiply_in_parts(void (*kernel)(Parts<T>), int64_t threads, const Products
   const int64_t part_depth = divide_up(depth, wanted * kDepthUnit) * kDepthUnit;
   const int64_t block_depth = std::is_same_v<T, float> ? kBlockDepth : part_depth;
   Parts<T> parts{products, divide_up(depth, part_depth), part_depth, block_depth, nullptr};
-  const Scratch<double> sums(parts.count > 1 || depth > block_depth ? parts.count : 0,
-                             parts.size());
+  const Scratch<double> sums(
+      parts.count > 1 || (depth > block_depth && !keeps_totals) ? parts.count : 0, parts.size());
   parts.sums = sums.get();
   launch_threads(kernel, parts.count * threads, parts);
   if (parts.sums) launch_threads(add_parts<T>, parts.size(), parts);
@@ -226,7 +241,14 @@ template <class T, int Quads>
 void multiply_in_tiles(const Products& products) {
   const int64_t tiles = products.batches * divide_up(products.rows, Quads * kQuadsApart) *
                         divide_up(products.columns, Quads * kQuadsApart);
-  multiply_in_parts(multiply_tiles<T, Quads>, tiles * kBlock, products);
+  multiply_in_parts(multiply_tiles<T, Quads>, tiles * kBlock, products, kKeepsTotals<Quads>);
+}
+
+// A multiprocessor holds only one of them, and they add up their blocks in memory.
+bool large_tiles_pay(int64_t size, int64_t depth) {
+  constexpr double kLeastWork = 0x1p32;
+  constexpr int64_t kMostSumsInCache = 1 << 20;
+  return 1.0 * size * depth >= kLeastWork && (depth <= kBlockDepth || size <= kMostSumsInCache);
 }
 
 }  // namespace
@@ -243,7 +265,9 @@ void multiply(const Products& products) {
     }
     // The sums of a large tile of doubles would not fit the registers.
     if constexpr (std::is_same_v<T, float>) {
-      if (shorter_side > kQuadsApart) return multiply_in_tiles<T, 2>(products);
+      if (shorter_side > kQuadsApart && large_tiles_pay(size, products.depth)) {
+        return multiply_in_tiles<T, 2>(products);
+      }
     }
     multiply_in_tiles<T, 1>(products);
   });

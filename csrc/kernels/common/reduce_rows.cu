@@ -1,7 +1,8 @@
 // A team of lanes reduces each group. A hub of a graph, or one group that holds everything, would
 // leave the device waiting for that team. So a first pass reduces whole chunks of the long
 // groups. A group has no more of those than there are multiples of kChunk among its members, so
-// each such multiple stands for one chunk, and the chunks need no list.
+// each such multiple stands for one chunk, and the chunks need no list. A second pass does the
+// same with bunches of chunks, and leaves each in the place of its first chunk.
 #include "kernels/common/careful_sum.h"
 #include "kernels/common/indices.cuh"
 #include "kernels/common/reduce_rows.cuh"
@@ -12,10 +13,11 @@
 namespace opwheel::kernels::cuda {
 namespace {
 
-constexpr int64_t kChunk = 256;
+constexpr int64_t kChunk = 128, kChunksPerBunch = 32, kBunch = kChunk * kChunksPerBunch;
 
-OPWHEEL_PORTABLE int64_t chunk_slots(const RowGroups& layout) {
-  return layout.members < kChunk ? 0 : divide_up(layout.members, kChunk);
+// How many chunks or bunches there may be.
+OPWHEEL_PORTABLE int64_t slots_of(const RowGroups& layout, int64_t span) {
+  return std::min(layout.members, layout.longest) < span ? 0 : divide_up(layout.members, span);
 }
 
 // A reduction of some members. Only a min or max has a `member`: the winner, or kNobody.
@@ -78,19 +80,24 @@ struct Share {
   __device__ void add_members(const T* __restrict__ src, const int64_t* __restrict__ rows,
                               const RowGroups& layout, Strided members) {
     const W* const __restrict__ weights = static_cast<const W*>(layout.weights);
-    OPWHEEL_CUDA_UNROLL_4
-    for (int64_t j = members.first; j < members.limit; j += members.step) {
-      const Pack<T, N> row = load_pack<N>(src + (rows ? rows[j] : j) * layout.width);
-      const W weight = weights ? weights[j] : 1;
+    struct Member {
+      Pack<T, N> row;
+      W weight;
+    };
+    const auto load = [&](int64_t j) {
+      return Member{load_pack<N>(src + (rows ? rows[j] : j) * layout.width),
+                    weights ? weights[j] : 1};
+    };
+    in_batches(members, load, [&](int64_t j, const Member& member) {
       OPWHEEL_CUDA_UNROLL
       for (int n = 0; n < N; ++n) {
-        const auto value = term_of<T, R>(widen(row.at[n]), weight);
+        const auto value = term_of<T, R>(widen(member.row.at[n]), member.weight);
         if constexpr (has_winner(R)) {
           if (beats<R>(value, columns[n].value)) columns[n].member = j;
         }
         columns[n].value = combine<R>(columns[n].value, value);
       }
-    }
+    });
   }
 
   __device__ void add_chunks(const PartialOf<T, R>* partials, int64_t width, Strided chunks) {
@@ -122,33 +129,38 @@ struct Operands {
   const int64_t *ptr, *rows;
 };
 
-// `partials` is [batches, chunks, width].
+// `partials` is [batches, chunks, width], and `span` is kChunk or kBunch.
 template <class T, Reduce R, int N>
-__global__ void reduce_chunks(Reduction reduction, RowGroups layout, Teams teams,
-                              PartialOf<T, R>* partials) {
-  const int64_t chunks = chunk_slots(layout);
+__global__ void reduce_spans(Reduction reduction, RowGroups layout, Teams teams, int64_t span,
+                             PartialOf<T, R>* partials) {
+  const int64_t slots = slots_of(layout, span);
   for (const int64_t warp : each_warp(teams.warps())) {
     const Seat seat = teams.seat(warp);
+    const int64_t batch = seat.group < slots ? 0 : seat.group / slots;
+    const int64_t slot = seat.group - batch * slots, column = seat.active ? seat.column * N : 0;
+    const Operands<T> operands(reduction, layout, batch, column);
+    const int64_t group =
+        group_found_together(operands.ptr, layout.groups, slot * span, teams.size());
+    const int64_t start = group < 0 ? 0 : operands.ptr[group];
+    const int64_t first = start + (slot * span - start) / span * span;
+    const bool is_within_group =
+        seat.active && group >= 0 && first + span <= operands.ptr[group + 1];
+    if (!ballot(is_within_group)) continue;
+
+    PartialOf<T, R>* const own =
+        partials + (batch * slots_of(layout, kChunk) + divide_up(first, kChunk)) * layout.width +
+        column;
     Share<T, R, N> share;
-    bool is_within_group = false;
-    if (seat.active) {
-      const Operands<T> operands(reduction, layout, seat.group / chunks, seat.column * N);
-      const int64_t chunk = seat.group % chunks;
-      const int64_t group = group_of(operands.ptr, layout.groups, chunk * kChunk);
-      const int64_t start = group < 0 ? 0 : operands.ptr[group];
-      const int64_t first = start + (chunk - divide_up(start, kChunk)) * kChunk;
-      is_within_group = group >= 0 && first + kChunk <= operands.ptr[group + 1];
-      if (is_within_group) {
-        share.add_members(operands.src, operands.rows, layout,
-                          {first + seat.slice, teams.slices, first + kChunk});
-      }
+    if (is_within_group && span == kChunk) {
+      share.add_members(operands.src, operands.rows, layout,
+                        {first + seat.slice, teams.slices, first + kChunk});
+    } else if (is_within_group) {
+      share.add_chunks(own, layout.width, {seat.slice, teams.slices, kChunksPerBunch});
     }
     share.join(teams);
     if (!is_within_group || seat.slice != 0) continue;
     OPWHEEL_CUDA_UNROLL
-    for (int n = 0; n < N; ++n) {
-      partials[seat.group * layout.width + seat.column * N + n] = share.columns[n];
-    }
+    for (int n = 0; n < N; ++n) own[n] = share.columns[n];
   }
 }
 
@@ -188,17 +200,22 @@ __global__ void reduce_groups(Reduction reduction, RowGroups layout, Teams teams
                               const PartialOf<T, R>* partials) {
   for (const int64_t warp : each_warp(teams.warps())) {
     const Seat seat = teams.seat(warp);
-    const int64_t batch = seat.active ? seat.group / layout.groups : 0;
+    const int64_t batch = seat.group < layout.groups ? 0 : seat.group / layout.groups;
     const int64_t column = seat.active ? seat.column * N : 0;
     const Operands<T> operands(reduction, layout, batch, column);
-    const int64_t* const ends = operands.ptr + (seat.active ? seat.group % layout.groups : 0);
+    const int64_t* const ends = operands.ptr + (seat.group - batch * layout.groups);
     const int64_t first = ends[0], last = seat.active ? ends[1] : first;
 
     Share<T, R, N> share;
-    const int64_t first_chunk = divide_up(first, kChunk), chunks = (last - first) / kChunk;
+    const int64_t chunks = (last - first) / kChunk;
     if (chunks > 0) {
-      share.add_chunks(partials + batch * chunk_slots(layout) * layout.width + column, layout.width,
-                       {first_chunk + seat.slice, teams.slices, first_chunk + chunks});
+      const int64_t bunched = chunks / kChunksPerBunch * kChunksPerBunch;
+      const PartialOf<T, R>* const own =
+          partials + (batch * slots_of(layout, kChunk) + divide_up(first, kChunk)) * layout.width +
+          column;
+      share.add_chunks(own, layout.width,
+                       {seat.slice * kChunksPerBunch, teams.slices * kChunksPerBunch, bunched});
+      share.add_chunks(own, layout.width, {bunched + seat.slice, teams.slices, chunks});
     }
     share.add_members(operands.src, operands.rows, layout,
                       {first + chunks * kChunk + seat.slice, teams.slices, last});
@@ -223,10 +240,13 @@ void reduce_in_packs(const Reduction& reduction, const RowGroups& layout) {
   const auto teams_for = [&](int64_t groups, int64_t members_per_group) {
     return Teams(layout.batches * groups, layout.width / N, may_slice ? members_per_group : 1);
   };
-  const Scratch<PartialOf<T, R>> partials(layout.batches, chunk_slots(layout), layout.width);
-  const Teams of_chunks = teams_for(chunk_slots(layout), kChunk);
-  launch_warps(reduce_chunks<T, R, N>, of_chunks.warps(), reduction, layout, of_chunks,
-               partials.get());
+  const Scratch<PartialOf<T, R>> partials(layout.batches, slots_of(layout, kChunk), layout.width);
+  for (const int64_t span : {kChunk, kBunch}) {
+    const Teams teams =
+        teams_for(slots_of(layout, span), span == kChunk ? kChunk : kChunksPerBunch);
+    launch_warps(reduce_spans<T, R, N>, teams.warps(), reduction, layout, teams, span,
+                 partials.get());
+  }
   const Teams of_groups = teams_for(layout.groups, layout.members / layout.groups);
   launch_warps(reduce_groups<T, R, N>, of_groups.warps(), reduction, layout, of_groups,
                partials.get());

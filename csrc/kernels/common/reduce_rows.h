@@ -49,6 +49,7 @@ struct RowGroups {
   // `rows` may point outside src. Checking them as they are read spares a pass. Not with per_batch,
   // nor for integers.
   bool checks_rows = false;
+  int64_t longest = INT64_MAX;  // no group has more members
 };
 
 void reduce_rows(const Reduction& reduction, const RowGroups& layout);

@@ -23,11 +23,11 @@ __global__ void sum_shares(Sums sums, int64_t items, int lanes) {
   }
 }
 
+// `fewest_lanes` fill a sector of memory. Past that, several loads per lane beat more shuffles.
 template <class Sums>
-void sum_per_item(const Sums& sums, int64_t items, int64_t terms_per_item) {
-  // Eight lanes fill a sector of memory. Past that, several loads per lane beat more shuffles.
+void sum_per_item(const Sums& sums, int64_t items, int64_t terms_per_item, int fewest_lanes = 8) {
   int lanes = 1;
-  while (lanes < kWarp && (lanes < 8 ? lanes : 4 * lanes) < terms_per_item) lanes *= 2;
+  while (lanes < kWarp && (lanes < fewest_lanes ? lanes : 4 * lanes) < terms_per_item) lanes *= 2;
   launch_warps(sum_shares<Sums>, divide_up(items, kWarp / lanes), sums, items, lanes);
 }
 

@@ -13,10 +13,19 @@ __global__ void assert_passed(const int* failed) {
 
 }  // namespace
 
-Check::Check() : failed_(1) { fill_zero(failed(), sizeof(int)); }
+Check::Check() : on_device_(call().defers_checks ? 1 : 0) {
+  if (call().defers_checks) {
+    fill_zero(failed(), sizeof(int));
+  } else {
+    *reply_.emplace().as<int>() = 0;
+  }
+}
 
 bool Check::passed() const {
-  if (!call().defers_checks) return !read(failed());
+  if (reply_) {
+    reply_->wait();
+    return !*failed();
+  }
   launch_blocks(assert_passed, 1, 1, failed());
   return true;
 }

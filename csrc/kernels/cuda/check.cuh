@@ -7,7 +7,10 @@
 // as torch's own do, and the kernels behind it on the stream never run.
 #pragma once
 
+#include <optional>
+
 #include "kernels/cuda/memory.cuh"
+#include "kernels/cuda/reply.cuh"
 
 namespace opwheel::kernels::cuda {
 
@@ -16,12 +19,13 @@ class Check {
   Check();
 
   // Any thread that finds a fault sets this to 1.
-  int* failed() const { return failed_.get(); }
+  int* failed() const { return reply_ ? reply_->as<int>() : on_device_.get(); }
   // Always true in a call that defers its checks.
   bool passed() const;
 
  private:
-  Scratch<int> failed_;
+  std::optional<Reply> reply_;
+  Scratch<int> on_device_;  // in a call that defers its checks
 };
 
 }  // namespace opwheel::kernels::cuda

@@ -82,6 +82,26 @@ __device__ inline Strided each_warp(int64_t count) {
   return {blockIdx.x * warps + threadIdx.x / kWarp, gridDim.x * warps, count};
 }
 
+// How many loads a thread keeps in flight.
+constexpr int kBatch = 4;
+
+// Calls `use(item, load(item))` for each item in order. No load waits for the use before it, so
+// one at the end may be repeated.
+template <int kCount = kBatch, class Load, class Use>
+__device__ inline void in_batches(Strided items, const Load& load, const Use& use) {
+  for (int64_t first = items.first; first < items.limit; first += kCount * items.step) {
+    decltype(load(first)) loaded[kCount];
+    OPWHEEL_CUDA_UNROLL
+    for (int k = 0; k < kCount; ++k) {
+      loaded[k] = load(first + k * items.step < items.limit ? first + k * items.step : first);
+    }
+    OPWHEEL_CUDA_UNROLL
+    for (int k = 0; k < kCount; ++k) {
+      if (first + k * items.step < items.limit) use(first + k * items.step, loaded[k]);
+    }
+  }
+}
+
 // All threads of a block get the same items, so they may meet at barriers inside the loop.
 __device__ inline Strided each_block(int64_t count) { return {blockIdx.x, gridDim.x, count}; }
 

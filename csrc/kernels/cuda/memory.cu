@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <cstdio>
 #include <stdexcept>
 
 #include "kernels/common/memory.h"
 #include "kernels/cuda/memory.cuh"
+#include "kernels/cuda/reply.cuh"
 
 namespace opwheel::kernels::cuda {
 namespace {
@@ -15,14 +17,17 @@ namespace {
 }
 
 void copy(const void* from, int64_t bytes, void* to, cudaMemcpyKind kind) {
-  if (call().records_graph && kind != cudaMemcpyDeviceToDevice) {
-    throw std::runtime_error(
-        "with these arguments it needs the host, so a CUDA graph cannot record it");
-  }
+  if (kind != cudaMemcpyDeviceToDevice) require_host();
   if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, stream()));
 }
 
 }  // namespace
+
+void require_host() {
+  if (!call().records_graph) return;
+  throw std::runtime_error(
+      "with these arguments it needs the host, so a CUDA graph cannot record it");
+}
 
 void* allocate(std::initializer_list<int64_t> factors, void** owner) {
   // A double cannot overflow here, and is exact for every size that can be had.
@@ -51,8 +56,15 @@ void copy_to_device(const void* from, int64_t bytes, void* to) {
 }
 
 void copy_to_host(const void* from, int64_t bytes, void* to) {
-  copy(from, bytes, to, cudaMemcpyDeviceToHost);
-  check(cudaStreamSynchronize(stream()));
+  if (bytes > Reply::kBytes) {
+    copy(from, bytes, to, cudaMemcpyDeviceToHost);
+    return check(cudaStreamSynchronize(stream()));
+  }
+  // The driver takes longer to reach pageable memory.
+  const Reply reply;
+  copy(from, bytes, reply.as<char>(), cudaMemcpyDeviceToHost);
+  reply.wait();
+  std::copy_n(reply.as<char>(), bytes, static_cast<char*>(to));
 }
 OPWHEEL_CUDA_ENTRY(copy_to_host);
 

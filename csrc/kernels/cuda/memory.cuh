@@ -39,6 +39,9 @@ class Scratch {
   void* owner_ = nullptr;
 };
 
+// Throws while a CUDA graph is being recorded.
+void require_host();
+
 void fill_zero(void* block, int64_t bytes);
 void copy_on_device(const void* from, int64_t bytes, void* to);
 // `from` may be freed on return.

@@ -20,19 +20,26 @@ struct Teams {
   Teams(int64_t groups, int64_t columns, int64_t members_per_group)
       : groups(groups), columns(columns) {
     while (column_lanes < kWarp && column_lanes < columns) column_lanes *= 2;
-    while (size() < kWarp && 2 * slices <= members_per_group) slices *= 2;
     tiles = divide_up(columns, column_lanes);
+    // Once the device is full, a slice must have enough members to pay for finding its seat.
+    constexpr int64_t kEnoughWarps = 4096, kFewestMembers = 4;
+    while (size() < kWarp &&
+           2 * slices * (warps() < kEnoughWarps ? 1 : kFewestMembers) <= members_per_group) {
+      slices *= 2;
+    }
   }
 
   OPWHEEL_PORTABLE int size() const { return column_lanes * slices; }
   OPWHEEL_PORTABLE int64_t warps() const { return divide_up(groups * tiles * size(), kWarp); }
 
-  // `warp` comes from each_warp(warps()).
+  // `warp` comes from each_warp(warps()). One tile is done before the next, so that rows which
+  // several groups share stay in the cache.
   __device__ Seat seat(int64_t warp) const {
-    const int64_t team = warp * (kWarp / size()) + lane() / size();
-    const int64_t group = team / tiles;
-    const int64_t column = (team - group * tiles) * column_lanes + lane() % column_lanes;
-    return {group < groups && column < columns, group, column, lane() % size() / column_lanes};
+    const int64_t team = (warp * kWarp + lane()) >> __popc(size() - 1);
+    const int64_t tile = team < groups ? 0 : team / groups;
+    const int64_t column = tile * column_lanes + (lane() & (column_lanes - 1));
+    return {column < columns, team - tile * groups, column,
+            (lane() & (size() - 1)) >> __popc(column_lanes - 1)};
   }
 
   template <class T, class Combine>

@@ -3,6 +3,7 @@
 
 #include "kernels/common/careful_sum.h"
 #include "kernels/common/fold_groups.cuh"
+#include "kernels/common/packed_rows.cuh"
 #include "kernels/common/sum_per_item.cuh"
 #include "kernels/edges/terms.h"
 
@@ -32,25 +33,73 @@ class EdgesByNode {
   Scratch<int64_t> ptr_, order_;
 };
 
-template <class T>
-struct Fold<Reduce::Sum, CarefulSum<T>> {
-  __device__ static CarefulSum<T> start() { return {}; }
-  __device__ CarefulSum<T> operator()(CarefulSum<T> a, CarefulSum<T> b) const { return a + b; }
+// Gives one element of a pack. The compiler loads the pack once for all of them.
+template <int N>
+struct ReadOfPack {
+  template <class T>
+  OPWHEEL_PORTABLE T operator()(const T* from) const {
+    const Pack<T, N> pack = *reinterpret_cast<const Pack<T, N>*>(from);
+    return pack.at[n];
+  }
+
+  int n;
 };
 
-template <class Terms>
+// Calls `body(terms, pack)`, with the length of a pack as a constant. No pack spans two heads.
+template <class Body>
+void visit_packed_terms(const Edges& edges, const EdgeOperands& operands, const Body& body) {
+  visit_terms(edges, operands, [&](auto terms) {
+    using T = typename decltype(terms)::Element;
+    visit_pack<T>(edges.channels, [&](auto pack) {
+      using Rows = PackedRows<T, decltype(pack)::value>;
+      const Rows own(terms.own, edges.own_nodes, terms.width), att(terms.att, 1, terms.width);
+      const Rows other(terms.other, edges.other_nodes, terms.width);
+      const Rows shares(terms.shares, edges.other_nodes, terms.width);
+      terms.own = own.elements();
+      terms.att = att.elements();
+      terms.other = other.elements();
+      terms.shares = shares.elements();
+      body(terms, pack);
+    });
+  });
+}
+
+template <class T, int N>
+struct Sums {
+  CarefulSum<T> at[N];
+};
+
+template <class T, int N>
+struct Fold<Reduce::Sum, Sums<T, N>> {
+  __device__ static Sums<T, N> start() { return {}; }
+  __device__ Sums<T, N> operator()(Sums<T, N> a, Sums<T, N> b) const {
+    OPWHEEL_CUDA_UNROLL
+    for (int n = 0; n < N; ++n) a.at[n] = a.at[n] + b.at[n];
+    return a;
+  }
+};
+
+template <class Terms, int N>
 struct WeightedTerms {
   using T = typename Terms::Element;
-  using Value = CarefulSum<T>;
+  using Value = Sums<T, N>;
 
-  __device__ Value term(int64_t j, int64_t column) const {
+  __device__ Value term(int64_t j, int64_t pack) const {
     const int64_t edge = order ? order[j] : j;
-    const T weight = terms.weight_of(edge, column / terms.edges.channels);
+    const T weight = terms.weight_of(edge, pack * N / terms.edges.channels);
     const EdgeRows rows = terms.rows_of(edge, terms.edges.own[edge]);
-    return Value::of(terms.term(ReadOne{}, rows, column, weight), weight);
+    Value sums;
+    OPWHEEL_CUDA_UNROLL
+    for (int n = 0; n < N; ++n) {
+      sums.at[n] = CarefulSum<T>::of(terms.term(ReadOfPack<N>{n}, rows, pack * N, weight), weight);
+    }
+    return sums;
   }
-  __device__ void store(int64_t node, int64_t column, Value sum) const {
-    out[node * terms.width + column] = sum.result(1, Reduce::Sum);
+  __device__ void store(int64_t node, int64_t pack, Value sums) const {
+    Pack<T, N> results;
+    OPWHEEL_CUDA_UNROLL
+    for (int n = 0; n < N; ++n) results.at[n] = sums.at[n].result(1, Reduce::Sum);
+    store_pack(out + node * terms.width + pack * N, results);
   }
 
   Terms terms;
@@ -59,11 +108,11 @@ struct WeightedTerms {
 };
 
 void sum_groups(const Edges& edges, const EdgeOperands& operands, const int64_t* order,
-                const GroupsToFold& groups, void* out) {
-  visit_terms(edges, operands, [&](const auto& terms) {
-    using Terms = std::decay_t<decltype(terms)>;
-    fold_groups<Reduce::Sum>(
-        WeightedTerms<Terms>{terms, order, static_cast<typename Terms::Element*>(out)}, groups);
+                GroupsToFold groups, void* out) {
+  visit_packed_terms(edges, operands, [&](const auto& terms, auto pack) {
+    using Terms = WeightedTerms<std::decay_t<decltype(terms)>, decltype(pack)::value>;
+    groups.columns /= pack();
+    fold_groups<Reduce::Sum>(Terms{terms, order, static_cast<typename Terms::T*>(out)}, groups);
   });
 }
 
@@ -72,7 +121,7 @@ __global__ void point_to_all(int64_t count, int64_t* ptr) {
 }
 
 // An item is a head of an edge.
-template <class Terms>
+template <class Terms, int N>
 struct ChannelSums {
   using T = typename Terms::Element;
   using Sum = CarefulSum<T>;
@@ -83,12 +132,18 @@ struct ChannelSums {
     const EdgeRows rows = terms.rows_of(edge, edges.own[edge]);
     const T weight = terms.weight_of(edge, head);
     Sum sum{};
-    OPWHEEL_CUDA_UNROLL_4
-    for (int64_t k = first; k < edges.channels; k += step) {
-      const int64_t column = head * edges.channels + k;
-      sum = sum + Sum::of(terms.term(ReadOne{}, rows, column, weight),
-                          terms.factor(ReadOne{}, rows, column));
-    }
+    const auto sum_of_pack = [&](int64_t pack) {
+      const int64_t column = head * edges.channels + pack * N;
+      Sum own{};
+      OPWHEEL_CUDA_UNROLL
+      for (int n = 0; n < N; ++n) {
+        own = own + Sum::of(terms.term(ReadOfPack<N>{n}, rows, column, weight),
+                            terms.factor(ReadOfPack<N>{n}, rows, column));
+      }
+      return own;
+    };
+    for (const int64_t pack : Strided{first, step, edges.channels / N})
+      sum = sum + sum_of_pack(pack);
     return sum;
   }
   __device__ void store(int64_t item, Sum sum) const { out[item] = sum.result(1, Reduce::Sum); }
@@ -154,10 +209,10 @@ void sum_over_edges(const Edges& edges, const EdgeOperands& operands, void* out)
 OPWHEEL_CUDA_TWIN(sum_over_edges);
 
 void sum_over_channels(const Edges& edges, const EdgeOperands& operands, void* out) {
-  visit_terms(edges, operands, [&](const auto& terms) {
-    using Terms = std::decay_t<decltype(terms)>;
-    sum_per_item(ChannelSums<Terms>{terms, static_cast<typename Terms::Element*>(out)},
-                 edges.count * edges.heads, edges.channels);
+  visit_packed_terms(edges, operands, [&](const auto& terms, auto pack) {
+    using Terms = ChannelSums<std::decay_t<decltype(terms)>, decltype(pack)::value>;
+    sum_per_item(Terms{terms, static_cast<typename Terms::T*>(out)}, edges.count * edges.heads,
+                 edges.channels / pack(), 8 / pack());
   });
 }
 OPWHEEL_CUDA_TWIN(sum_over_channels);

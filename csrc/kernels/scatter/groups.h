@@ -29,6 +29,7 @@ struct GroupIndex : Extents {
 struct Segments : Extents {
   const int64_t* ptr;
   bool per_batch;
+  int64_t longest = INT64_MAX;  // no run has more members
 
   OPWHEEL_PORTABLE const int64_t* of_batch(int64_t batch) const {
     return ptr + (per_batch ? batch : 0) * (groups + 1);

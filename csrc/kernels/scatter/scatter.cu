@@ -14,6 +14,8 @@ namespace {
 
 // With more members to a group, atomics queue up at its address for longer than a sort takes.
 constexpr int64_t kMostAtomicsPerGroup = 256;
+// Wider rows are faster to sort too, unless all of them take less time than a sort's launches.
+constexpr int64_t kMostAtomicsPerMember = 24, kFewAtomics = 1 << 24;
 
 __global__ void number_groups(GroupIndex flat, int64_t* index) {
   for (const int64_t i : each_thread(member_elements(flat))) index[i] = group_element(flat, i);
@@ -79,6 +81,10 @@ __global__ void add_to_groups(GroupIndex groups, const T* __restrict__ src, Tota
 // No atomic is wide enough for the sums of float64, or for those behind a mean of integers.
 bool suits_atomics(const Reduction& reduction, const GroupIndex& groups) {
   if (groups.sorted || groups.members / kMostAtomicsPerGroup >= groups.groups) return false;
+  if (groups.width > kMostAtomicsPerMember && !groups.per_column &&
+      member_elements(groups) > kFewAtomics) {
+    return false;
+  }
   if (reduction.dtype == DType::Int64) return reduction.reduce == Reduce::Sum;
   const bool is_sum = reduction.reduce == Reduce::Sum || is_mean(reduction.reduce);
   return is_sum && reduction.dtype == DType::Float32 && !call().deterministic;

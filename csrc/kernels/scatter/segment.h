@@ -10,6 +10,7 @@ inline RowGroups layout_of(const Segments& segments) {
                    segments.members};
   layout.ptr = segments.ptr;
   layout.per_batch = segments.per_batch;
+  layout.longest = segments.longest;
   layout.finite_limit_without_winner = true;
   return layout;
 }

@@ -2,9 +2,9 @@
 
 #include "kernels/common/atomic_sums.cuh"
 #include "kernels/common/fold_groups.cuh"
+#include "kernels/common/packed_rows.cuh"
 #include "kernels/common/sum_per_item.cuh"
 #include "kernels/sparse/generalized_spmm.h"
-#include "kernels/sparse/packed_rows.cuh"
 
 namespace opwheel::kernels::cuda {
 namespace {

@@ -1,16 +1,16 @@
 #include "kernels/common/atomic_sums.cuh"
 #include "kernels/common/fold_groups.cuh"
+#include "kernels/common/packed_rows.cuh"
 #include "kernels/common/reduce_rows.cuh"
 #include "kernels/common/sum_per_item.cuh"
 #include "kernels/sparse/entries.cuh"
-#include "kernels/sparse/packed_rows.cuh"
 #include "kernels/sparse/spmm.h"
 
 namespace opwheel::kernels::cuda {
 namespace {
 
 // Up to this many atomic additions per entry move less memory than sorting the entries does.
-constexpr int64_t kMostAtomicsPerEntry = 16;
+constexpr int64_t kMostAtomicsPerEntry = 8;
 
 OPWHEEL_PORTABLE int64_t product_size(const SpmmShape& shape) {
   return shape.batches * shape.rows * shape.width;

@@ -11,6 +11,7 @@ struct SpmmShape {
   const int64_t* col;
   int64_t rows, columns, entries;
   int64_t batches, width;
+  int64_t longest = INT64_MAX;  // no row has more entries
 };
 
 // How much each entry counts in its row: in full, one share of a mean, or, given `arg`, only in
@@ -26,6 +27,7 @@ inline RowGroups rows_of_product(const SpmmShape& shape, const void* value) {
   layout.ptr = shape.rowptr;
   layout.rows = shape.col;
   layout.weights = value;
+  layout.longest = shape.longest;
   layout.finite_limit_without_winner = true;
   return layout;
 }

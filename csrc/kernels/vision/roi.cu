@@ -1,16 +1,30 @@
 // The forward passes of the four upright poolings.
+#include "kernels/common/matrices.cuh"
 #include "kernels/cuda/check.cuh"
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/warp.cuh"
-#include "kernels/vision/roi_bins.cuh"
 #include "kernels/vision/roi_rotated.cuh"
+#include "kernels/vision/roi_taps.cuh"
 
 namespace opwheel::kernels::cuda {
 namespace {
 
+template <class T>
+struct Pixel {
+  T at[kBundle];
+};
+
 // A bundle of channels in the map.
 template <class T>
 struct Planes {
+  // The channels that do not exist are 0.
+  __device__ Pixel<T> at(int64_t offset) const {
+    Pixel<T> pixel;
+    OPWHEEL_CUDA_UNROLL
+    for (int n = 0; n < kBundle; ++n) pixel.at[n] = n < count ? first[offset + n * step] : T{};
+    return pixel;
+  }
+
   const T* first;
   int64_t step;
   int count;
@@ -24,7 +38,8 @@ struct Means {
   using W = Wide<T>;
   static constexpr bool kHasWinners = false;
 
-  __device__ void add(const Pooling&, const MapLayout& layout, const Bin<Span>& bin,
+  template <class AnyBin>
+  __device__ void add(const Pooling&, const MapLayout& layout, const AnyBin& bin,
                       Planes<T> planes) {
     if (bin.rows.most_taps() + bin.columns.most_taps() > kMostFloatTerms) {
       return add_in<double>(layout, bin, planes);
@@ -32,19 +47,18 @@ struct Means {
     add_in<W>(layout, bin, planes);
   }
 
-  template <class Sum>
-  __device__ void add_in(const MapLayout& layout, const Bin<Span>& bin, Planes<T> planes) {
+  template <class Sum, class AnyBin>
+  __device__ void add_in(const MapLayout& layout, const AnyBin& bin, Planes<T> planes) {
     Sum totals[kBundle] = {};
     bin.rows.for_each_tap([&](int row, W row_weight) {
-      const T* const line = planes.first + row * layout.row_step;
+      const int64_t line = row * layout.row_step;
       Sum line_sums[kBundle] = {};
-      bin.columns.for_each_tap([&](int column, W weight) {
-        const T* const pixel = line + column * layout.column_step;
-        OPWHEEL_CUDA_UNROLL
-        for (int n = 0; n < kBundle; ++n) {
-          if (n < planes.count) line_sums[n] += widen(pixel[n * planes.step]) * weight;
-        }
-      });
+      read_taps(
+          bin.columns, [&](int column) { return planes.at(line + column * layout.column_step); },
+          [&](int, W weight, const Pixel<T>& pixel) {
+            OPWHEEL_CUDA_UNROLL
+            for (int n = 0; n < kBundle; ++n) line_sums[n] += widen(pixel.at[n]) * weight;
+          });
       OPWHEEL_CUDA_UNROLL
       for (int n = 0; n < kBundle; ++n) totals[n] += line_sums[n] * row_weight;
     });
@@ -77,19 +91,21 @@ struct Maxima {
     for (int n = 0; n < kBundle; ++n) best[n] = -kInfinity, winners[n] = -1;
   }
 
-  __device__ void add(const Pooling& problem, const MapLayout& layout, const Bin<Span>& bin,
+  template <class AnyBin>
+  __device__ void add(const Pooling& problem, const MapLayout& layout, const AnyBin& bin,
                       Planes<T> planes) {
     bin.rows.for_each_tap([&](int row, W) {
-      bin.columns.for_each_tap([&](int column, W) {
-        const int place = row * static_cast<int>(problem.width) + column;
-        const T* const pixel = planes.first + place * layout.column_step;
-        has_pixels = true;
-        OPWHEEL_CUDA_UNROLL
-        for (int n = 0; n < kBundle; ++n) {
-          const W value = n < planes.count ? widen(pixel[n * planes.step]) : best[n];
-          if (value > best[n]) best[n] = value, winners[n] = place;
-        }
-      });
+      const int line = row * static_cast<int>(problem.width);
+      read_taps(
+          bin.columns, [&](int column) { return planes.at((line + column) * layout.column_step); },
+          [&](int column, W, const Pixel<T>& pixel) {
+            has_pixels = true;
+            OPWHEEL_CUDA_UNROLL
+            for (int n = 0; n < kBundle; ++n) {
+              if (widen(pixel.at[n]) > best[n])
+                best[n] = widen(pixel.at[n]), winners[n] = line + column;
+            }
+          });
     });
   }
 
@@ -146,8 +162,6 @@ __global__ void pool_across_bins(Pooling problem, MapLayout layout, BinTasks tas
 
 // A tile's bins are consecutive among those of all rois.
 constexpr int kTileBins = 16, kTileChannels = kBundle * kWarp;
-// With fewer channels, most lanes would idle.
-constexpr int64_t kFewestTiledChannels = 16;
 
 OPWHEEL_PORTABLE int64_t count_tiles(const Pooling& problem) {
   return divide_up(problem.roi_count * problem.bins(), kTileBins) *
@@ -168,12 +182,14 @@ __global__ void pool_across_channels(Pooling problem, MapLayout layout,
     const int64_t first_bin = tile / across * kTileBins, channel = tile % across * kTileChannels;
     const int64_t channels_left = problem.channels - channel;
     for (int i = threadIdx.x / kWarp; i < kTileBins; i += kWarpsPerBlock) {
-      if (first_bin + i >= all_bins || lane() >= channels_left) break;
+      if (first_bin + i >= all_bins) break;
       const int64_t roi = (first_bin + i) / bins, image = image_of<Wide<T>>(problem, roi);
       Result result;
-      result.add(problem, layout, {problem, spans, roi, first_bin + i - roi * bins},
-                 {map + layout.plane(image, channel + lane(), 0), kWarp,
-                  bundle_size(channels_left - lane(), kWarp)});
+      result.add(
+          problem, layout,
+          Bin<SharedSpan<typename Result::Span>>(problem, spans, roi, first_bin + i - roi * bins),
+          {map + layout.plane(image, channel + lane(), 0), kWarp,
+           bundle_size(channels_left - lane(), kWarp)});
       OPWHEEL_CUDA_UNROLL
       for (int n = 0; n < kBundle; ++n) {
         values[n * kWarp + lane()][i] = result.value(n);
@@ -208,6 +224,14 @@ __global__ void fill_cycles(int32_t* numbers, int64_t count, int32_t first, int6
   for (const int64_t i : each_thread(count)) numbers[i] = first + static_cast<int32_t>(i % period);
 }
 
+template <class Result>
+void pool_channels_last(Pooling problem, const typename Result::Span* spans, const void* map,
+                        void* pooled) {
+  problem.channels_last = true;
+  launch_blocks(pool_across_channels<Result>, count_tiles(problem), kBlock, problem,
+                MapLayout(problem, false), spans, map, pooled);
+}
+
 template <class Result, bool kPositionSensitive>
 void pool(const Pooling& problem, const void* map, void* pooled) {
   const auto spans = spans_of<typename Result::Span>(problem);
@@ -216,9 +240,19 @@ void pool(const Pooling& problem, const void* map, void* pooled) {
   // Position-sensitive channels share no pixel with their neighbours, in either layout.
   if constexpr (!kPositionSensitive) {
     // Without slices, both kernels add in the same order.
-    if (problem.channels_last && problem.channels >= kFewestTiledChannels && tasks.slices == 1) {
-      return launch_blocks(pool_across_channels<Result>, count_tiles(problem), kBlock, problem,
-                           layout, spans.get(), map, pooled);
+    if (problem.channels >= kFewestTiledChannels && tasks.slices == 1) {
+      if (problem.channels_last)
+        return pool_channels_last<Result>(problem, spans.get(), map, pooled);
+      // A map that is read all over is worth turning first.
+      constexpr int64_t kMostPixelsPerBin = 8;
+      using T = typename Result::Element;
+      if (std::is_floating_point_v<T> &&
+          problem.map_size() / kMostPixelsPerBin < problem.pooled_size()) {
+        const Scratch<T> turned(problem.map_size());
+        cuda::transpose_each(problem.dtype, problem.images, problem.channels,
+                             problem.height * problem.width, map, turned.get());
+        return pool_channels_last<Result>(problem, spans.get(), turned.get(), pooled);
+      }
     }
   }
   launch_threads(pool_across_bins<Result>, tasks.count, problem, layout, tasks, spans.get(), map,

@@ -1,11 +1,13 @@
 // The backward passes of the four upright poolings. Bins add to their pixels with atomics. A
 // deterministic call instead gives each pixel one owner, which goes through its image's rois in
-// order.
+// order. So does roi_align with many channels, for which that is faster.
 #include "kernels/cuda/check.cuh"
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/warp.cuh"
 #include "kernels/vision/gradient_sums.cuh"
 #include "kernels/vision/roi_rotated.cuh"
+#include "kernels/vision/roi_strips.cuh"
+#include "kernels/vision/roi_tiles.cuh"
 #include "kernels/vision/sorted_rois.cuh"
 
 namespace opwheel::kernels::cuda {
@@ -35,25 +37,6 @@ __global__ void spread_bins(Pooling problem, MapLayout layout, BinTasks tasks,
         }
       });
     });
-  }
-}
-
-__device__ bool overlaps(Window<int> window, int first, int count) {
-  return window.first < first + count && first < window.last;
-}
-
-// `reaches` is [roi_count, 2]: the rows and the columns that hold all of a roi's taps.
-template <class Span>
-__global__ void find_reaches(Pooling problem, const Span* spans, Window<int>* reaches) {
-  for (const int64_t i : each_thread(2 * problem.roi_count)) {
-    const Span* const axis = spans + i / 2 * spans_per_roi(problem) + i % 2 * problem.pooled_height;
-    Window<int> whole{INT32_MAX, 0};
-    for (int64_t bin = 0; bin < (i % 2 ? problem.pooled_width : problem.pooled_height); ++bin) {
-      const Window<int> reach = axis[bin].reach;
-      if (reach.first == reach.last) continue;
-      whole = {std::min(whole.first, reach.first), std::max(whole.last, reach.last)};
-    }
-    reaches[i] = whole;
   }
 }
 
@@ -153,11 +136,16 @@ void spread(const Pooling& problem, bool position_sensitive, const void* pooled,
 
   const auto spans = spans_of<Span>(problem);
   const MapLayout layout(problem, position_sensitive);
-  if (!call().deterministic) {
+  const bool in_strips = !position_sensitive && suits_strips(problem);
+  if (!call().deterministic && !in_strips) {
     const BinTasks tasks(problem, layout.channels);
     // Each slice of a bin gives a pixel one term at most.
     const int64_t terms =
         problem.roi_count * (position_sensitive ? 1 : problem.bins()) * tasks.slices;
+    if (position_sensitive && terms > kMostFloatTerms && suits_tiles(problem, problem.roi_count)) {
+      return sum_in_tiles(problem, SensitiveBins<Span>{spans.get(), static_cast<const W*>(pooled)},
+                          static_cast<W*>(map));
+    }
     return sum_into(static_cast<W*>(map), problem.map_size(), terms <= kMostFloatTerms,
                     [&](auto* sums) {
                       launch_threads(spread_bins<Span, SumAt<decltype(sums)>>, tasks.count, problem,
@@ -168,6 +156,11 @@ void spread(const Pooling& problem, bool position_sensitive, const void* pooled,
   const int64_t reach_count = position_sensitive ? 0 : 2 * problem.roi_count;
   const Scratch<Window<int>> reaches(reach_count);
   launch_threads(find_reaches<Span>, reach_count, problem, spans.get(), reaches.get());
+  if constexpr (std::is_same_v<Span, SampledSpan<W>>) {
+    if (in_strips) {
+      return collect_in_strips(problem, sorted.lists(), spans.get(), reaches.get(), pooled, map);
+    }
+  }
   const Patches patches(problem, layout);
   launch_warps(collect_bins<Span>, patches.count, problem, layout, patches, sorted.lists(),
                spans.get(), reaches.get(), pooled, map);
@@ -185,13 +178,34 @@ template <class W, class Sum>
 __global__ void spread_to_winners(Pooling problem, const W* __restrict__ pooled, Sum* map,
                                   int* failed) {
   for (const int64_t i : each_thread(problem.roi_count * problem.channels * problem.bins())) {
-    const int32_t winner = checked_winner(problem, i, failed);
-    if (winner < 0) continue;
-    const int64_t line = i / problem.bins(), roi = line / problem.channels;
-    const int64_t plane = line + (image_of<W>(problem, roi) - roi) * problem.channels;
-    atomic_add(map + plane * problem.height * problem.width + winner, Sum{pooled[i]});
+    // One channel after another, as in BinTasks.
+    const int64_t line = i / problem.bins(), channel = line / problem.roi_count;
+    const int64_t roi = line - channel * problem.roi_count;
+    const int64_t at = i + (roi * problem.channels + channel - line) * problem.bins();
+    const W grad = pooled[at];
+    const int64_t plane = image_of<W>(problem, roi) * problem.channels + channel;
+    const int32_t winner = checked_winner(problem, at, failed);
+    if (winner >= 0) atomic_add(map + plane * problem.height * problem.width + winner, Sum{grad});
   }
 }
+
+// For sum_in_tiles.
+template <class W>
+struct Winners {
+  __device__ void spread(const Pooling& problem, const Tile& tile) const {
+    const int bins = static_cast<int>(problem.bins());
+    for (int i = threadIdx.x; i < problem.roi_count * bins; i += kBlock) {
+      const int64_t at = (i / bins * problem.channels + tile.channel) * bins + i % bins;
+      const W grad = pooled[at];
+      const bool is_own = image_of<W>(problem, i / bins) == tile.image;
+      const int32_t winner = checked_winner(problem, at, failed);
+      if (is_own) tile.add(winner, grad);
+    }
+  }
+
+  const W* pooled;
+  int* failed;
+};
 
 // A warp owns a plane, and takes a bin for each lane at a time. Of the lanes that have the same
 // winner, the first adds for all.
@@ -233,6 +247,9 @@ __global__ void spread_to_winners_in_order(Pooling problem, RoiLists lists,
 template <class W>
 void spread_maxima(const Pooling& problem, const void* pooled, W* map, int* failed) {
   const bool are_short = problem.roi_count * problem.bins() <= kMostFloatTerms;
+  if (!are_short && suits_tiles(problem, problem.roi_count * problem.bins())) {
+    return sum_in_tiles(problem, Winners<W>{static_cast<const W*>(pooled), failed}, map);
+  }
   sum_into(map, problem.map_size(), are_short, [&](auto* sums) {
     using Sum = SumAt<decltype(sums)>;
     if (!call().deterministic) {

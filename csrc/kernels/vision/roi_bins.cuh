@@ -191,6 +191,8 @@ struct MapLayout {
 
 // So many channels share the work of finding a tap, and their loads overlap.
 constexpr int kBundle = 4;
+// With fewer channels, a warp whose lanes lie across them would mostly idle.
+constexpr int64_t kFewestTiledChannels = 16;
 
 // How many of a bundle's channels exist, if they lie `step` apart and `left` remain from the first.
 __device__ inline int bundle_size(int64_t left, int step = 1) {
@@ -204,14 +206,15 @@ struct BinTask {
 };
 
 // Neighbouring threads take neighbouring bins, which coalesces their accesses to the pooled tensor
-// and keeps those to a plane close together. Where bins are few and may be large, several lanes
+// and keeps those to a plane close together. All rois of a bundle come before the next bundle, so
+// that its planes stay in the cache. Where bins are few and may be large, several lanes
 // share one. That depends on the shapes alone, and so does the order of a sum.
 struct BinTasks {
   BinTasks(const Pooling& problem, int64_t channels)
       : bins(problem.bins()),
         channels(channels),
-        bundles(divide_up(channels, kBundle)),
-        count(problem.roi_count * bundles * bins) {
+        rois(problem.roi_count),
+        count(divide_up(channels, kBundle) * rois * bins) {
     constexpr int64_t kEnoughThreads = 32768, kFewestRows = 4;
     const int64_t rows = problem.sampling_ratio > 0 ? problem.sampling_ratio
                                                     : problem.height / problem.pooled_height;
@@ -222,8 +225,8 @@ struct BinTasks {
   }
 
   __device__ BinTask operator[](int64_t task) const {
-    const int64_t whole = task >> __popc(slices - 1), line = whole / bins, roi = line / bundles;
-    const int64_t channel = (line - roi * bundles) * kBundle;
+    const int64_t whole = task >> __popc(slices - 1), line = whole / bins, bundle = line / rois;
+    const int64_t roi = line - bundle * rois, channel = bundle * kBundle;
     return {roi, channel, whole - line * bins, bundle_size(channels - channel),
             static_cast<int>(task & (slices - 1))};
   }
@@ -232,13 +235,14 @@ struct BinTasks {
     return (task.roi * channels + task.channel) * bins + task.bin;
   }
 
-  int64_t bins, channels, bundles, count;
+  int64_t bins, channels, rois, count;
   int slices = 1;
 };
 
 template <class Span>
 struct Bin {
-  __device__ Bin(const Pooling& problem, const Span* spans, int64_t roi, int64_t bin)
+  template <class Stored>
+  __device__ Bin(const Pooling& problem, const Stored* spans, int64_t roi, int64_t bin)
       : rows(spans[roi * spans_per_roi(problem) + bin / problem.pooled_width]),
         columns(spans[roi * spans_per_roi(problem) + problem.pooled_height +
                       bin % problem.pooled_width]) {}

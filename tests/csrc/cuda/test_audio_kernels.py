@@ -10,7 +10,9 @@ from support.as_on_cpu import assert_as_on_cpu
 OPS = torch.ops.opwheel
 
 
-@pytest.mark.parametrize("shape, count", [((200, 2, 21), 3), ((1, 2, 1500), 30)])
+@pytest.mark.parametrize(
+    "shape, count", [((300, 2, 21), 3), ((1, 2, 1500), 30), ((1, 2, 9001), 3), ((2, 2, 1024), 9)]
+)
 def test_filters(shape, count):
     for reverse in False, True:
         sample = filtering(torch.float64, shape, (2, count), (count,), reverse)
@@ -27,7 +29,12 @@ def test_overdrive():
 
 
 @pytest.mark.parametrize(
-    "frames, counts, classes", [([70, 9, 66] * 3, [33, 0, 31] * 3, 3), ([1150], [560], 40)]
+    "frames, counts, classes",
+    [
+        ([70, 9, 66] * 3, [33, 0, 31] * 3, 3),
+        ([1150], [560], 40),
+        ([1060, 540, 530], [1024, 512, 511], 900),
+    ],
 )
 def test_alignment(frames, counts, classes):
     assert_as_on_cpu(
@@ -36,7 +43,8 @@ def test_alignment(frames, counts, classes):
 
 
 @pytest.mark.parametrize(
-    "frames, counts, classes", [([5, 2, 9] * 3, [6, 0, 3] * 3, 70), ([2], [300], 2)]
+    "frames, counts, classes",
+    [([5, 2, 9] * 3, [6, 0, 3] * 3, 70), ([2], [300], 2), ([4, 1, 3], [600, 256, 255], 3)],
 )
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 def test_transducer(frames, counts, classes, dtype):

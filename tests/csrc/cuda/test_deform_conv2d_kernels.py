@@ -34,6 +34,20 @@ def test_each_kind_of_product(dtype, filters, groups):
     )
 
 
+@pytest.mark.beyond_emulation
+def test_products_that_take_large_tiles():
+    """Halves, so that the sums are exact."""
+
+    def halves(each):
+        return (2 * each).clamp(-2, 2).round() / 2 if torch.is_tensor(each) else each
+
+    sample = convolution(torch.float32, (1, 255, 97, 95), 250, (3, 3))
+    sample = {name: halves(each) for name, each in sample.items() if name != "bias"}
+    grad = halves(torch.randn(1, 250, *sample["offset"].shape[2:]))
+    for op in OPS._deform_conv2d_backward, OPS._deform_conv2d_weight_backward:
+        assert_as_on_cpu(op, grad, **sample, exact=True)
+
+
 @pytest.mark.parametrize("groups, offset_groups", [(1, 1), (2, 3)])
 def test_chunks_that_end_within_an_image(groups, offset_groups, isa):
     sample = convolution(

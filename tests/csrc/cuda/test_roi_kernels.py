@@ -69,6 +69,32 @@ def test_many_rois_on_each_image(op, settings, isa):
     assert_both_passes_as_on_cpu(op, settings, (3, 9, 10, 19), rois, (2, 3))
 
 
+@pytest.mark.parametrize("op, settings", POOLINGS[2:])
+@pytest.mark.parametrize("count", [300, 2049])
+def test_planes_that_are_summed_in_tiles(op, settings, count, isa):
+    rois = random_rois(count, 2, 70, 61)
+    rois[20:, 3:] = rois[20:, 1:3] + 3
+    assert_both_passes_as_on_cpu(op, settings, (2, 2, 70, 61), rois, (2, 1))
+
+
+@pytest.mark.parametrize("sampling_ratio", [-1, 2])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize(
+    "shape, count, bins",
+    [((3, 16, 5, 19), 70, (2, 3)), ((1, 165, 3, 9), 5, (32, 32)), ((1, 17, 40, 110), 4, (33, 1))],
+)
+def test_strips_of_many_channels(shape, count, bins, dtype, sampling_ratio):
+    rois = random_rois(count, shape[0], *shape[2:]).to(dtype)
+    rois[rois[:, 0] == 1, 0] = 0
+    assert_both_passes_as_on_cpu("roi_align", (sampling_ratio, True), shape, rois, bins)
+
+
+@pytest.mark.parametrize("op, settings", POOLINGS[:3])
+def test_a_map_with_enough_strips_and_bins_wider_than_a_warp(op, settings, isa):
+    rois = torch.cat([random_rois(6, 1, 40, 110), torch.tensor([[0.0, 0, 0, 109, 39]])])
+    assert_both_passes_as_on_cpu(op, settings, (1, 17, 40, 110), rois, (9, 2), LAYOUTS[1])
+
+
 @pytest.mark.parametrize("op, settings", [*POOLINGS, ("roi_align", (40, False))])
 @pytest.mark.parametrize("height", [17, 140])
 def test_lanes_share_large_bins(op, settings, height, isa):
@@ -84,20 +110,22 @@ def test_shared_bins_in_which_nobody_wins():
 
 @pytest.mark.parametrize("op, settings", POOLINGS)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_extreme_corners(op, settings, dtype, isa):
+@pytest.mark.parametrize("channels", [1, 16])
+def test_extreme_corners(op, settings, dtype, channels, isa):
     largest = torch.finfo(dtype).max
     corners = [math.nan, math.inf, -math.inf, largest, -largest, 2**31, -(2**31), -90, 70, -1, 5]
     rois = torch.tensor([[0, a, 0, b, 4] for a in corners for b in corners], dtype=dtype)
     rois = torch.cat([rois, rois[:, [0, 2, 1, 4, 3]]])
-    assert_both_passes_as_on_cpu(op, settings, (1, 1, 5, 5), rois, (2, 2))
+    assert_both_passes_as_on_cpu(op, settings, (1, channels, 5, 5), rois, (2, 2))
 
 
-def test_infinite_gradient_misses_the_pixels_between_samples(isa):
-    rois, grad = torch.tensor([[0.0, 0, 0, 19, 19]]), torch.full((1, 1, 1, 1), math.inf)
+@pytest.mark.parametrize("channels", [1, 16])
+def test_infinite_gradient_misses_the_pixels_between_samples(channels, isa):
+    rois, grad = torch.tensor([[0.0, 0, 0, 19, 19]]), torch.full((1, channels, 1, 1), math.inf)
     _, map_grad = assert_both_passes_as_on_cpu(
-        "roi_align", (2, False), (1, 1, 20, 20), rois, (1, 1), grad=grad
+        "roi_align", (2, False), (1, channels, 20, 20), rois, (1, 1), grad=grad
     )
-    assert map_grad.count_nonzero() == 16
+    assert map_grad.count_nonzero() == 16 * channels
 
 
 def test_bins_with_the_same_winner(isa):

@@ -6,7 +6,7 @@ from support.as_on_cpu import assert_as_on_cpu
 
 OPS = torch.ops.opwheel
 # Around the size of a chunk, with empty groups between, and not starting on a chunk's edge.
-SIZES = [3, 0, 255, 256, 257, 1, 0, 1500, 31, 512, 2]
+SIZES = [3, 0, 127, 128, 129, 1, 0, 1500, 31, 256, 2]
 
 
 def with_awkward_values(src):
@@ -25,6 +25,22 @@ def test_long_and_short_segments(reduce, dtype, isa):
     for width in 1, 3, 8, 33:
         src = with_awkward_values(values(dtype, 2, int(indptr[-1]) + 7, width))
         assert_as_on_cpu(getattr(OPS, f"segment_{reduce}_csr"), src, indptr[None], exact=True)
+
+
+@pytest.mark.parametrize("reduce", ["sum", "max"])
+@pytest.mark.parametrize("width", [1, 3, 20])
+def test_segments_with_bunches_of_chunks(reduce, width, isa):
+    sizes = [[70, 4095, 0, 4096, 4097, 2 * 4096 + 300], [0, 5 * 4096 + 100, 0, 0, 0, 1]]
+    indptr = torch.stack([pointers(each) + 5 for each in sizes])
+    src = values(torch.float32, 2, int(indptr.max()) + 7, width).round()
+    assert_as_on_cpu(getattr(OPS, f"segment_{reduce}_csr"), src, indptr, exact=True)
+
+
+@pytest.mark.parametrize("groups", [1, 15, 16, 17, 255, 256, 257, 5000])
+def test_each_member_finds_its_group(groups):
+    indptr = pointers((torch.randint(2, [groups]) * torch.randint(1, 9, [groups])).tolist()) + 300
+    src = torch.randn(int(indptr[-1]) + 300)
+    assert_as_on_cpu(OPS.softmax_csr, src, indptr, 0)
 
 
 @pytest.mark.parametrize("reduce", ["min", "max"])
@@ -48,12 +64,27 @@ def test_each_kind_of_index(reduce, index_shape, groups, isa):
         assert_as_on_cpu(getattr(OPS, f"scatter_{reduce}"), src, index, 1, initial, exact=True)
 
 
-@pytest.mark.parametrize("members", [1, 511, 512, 513, 1023, 1024, 5000])
-@pytest.mark.parametrize("groups", [1, 256, 257, 70_000])
+@pytest.mark.parametrize("members", [1, 5, 513, 2896, 2897, 4097, 12_287, 12_288, 12_289])
+@pytest.mark.parametrize("groups", [1, 512, 513, 300_000])
 def test_the_sort_is_stable(members, groups):
     """All tie, so each winner must be its group's first member."""
     index = torch.randint(min(groups, 40), [members]) * (groups // min(groups, 40))
     assert_as_on_cpu(OPS.scatter_max, torch.ones(members), index, 0, None, groups, exact=True)
+
+
+@pytest.mark.beyond_emulation
+@pytest.mark.parametrize("limit", [3, 2**18, 2**62])
+def test_a_sort_of_more_tiles_than_a_block_has_threads(limit):
+    assert_as_on_cpu(OPS.index_sort, torch.randint(limit, [2_500_000]))
+
+
+@pytest.mark.beyond_emulation
+@pytest.mark.parametrize("reduce", ["sum", "mean", "max"])
+@pytest.mark.parametrize("width", [1, 20, 132])
+def test_enough_groups_to_fill_the_device(reduce, width, isa):
+    src = with_awkward_values(values(torch.float32, 500_000, width))
+    index = (torch.rand(500_000) ** 3 * 40_000).long()
+    assert_as_on_cpu(getattr(OPS, f"scatter_{reduce}"), src, index, 0, exact=True)
 
 
 def test_a_sorted_index_for_each_batch():

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from contract.case import ints, pointers, values
-from support.as_on_cpu import assert_as_on_cpu
+from support.as_on_cpu import assert_as_on_cpu, misaligned
 
 OPS = torch.ops.opwheel
 # Hubs around the sizes of a run and a chunk, with empty rows between.
@@ -26,10 +26,6 @@ def matrix(degrees, columns):
     """The pointers leave entries out at both ends."""
     rowptr = pointers(degrees) + 5
     return rowptr, skewed(columns, int(rowptr[-1]) + 7)
-
-
-def misaligned(tensor):
-    return torch.cat([tensor.new_zeros(1), tensor.flatten()])[1:].view(tensor.shape)
 
 
 @pytest.mark.parametrize(

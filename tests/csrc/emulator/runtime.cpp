@@ -1,6 +1,7 @@
 // CUDA's runtime calls. Each does its work at once.
 #include <cuda_runtime.h>
 #include <execinfo.h>
+#include <sys/mman.h>
 
 #include <atomic>
 #include <cstdarg>
@@ -18,6 +19,7 @@ thread_local cudaError_t last_error = cudaSuccess;
 thread_local int current_device = -1;
 thread_local int64_t ops_begun = 0;
 std::atomic<bool> capturing, asserted, expecting_assertions;
+std::atomic<uintptr_t> host_blocks;
 
 cudaError_t fail(cudaError_t error) { return last_error = error; }
 
@@ -110,6 +112,16 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   require_current(stream);
   return status_of_wait() == cudaSuccess ? cudaSuccess : fail(status_of_wait());
+}
+
+// At so low an address that a kernel's arguments may hold it.
+cudaError_t cudaHostAlloc(void** block, size_t bytes, unsigned flags) {
+  if (capturing) return fail(cudaErrorStreamCaptureUnsupported);
+  if (!(flags & cudaHostAllocMapped)) return fail(cudaErrorInvalidValue);
+  *block = mmap(reinterpret_cast<void*>(0x2000'0000'0000 + (host_blocks++ << 20)), bytes,
+                PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::memset(*block, 0x7f, bytes);
+  return cudaSuccess;
 }
 
 cudaError_t cudaMemsetAsync(void* block, int value, size_t bytes, cudaStream_t stream) {

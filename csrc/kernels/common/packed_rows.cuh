@@ -27,6 +27,7 @@ class PackedRows {
   }
 
   const Pack<T, N>* get() const { return static_cast<const Pack<T, N>*>(data_); }
+  const T* elements() const { return static_cast<const T*>(data_); }
 
  private:
   const void* data_;
