@@ -224,6 +224,14 @@ __global__ void fill_cycles(int32_t* numbers, int64_t count, int32_t first, int6
   for (const int64_t i : each_thread(count)) numbers[i] = first + static_cast<int32_t>(i % period);
 }
 
+// A SharedSpan tries each pixel of a bin, of which a fixed count of samples may touch very few.
+bool has_close_taps(const Pooling& problem) {
+  constexpr int64_t kMostPixelsPerSample = 4 * kWarp;
+  const int64_t side =
+      std::max(problem.height / problem.pooled_height, problem.width / problem.pooled_width);
+  return problem.sampling_ratio <= 0 || side / kMostPixelsPerSample <= problem.sampling_ratio;
+}
+
 template <class Result>
 void pool_channels_last(Pooling problem, const typename Result::Span* spans, const void* map,
                         void* pooled) {
@@ -240,7 +248,7 @@ void pool(const Pooling& problem, const void* map, void* pooled) {
   // Position-sensitive channels share no pixel with their neighbours, in either layout.
   if constexpr (!kPositionSensitive) {
     // Without slices, both kernels add in the same order.
-    if (problem.channels >= kFewestTiledChannels && tasks.slices == 1) {
+    if (problem.channels >= kFewestTiledChannels && tasks.slices == 1 && has_close_taps(problem)) {
       if (problem.channels_last)
         return pool_channels_last<Result>(problem, spans.get(), map, pooled);
       // A map that is read all over is worth turning first.

@@ -10,11 +10,13 @@ namespace {
 
 constexpr int kTilePixels = 4096;
 
+// Each tile looks at the bins of all images, and a bin may go through all its rows for each tile.
 inline bool suits_tiles(const Pooling& problem, int64_t bins_per_plane) {
-  // A bin may go through all its rows for each tile.
-  constexpr int64_t kMostTilesPerPlane = 32;
-  return !call().deterministic && bins_per_plane <= kTilePixels / 2 &&
-         problem.height * problem.width <= kMostTilesPerPlane * kTilePixels;
+  constexpr int64_t kMostTilesPerPlane = 32, kFewImages = 4;
+  const int64_t pixels = problem.height * problem.width;
+  if (call().deterministic || pixels > kMostTilesPerPlane * kTilePixels) return false;
+  return bins_per_plane <= kTilePixels / 2 &&
+         (problem.images <= kFewImages || bins_per_plane <= pixels);
 }
 
 struct Tile {
