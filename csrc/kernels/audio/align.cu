@@ -21,7 +21,7 @@ struct Frame {
 // keeps one pair: see Note [Pairs of states]. `all_edges` has, for each frame, the score that the
 // last label of a stripe entered it with.
 template <class T>
-__global__ void __launch_bounds__(kMostThreads)
+__global__ void __launch_bounds__(kMostThreads, 1)
     align(Aligning problem, double* all_edges, Choices* all_choices) {
   __shared__ double labels_before[2][kMostThreads], last_blank, last_label;
   const Transcripts& batch = problem.batch;

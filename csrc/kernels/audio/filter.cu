@@ -56,7 +56,7 @@ __global__ void feed_rows_back(Filtering problem, Work work) {
 
 // One lane does the arithmetic of a row, in shared memory. The others fetch the next stretch of it
 // meanwhile, so that it never waits for the device's memory. The history is one chunk.
-__global__ void __launch_bounds__(kWarp) feed_few_rows_back(Filtering problem, Work work) {
+__global__ void __launch_bounds__(kWarp, 1) feed_few_rows_back(Filtering problem, Work work) {
   constexpr int kPerLane = 16, kStretch = kPerLane * kWarp;
   __shared__ double samples[kChunk + kStretch];
   const int64_t length = work.pitch - kChunk;

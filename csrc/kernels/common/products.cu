@@ -101,15 +101,17 @@ class Panels {
 template <int Quads>
 constexpr bool kKeepsTotals = Quads == 1;
 
-// For sm_120, nvcc 13 would spill registers to fit two blocks. Elsewhere it chooses well.
+// For large tiles, and for all on sm_120, nvcc would spill registers to fit two blocks. With a
+// bound of 0 it chooses.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1200
-#define OPWHEEL_TILE_BOUNDS __launch_bounds__(kBlock, 1)
+#define OPWHEEL_FEWEST_BLOCKS(quads) 1
 #else
-#define OPWHEEL_TILE_BOUNDS __launch_bounds__(kBlock)
+#define OPWHEEL_FEWEST_BLOCKS(quads) (quads - 1)
 #endif
 
 template <class T, int Quads>
-__global__ void OPWHEEL_TILE_BOUNDS multiply_tiles(Parts<T> parts) {
+__global__ void __launch_bounds__(kBlock, OPWHEEL_FEWEST_BLOCKS(Quads))
+    multiply_tiles(Parts<T> parts) {
   constexpr int kSide = Quads * kQuadsApart, kOwn = Quads * kQuad;
   using Operand = Panels<T, kSide>;
   // Two of each take turns, so that one barrier a panel is enough.

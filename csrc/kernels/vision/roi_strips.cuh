@@ -115,7 +115,7 @@ struct Strip {
 
 // `grads` is [roi_count, bins, channels].
 template <class W>
-__global__ void __launch_bounds__(kWarp)
+__global__ void __launch_bounds__(kWarp, 1)
     collect_strips(Pooling problem, Strips strips, RoiLists lists,
                    const SampledSpan<W>* __restrict__ spans,
                    const Window<int>* __restrict__ reaches, const W* __restrict__ grads,
