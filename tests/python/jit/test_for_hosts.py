@@ -51,7 +51,7 @@ def python_symbols(library):
 def test_the_manual_s_op_runs_in_python_and_in_the_cpp_host(shop, request):
     host = request.config.getoption("--host") or pytest.fail("pass --host, as `make test-jit` does")
     write_blocks("extensions.md", shop.root)
-    using = shop.start("import use")
+    using = shop.start("import save_model")
     tools = dict(LIBTORCH=Path(torch.__file__).parent, RUN_MODEL=host)
     tools["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     shop.build("soft_shrink.cpp", "--libtorch", tools["LIBTORCH"])
