@@ -1,14 +1,12 @@
 #include "package.h"
 
-#ifndef _WIN32
-#include <dlfcn.h>
-#endif
-
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
 #include <memory>
 #include <stdexcept>
+
+#include "shared_library.h"
 
 bool is_package(const std::string& path) {
   const std::string suffix = ".pt2";
@@ -49,18 +47,8 @@ auto open_package(const std::string& path) {
 }  // namespace
 
 std::vector<at::Tensor> run_package(const std::string& path, std::vector<at::Tensor> inputs) {
-#ifndef _WIN32
-#ifdef __APPLE__
-  const std::string libtorch = "@rpath/libtorch.dylib";
-#else
-  const std::string libtorch = "libtorch.so";
-#endif
-  // The package links that and has no search path of its own. Linking it here would load CUDA's
-  // libraries for TorchScript files too.
-  if (!dlopen(libtorch.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
-    throw std::runtime_error("a .pt2 file needs " + libtorch + " (" + dlerror() + ")");
-  }
-#endif
+  // The package links that, and has no search path of its own.
+  open_all_of_libtorch("a .pt2 file");
   // Else the compiled code trusts each input's dtype, sizes and strides.
   static char check_inputs[] = "AOTI_RUNTIME_CHECK_INPUTS=1";
   if (!std::getenv("AOTI_RUNTIME_CHECK_INPUTS")) putenv(check_inputs);

@@ -46,6 +46,7 @@ void load_opwheel(const std::string& path, bool needs_gradients) {
     throw std::runtime_error("--backward needs a pinned library, and " + path +
                              " is the stable one");
   }
+  if (info.find("\"flavor\":\"cpu\"") == std::string::npos) open_all_of_libtorch("a CUDA flavor");
 }
 
 std::vector<c10::IValue> read_arguments(const std::string& path) {
