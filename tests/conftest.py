@@ -42,7 +42,7 @@ def pytest_addoption(parser):
     parser.addoption("--offset", type=int, help="where --every starts; by default, from the commit")
     parser.addoption("--onnxruntime-header", help="the real onnxruntime_c_api.h")
     parser.addoption("--oracle", help="a Python that has the upstream packages")
-    parser.addoption("--seeds", default="0:100", help="FIRST:END, for tests/csrc/fuzz")
+    parser.addoption("--seeds", default="0:100", help="FIRST:END, for the fuzzer")
     parser.addoption("--torchsharp", help="a TorchSharp-cpu package, in the stand-in's place")
     parser.addoption("--upstream-packages", action="append", help="a list to import in every order")
 

@@ -7,7 +7,7 @@ from contract.all_cases import CUDA_CASES
 from contract.case import as_tuple, map_tensors, tensors_in
 from opwheel import ops
 from support import devices
-from support.calls import first_dtype
+from support.calls import first_full_sample
 
 # Some milliseconds, which is far longer than the host takes for a small call.
 BUSY_CYCLES = 30_000_000
@@ -16,8 +16,7 @@ BUSY_CYCLES = 30_000_000
 @pytest.mark.parametrize("case", CUDA_CASES, ids=lambda case: case.op)
 def test_an_op_runs_behind_what_its_stream_holds(case):
     """On any other stream, it would meet the zeros."""
-    samples = case.samples(first_dtype(case))
-    sample = next(x for x in samples if all(each.numel() for each in tensors_in(x)))
+    sample = first_full_sample(case)
     names, op = set(sample) - {"seed"}, getattr(torch.ops.opwheel, case.op)
     ready = map_tensors(lambda each: each.cuda(), sample, names)
     late = map_tensors(torch.zeros_like, ready, names)

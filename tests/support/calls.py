@@ -2,6 +2,8 @@
 
 import torch
 
+from contract.case import tensors_in
+
 
 class Tensors(list):
     """For one that may be empty, and so could be taken for a list of ints."""
@@ -9,6 +11,12 @@ class Tensors(list):
 
 def first_dtype(case):
     return torch.float32 if torch.float32 in case.dtypes else case.dtypes[0]
+
+
+def first_full_sample(case):
+    """The first that has no empty tensor."""
+    samples = case.samples(first_dtype(case))
+    return next(x for x in samples if all(each.numel() for each in tensors_in(x)))
 
 
 def _marked(argument, value):

@@ -47,7 +47,7 @@ def runs_on(device: str, pinned: Path | None, output: Path) -> list[Run]:
         Run("benchmark", "benchmark", benchmark, is_pytest=False, patience=420),
         tests("tests", "kernels and ops", "tests/csrc/cuda", *own),
         # These choose their devices themselves.
-        Run("tests", "streams and models", [sys.executable, "-m", "pytest", "tests/gpu"]),
+        Run("tests", "tests of a real GPU", [sys.executable, "-m", "pytest", "tests/gpu"]),
     ]
     if pinned:
         # The kernels are the same, so it needs only the tests of its own part.
