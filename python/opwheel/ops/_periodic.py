@@ -5,6 +5,8 @@ from typing import List, Optional, Tuple, Union
 import torch
 from torch import Tensor
 
+from .._torch.numpy_values import as_plain
+
 Periodicity = Union[Tensor, bool, Tuple[bool, bool, bool], List[bool], None]
 
 
@@ -15,7 +17,7 @@ def _as_flags(pbc: Periodicity, pos: Tensor) -> Optional[Tensor]:
         return pbc
     if not torch.jit.is_scripting():
         # NumPy's arrays and bools too, as ASE has them.
-        flags = torch.tensor(pbc, device=pos.device)
+        flags = torch.tensor(as_plain(pbc), device=pos.device)
     elif isinstance(pbc, bool):
         flags = torch.tensor([pbc, pbc, pbc], device=pos.device)
     elif isinstance(pbc, list):

@@ -123,6 +123,9 @@ def test_batch_ids_only_name_structures_that_share_a_cell():
         ([0, 1, 1], [0, 1, 1]),
         ([[True, False, False]], [1, 0, 0]),
         (numpy.array([True, True, False]), [1, 1, 0]),
+        (numpy.array([True, True, False])[::-1], [0, 1, 1]),
+        ((numpy.True_, numpy.False_, numpy.True_), [1, 0, 1]),
+        ([numpy.array([False, True, False])], [0, 1, 0]),
     ],
     ids=str,
 )

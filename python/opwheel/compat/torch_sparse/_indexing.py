@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from opwheel._torch.numpy_values import as_plain
+
 from ._checks import SparseInputError
 from .index_select import index_select
 from .masked_select import masked_select
@@ -19,7 +21,9 @@ def _along(src: SparseTensor, dim: int, item: Any) -> SparseTensor:
         if step != 1:
             return index_select(src, dim, start + step * torch.arange(length, device=src.device()))
         return src.copy() if length == src.size(dim) else narrow(src, dim, start, length)
-    if isinstance(item, (list, tuple, range)) or getattr(item, "ndim", 0) > 0:
+    if isinstance(item, (list, tuple)):
+        item = as_plain(item)
+    if isinstance(item, (list, range)) or getattr(item, "ndim", 0) > 0:
         index = torch.as_tensor(
             item, dtype=None if len(item) > 0 else torch.int64, device=src.device()
         )
