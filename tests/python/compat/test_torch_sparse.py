@@ -73,6 +73,7 @@ def test_indexing():
     check(a[T(3), ..., [2, 0]], expected[3:4, :, [2, 0]])
     check(a[np.array([5, 0], np.int32), [True, False] * 3 + [True]], expected[[5, 0], ::2])
     check(a[list(np.arange(6) % 2 == 0)], expected[::2])
+    check(a[list(np.array([1, 0] * 3, np.uint8))], expected[::2])
     check(a[[]], expected[:0])
     assert len(list(a)) == 6
 

@@ -21,12 +21,13 @@ def _along(src: SparseTensor, dim: int, item: Any) -> SparseTensor:
         if step != 1:
             return index_select(src, dim, start + step * torch.arange(length, device=src.device()))
         return src.copy() if length == src.size(dim) else narrow(src, dim, start, length)
-    if isinstance(item, (list, tuple)):
-        item = as_plain(item)
-    if isinstance(item, (list, range)) or getattr(item, "ndim", 0) > 0:
-        index = torch.as_tensor(
-            item, dtype=None if len(item) > 0 else torch.int64, device=src.device()
-        )
+    if isinstance(item, (list, tuple, range)) or getattr(item, "ndim", 0) > 0:
+        dtype = None if len(item) > 0 else torch.int64
+        try:
+            index = torch.as_tensor(item, dtype=dtype, device=src.device())
+        except TypeError:
+            # Not at first, since it is slow for a long list, and loses a mask's uint8.
+            index = torch.as_tensor(as_plain(item), dtype=dtype, device=src.device())
         is_mask = index.dtype in (torch.bool, torch.uint8)
         return (masked_select if is_mask else index_select)(src, dim, index)
     if not hasattr(item, "__index__"):
